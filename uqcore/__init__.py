@@ -1,0 +1,1 @@
+"""uqcore: how far a medical image model can be trusted."""

@@ -1,0 +1,76 @@
+"""Checks and conversions that every statistic shares."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from uqcore.errors import UserError
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+
+DECIMALS = 12
+"""p-values and α are rounded alike, so that a p-value of exactly 1/10 never exceeds 0.1."""
+
+
+def as_logits(logits: ArrayLike) -> Floats:
+    """Float64 logits. Minus infinity, the log of a zero probability, is allowed."""
+    values = np.asarray(logits, dtype=np.float64)
+    if values.ndim != 2 or values.shape[1] < 2:
+        raise UserError(f"Logits must be an (m, K) array with K >= 2, not shape {values.shape}.")
+    bad = np.flatnonzero(~np.isfinite(values.max(axis=1)))
+    if bad.size:
+        raise UserError(f"Row {bad[0]} of the logits holds NaN, +inf or nothing but -inf.")
+    return values
+
+
+def as_labels(labels: ArrayLike, shape: tuple[int, ...]) -> Ints:
+    """One class index for each row of a matrix of this shape."""
+    values = np.asarray(labels)
+    rows, classes = shape
+    if values.shape == (rows, 1):
+        values = values[:, 0]
+    if values.shape != (rows,):
+        raise UserError(f"Expected {rows} labels, one for each row, not shape {values.shape}.")
+    if values.dtype.kind not in "biuf" or not np.isin(values, np.arange(classes)).all():
+        raise UserError(
+            f"Labels must be integers from 0 to {classes - 1}: the column of each row's class."
+        )
+    return values.astype(np.int64)
+
+
+def as_alphas(alphas: ArrayLike) -> Floats:
+    values = np.round(np.atleast_1d(np.asarray(alphas, dtype=np.float64)), DECIMALS)
+    if values.ndim != 1 or not ((values >= 0) & (values <= 1)).all():
+        raise UserError("α is a share between 0 and 1: 0.1 aims at 90% coverage.")
+    return values
+
+
+def as_units(patients: ArrayLike | None, rows: int) -> Ints:
+    """Unit codes from 0, in order of first appearance. A row with no patient is its own unit."""
+    if patients is None:
+        return np.arange(rows)
+    ids = np.asarray(patients, dtype=object)
+    if ids.shape != (rows,):
+        raise UserError(f"Expected {rows} patients, one for each row, not shape {ids.shape}.")
+    codes: dict[object, int] = {}
+    # NaN is the one value that differs from itself.
+    keys = (object() if key is None or key != key else key for key in ids.tolist())
+    return np.array([codes.setdefault(key, len(codes)) for key in keys], dtype=np.int64)
+
+
+def recount(units: Ints) -> tuple[Ints, Floats, int]:
+    """Units of a subset: codes from 0, each row's share of its unit, and the number of units."""
+    _, codes, sizes = np.unique(units, return_inverse=True, return_counts=True)
+    return codes, 1.0 / sizes[codes], len(sizes)
+
+
+def log_softmax(logits: Floats) -> Floats:
+    shifted = logits - logits.max(axis=1, keepdims=True)
+    # Sorted, so that rows which differ only in class order give the very same numbers.
+    rest = np.exp(np.sort(shifted, axis=1)[:, :-1]).sum(axis=1, keepdims=True)
+    return shifted - np.log1p(rest)
+
+
+def at_labels(matrix: Floats, labels: Ints) -> Floats:
+    return matrix[np.arange(len(labels)), labels]

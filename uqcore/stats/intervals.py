@@ -1,0 +1,50 @@
+"""95% ranges around shares and means."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import betaincinv, stdtrit
+
+from uqcore.stats.arrays import Floats
+
+Z = 1.959963984540054
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Figures with their 95% range, all of one shape. NaN means that nothing was observed."""
+
+    value: Floats
+    low: Floats
+    high: Floats
+
+
+def share_estimate(share: Floats, n: ArrayLike) -> Estimate:
+    """Wilson's interval. It errs wide where each of the n units contributes a fraction."""
+    count = np.where(np.asarray(n) > 0, n, np.nan)
+    value = np.where(np.isnan(count), np.nan, np.clip(share, 0, 1))
+    centre = (value + Z**2 / (2 * count)) / (1 + Z**2 / count)
+    half = Z * np.sqrt(value * (1 - value) / count + Z**2 / (4 * count**2)) / (1 + Z**2 / count)
+    return Estimate(value, np.clip(centre - half, 0, value), np.clip(centre + half, value, 1))
+
+
+def mean_estimate(samples: Floats, most: float) -> Estimate:
+    """Student's interval for the mean of each column of values between 0 and `most`."""
+    n, value = len(samples), samples.mean(axis=0)
+    half = stdtrit(n - 1, 0.975) * samples.std(axis=0, ddof=1) / np.sqrt(n) if n > 1 else most
+    return Estimate(value, np.clip(value - half, 0, most), np.clip(value + half, 0, most))
+
+
+def chance_range(alphas: Floats, calibration_units: int, test_units: int) -> Estimate:
+    """Where measured coverage lands 95% of the time when the guarantee holds.
+
+    The count of covered units is beta-binomial. This is the beta with its mean and variance.
+    """
+    n, m = calibration_units, test_units
+    expected = 1 - np.floor(np.round((n + 1) * alphas, 9)) / (n + 1)
+    strength = max(m * (n + 2) / (m + n + 1) - 1, 1e-9)
+    mean = np.clip(expected, 1e-12, 1 - 1e-12)
+    low, high = (betaincinv(mean * strength, (1 - mean) * strength, q) for q in (0.025, 0.975))
+    step = 0.5 / m
+    return Estimate(expected, np.clip(low - step, 0, 1), np.clip(high + step, 0, 1))

@@ -1,0 +1,58 @@
+"""Scores: how badly each label fits each image. A method is one function in `METHODS`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from uqcore.errors import unknown
+from uqcore.stats.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Raps:
+    """Each rank past `k_reg` adds `penalty` to a label's score."""
+
+    k_reg: int = 2
+    penalty: float = 0.01
+
+
+def ranking(log_probabilities: Floats) -> Ints:
+    """Classes from likeliest to least likely. Ties keep class order."""
+    return np.argsort(-log_probabilities, axis=1, kind="stable")
+
+
+def lac(log_probabilities: Floats, u: Floats, raps: Raps) -> Floats:
+    """The log odds against each label: the order of 1 - p, but it saturates at neither end."""
+    with np.errstate(divide="ignore"):
+        scores = np.log1p(-np.exp(log_probabilities)) - log_probabilities
+    # 1 - p loses its digits near 1, so a clear winner is scored by the mass of its rivals.
+    rows = np.flatnonzero(log_probabilities.max(axis=1) > np.log(0.9))
+    ascending = np.sort(log_probabilities[rows], axis=1)
+    rivals = np.logaddexp.reduce(ascending[:, :-1], axis=1)
+    scores[rows, log_probabilities[rows].argmax(axis=1)] = rivals - ascending[:, -1]
+    return scores
+
+
+def regularised_adaptive(log_probabilities: Floats, u: Floats, raps: Raps) -> Floats:
+    """Mass ranked above + u p + penalty, less 1: summed from the tail, small masses survive."""
+    order = ranking(log_probabilities)
+    ranked = np.exp(np.take_along_axis(log_probabilities, order, axis=1))
+    from_here_on = np.cumsum(ranked[:, ::-1], axis=1)[:, ::-1]
+    excess = np.maximum(0, np.arange(1, ranked.shape[1] + 1) - raps.k_reg)
+    by_rank = raps.penalty * excess - (from_here_on - u[:, None] * ranked)
+    scores = np.empty_like(by_rank)
+    np.put_along_axis(scores, order, by_rank, axis=1)
+    return scores
+
+
+METHODS: dict[str, Callable[[Floats, Floats, Raps], Floats]] = {
+    "lac": lac,
+    "raps": regularised_adaptive,
+}
+
+
+def score(method: str, log_probabilities: Floats, u: Floats, raps: Raps) -> Floats:
+    if method not in METHODS:
+        raise unknown("method", method, METHODS)
+    return METHODS[method](log_probabilities, u, raps)

@@ -1,0 +1,41 @@
+"""The conformal p-value: the share of the calibration evidence that is at least as strange."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+
+from uqcore.stats.arrays import DECIMALS, Floats, Ints, recount
+
+
+def tail_p(reference: Floats, units: Ints, scores: Floats, own_units: Ints | None = None) -> Floats:
+    """(1 + each reference unit's share of scores at least as large) / (units + 1).
+
+    `scores` is (m, K). Where `own_units` names a reference unit for a row, that unit is left out.
+    """
+    order = np.argsort(reference)
+    units = units[order]
+    _, shares, unit_count = recount(units)
+    tail = np.append(np.cumsum(shares[::-1])[::-1], 0.0)
+    first = np.searchsorted(reference[order], scores, side="left")
+    evidence = 1.0 + tail[first]
+    total = np.full((len(scores), 1), unit_count + 1.0)
+    if own_units is not None:
+        rows = np.flatnonzero(np.isin(own_units, units))
+        evidence[rows] -= _own_share(units, own_units[rows], first[rows])
+        total[rows] -= 1
+    return np.round(evidence / total, DECIMALS)
+
+
+def _own_share(ranked_units: Ints, own_units: Ints, first: Ints) -> Floats:
+    """The share of each row's own unit that lies at rank `first` or above."""
+    stride = len(ranked_units) + 1
+    keys = np.sort(ranked_units * stride + np.arange(len(ranked_units)))
+    base = own_units[:, None] * stride
+    start, end = np.searchsorted(keys, base), np.searchsorted(keys, base + stride)
+    return (end - np.searchsorted(keys, base + first)) / (end - start)
+
+
+def units_needed(alpha: float) -> int:
+    """The fewest calibration units with which any label can leave a set at α."""
+    return math.ceil(1 / Fraction(str(round(alpha, DECIMALS)))) - 1

@@ -1,0 +1,55 @@
+"""Temperature scaling."""
+
+import math
+import warnings
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from uqcore.errors import UserError
+from uqcore.stats.arrays import Floats, Ints, as_labels, as_logits, at_labels, log_softmax
+
+BOUNDS = (0.05, 1000.0)
+_HALVINGS = 44
+
+
+def search_temperature(logits: Floats, labels: Ints) -> tuple[float, str | None]:
+    """The T that minimises NLL, and a warning if it lies on a bound.
+
+    NLL is convex in 1/T, so bisection on log T finds the one place where its slope changes sign.
+    """
+    shifted = logits - logits.max(axis=1, keepdims=True)
+    # No temperature helps a true label of probability zero, so such rows have no say.
+    possible = np.isfinite(at_labels(shifted, labels))
+    if not possible.any():
+        raise UserError("A temperature needs at least one row whose true label is possible.")
+    shifted, labels = shifted[possible], labels[possible]
+    leads = np.where(np.isfinite(shifted), shifted - at_labels(shifted, labels)[:, None], 0)
+
+    def warmer_is_better(temperature: float) -> bool:
+        return bool((np.exp(log_softmax(shifted / temperature)) * leads).sum() > 0)
+
+    coldest, warmest = BOUNDS
+    if not leads.any():
+        return 1.0, None
+    if warmer_is_better(warmest):
+        return warmest, f"The temperature hit its upper bound, {warmest:g}: the scores say little."
+    if not warmer_is_better(coldest):
+        why = "no case was wrong" if (leads <= 0).all() else "the scores are very timid"
+        return coldest, (
+            f"The temperature hit its lower bound, {coldest:g}, since {why} where it was fitted. "
+            "Its probabilities may be overconfident."
+        )
+    for _ in range(_HALVINGS):
+        middle = math.sqrt(coldest * warmest)
+        coldest, warmest = (middle, warmest) if warmer_is_better(middle) else (coldest, middle)
+    return math.sqrt(coldest * warmest), None
+
+
+def fit_temperature(logits: ArrayLike, labels: ArrayLike) -> float:
+    """The T in [0.05, 1000] for which `logits / T` has the lowest NLL. Warns on a bound."""
+    values = as_logits(logits)
+    temperature, warning = search_temperature(values, as_labels(labels, values.shape))
+    if warning:
+        warnings.warn(warning, stacklevel=2)
+    return temperature

@@ -1,0 +1,56 @@
+"""Case weights for many resamples at once, held by NumPy or by torch on any device."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from uqcore.stats.arrays import Floats, Ints
+
+Array = Any
+"""A NumPy array or a torch tensor. Metrics use only what the two have in common."""
+
+
+@dataclass(frozen=True)
+class Backend:
+    """Where the arithmetic runs."""
+
+    xp: ModuleType
+    put: Callable[[NDArray[Any]], Array]
+    fetch: Callable[[Array], Floats]
+    segment_sum: Callable[[Array, Ints, int], Array]
+    """Adds the rows of a matrix into the numbered segments."""
+
+
+def _segment_sum(rows: Floats, segments: Ints, count: int) -> Floats:
+    from scipy.sparse import csc_array  # Browsing never needs it.
+
+    n = len(segments)
+    members = csc_array((np.ones(n), segments, np.arange(n + 1)), shape=(count, n))
+    return np.asarray(members @ rows)
+
+
+NUMPY = Backend(np, np.asarray, np.asarray, _segment_sum)
+
+
+@dataclass(frozen=True)
+class Weights:
+    """A (cases, resamples) matrix: how often each resample holds each case."""
+
+    matrix: Array
+    backend: Backend
+
+    def by(self, segments: Ints, count: int) -> Array:
+        """(segments, resamples): the weight in each segment."""
+        return self.backend.segment_sum(self.matrix, segments, count)
+
+    def sum(self, values: NDArray[Any]) -> Array:
+        """The weighted sum over the last axis of `values`."""
+        return self.backend.put(values.astype(np.float64)) @ self.matrix
+
+    def ratio(self, top: Array, bottom: Array, otherwise: float = np.nan) -> Array:
+        where = self.backend.xp.where
+        return where(bottom > 0, top / where(bottom > 0, bottom, 1.0), otherwise)
