@@ -1,0 +1,1 @@
+"""From files to cases: readers, image decoding, splits and downloads."""

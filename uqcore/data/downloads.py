@@ -1,0 +1,79 @@
+"""Fetching a published file, checked by its MD5."""
+
+import shutil
+import time
+import zipfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from uqcore.errors import UserError
+
+ATTEMPTS = 3
+PAUSE_SECONDS = 1.0
+STALL_SECONDS = 30.0
+
+
+@dataclass(frozen=True)
+class Download:
+    name: str
+    url: str
+    md5: str
+
+
+class _Meter:
+    """The progress bar that pooch expects."""
+
+    def __init__(self, report: Callable[[int, int], None]) -> None:
+        self.report, self.total, self.done = report, 0, 0
+
+    def update(self, size: int) -> None:
+        self.done += size
+        self.report(self.done, max(self.total, self.done))
+
+    def reset(self) -> None:
+        self.done = 0
+
+    def close(self) -> None:
+        """Nothing is held open."""
+
+
+def fetch(download: Download, folder: Path, report: Callable[[int, int], None]) -> Path:
+    """The file in `folder`, downloaded unless a good copy is there. `report` gets bytes of all."""
+    import pooch
+    import requests
+
+    pooch.get_logger().setLevel("WARNING")
+    for attempt in range(ATTEMPTS):
+        time.sleep(attempt * PAUSE_SECONDS)
+        downloader = pooch.HTTPDownloader(_Meter(report), chunk_size=2**18, timeout=STALL_SECONDS)
+        try:
+            checksum = f"md5:{download.md5}"
+            return Path(
+                pooch.retrieve(download.url, checksum, download.name, folder, None, downloader)
+            )
+        except requests.HTTPError as error:
+            cause = f"the server answered {error.response.status_code}"
+        except requests.RequestException:
+            cause = "the server could not be reached, or the connection broke"
+        except ValueError:
+            cause = "what arrived does not match the published MD5"
+    raise UserError(
+        f"Could not download {download.name}: {cause}. Try again later, or fetch {download.url} "
+        f"yourself (MD5 {download.md5}) and put it in {folder}."
+    )
+
+
+def unpack(archive: Path, target: Path) -> Path:
+    """Unpacks once. `target` appears only when it is whole."""
+    if not target.exists():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".", dir=target.parent) as scratch:
+            try:
+                with zipfile.ZipFile(archive) as opened:
+                    opened.extractall(Path(scratch, "all"))
+            except (zipfile.BadZipFile, RuntimeError) as error:
+                raise UserError(f"Cannot unpack {archive.name}: {error}.") from error
+            shutil.move(Path(scratch, "all"), target)
+    return target

@@ -1,0 +1,24 @@
+"""The kinds of image. Any other word is kept as the user gives it."""
+
+import re
+
+from uqcore.data.source import plain
+
+OTHER = "other"
+_WORDS = {
+    "fundus": "fundus|retina|retinal",
+    "histology": "histo|histology|histopathology|pathology",
+    "chest-xray": "cxr|xray|xrays|chest|chestxray",
+}
+MODALITIES = tuple(_WORDS)
+
+
+def modality_named(given: str) -> str:
+    found = (name for name, words in _WORDS.items() if re.fullmatch(words, plain(given)))
+    return next(found, given.strip().casefold() or OTHER)
+
+
+def guess_modality(dataset: str) -> str:
+    """From a word in the data set's name, such as `cxr-kermany`."""
+    guesses = {modality_named(word) for word in re.split(r"[\W_]+", dataset)} & set(MODALITIES)
+    return guesses.pop() if len(guesses) == 1 else OTHER

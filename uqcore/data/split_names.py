@@ -1,0 +1,20 @@
+"""The many names of train, val and test."""
+
+import re
+
+from uqcore.data.source import plain
+
+_SPELLINGS = {
+    "train": "train|training",
+    "val": "val|valid|validation|validate|dev|tune|tuning",
+    "test": "test|testing|holdout|holdouttest|heldout|calibration",
+}
+
+
+def split_named(name: str) -> str | None:
+    """'Training', 'valid' and 'b. Testing Set' are splits; 'Tumour' is not."""
+    bare = plain(re.sub(r"^\w[.)]\s+", "", name))
+    for split, spellings in _SPELLINGS.items():
+        if re.fullmatch(f"({spellings})(set|data|images|split)?", bare):
+            return split
+    return None

@@ -1,0 +1,126 @@
+"""Roles: seeded, independent of file order, and never splitting a patient or a duplicate."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from uqcore.data.images import content_hash
+from uqcore.data.source import Source
+from uqcore.errors import UserError, listing
+from uqcore.stats.arrays import Ints
+from uqcore.stats.draws import uniform_from_hashes
+
+ROLES = ("train", "tune", "calibration", "test")
+_POOL = "pool"
+_SHARES = {"train": 0.5, "val": 0.1, "test": 0.4, "": 1.0}
+# Each choice draws from a stream of its own. Stream 0 is RAPS's.
+_LIMIT_STREAM, _ROLE_STREAM, _HALVING_STREAM, REFERENCE_STREAM = 1, 2, 3, 4
+
+
+def limited(source: Source, limit: int | None, seed: int) -> Source:
+    """`limit` cases in their class proportions, taken 50:10:40 from official splits."""
+    cases = source.cases
+    if limit is None or limit >= len(cases):
+        return source
+    names = (content_hash(image.encode()) for image in cases["image"])
+    draws = pd.Series(uniform_from_hashes(names, seed, _LIMIT_STREAM), index=cases.index)
+    strata = draws.groupby([cases["split"], _strata(cases)])
+    place_in_class = (strata.rank() - 1 + draws / 2) / strata.transform("size")
+    turn = place_in_class.groupby(cases["split"]).rank() / cases["split"].map(_SHARES)
+    note = f"Limited to {limit} of {len(cases)} images."
+    kept = cases[turn.rank(method="first") <= limit]
+    return replace(source, cases=kept, notes=(*source.notes, note))
+
+
+def with_roles(source: Source, seed: int) -> Source:
+    """Adds `role`, and the `group` that a role never divides, to cases that have a `hash`."""
+    source = _without_leaks(replace(source, cases=source.cases.assign(group=_groups(source.cases))))
+    cases = source.cases
+    splits = set(cases["split"])
+    roles = pd.Series(_POOL, index=cases.index, dtype=object)
+    if len(splits) == 1:
+        roles[:] = _stratified(cases, {"train": 0.5, "tune": 0.1, _POOL: 0.4}, seed)
+    elif "train" not in splits:
+        raise UserError(
+            f"The splits are {listing(sorted(splits))}, with none to train on. "
+            "Add a train split, or remove the splits to have them drawn for you."
+        )
+    elif len(splits) == 2:
+        train = cases["split"] == "train"
+        roles[train] = _stratified(cases[train], {"train": 0.8, "tune": 0.2}, seed)
+    else:
+        roles[:] = cases["split"].map({"train": "train", "val": "tune", "test": _POOL})
+    pool = roles == _POOL
+    roles[pool] = _halved(cases[pool], seed)
+    if missing := [role for role in ROLES if role not in set(roles)]:
+        raise UserError(
+            f"{len(cases)} images in {cases['group'].nunique()} independent groups (patients or "
+            f"distinct images) leave none for the role '{missing[0]}'. Add more; a few hundred "
+            "make a useful study."
+        )
+    return replace(source, cases=cases.assign(role=roles.astype(str)))
+
+
+def _groups(cases: pd.DataFrame) -> Ints:
+    """Cases joined by a patient or by identical content, directly or through others."""
+    contents, distinct = pd.factorize(cases["hash"])
+    known = (cases["patient"] != "").to_numpy()
+    patients = len(distinct) + pd.factorize(cases["patient"][known])[0]
+    size = len(distinct) + len(patients)
+    links = coo_array((np.ones(len(patients)), (contents[known], patients)), shape=(size, size))
+    return connected_components(links, directed=False)[1][contents].astype(np.int64)
+
+
+def _without_leaks(source: Source) -> Source:
+    """Where an official split divides a group, only its most held-out part stays."""
+    cases = source.cases
+    depth = cases["split"].map({"": 0, "train": 0, "val": 1, "test": 2})
+    leaked = cases["image"][depth < depth.groupby(cases["group"]).transform("max")]
+    if leaked.empty:
+        return source
+    reason = "the same patient or image is also in a later split"
+    return source.without(dict.fromkeys(leaked, reason)).warn(
+        f"The official split puts a patient or an identical image on both sides. The training "
+        f"side was kept out ({len(leaked)} of {len(cases)} images): {listing(leaked, 3)}."
+    )
+
+
+def _strata(cases: pd.DataFrame) -> "pd.Series[int]":
+    """Each case's rarest class, as that class's rank by rarity."""
+    counts = cases["labels"].explode().value_counts().sort_index()
+    rarity = {label: rank for rank, label in enumerate(counts.sort_values(kind="stable").index)}
+    strata = {
+        labels: min((rarity[label] for label in labels), default=len(rarity))
+        for labels in set(cases["labels"])
+    }
+    return pd.Series([strata[labels] for labels in cases["labels"]], index=cases.index)
+
+
+def _shuffled_groups(cases: pd.DataFrame, seed: int, stream: int) -> pd.DataFrame:
+    """One row for each group, ordered by a draw from its content: names play no part."""
+    ordered = cases.assign(stratum=_strata(cases)).sort_values("hash")
+    groups = ordered.groupby("group").agg(hash=("hash", "first"), stratum=("stratum", "min"))
+    return groups.iloc[np.argsort(uniform_from_hashes(groups["hash"], seed, stream))]
+
+
+def _stratified(cases: pd.DataFrame, shares: dict[str, float], seed: int) -> "pd.Series[str]":
+    """Deals groups to the role furthest behind its share. Every class first gets one to train."""
+    dealt = dict.fromkeys(shares, 0)
+    roles = {}
+    for _, groups in _shuffled_groups(cases, seed, _ROLE_STREAM).groupby("stratum"):
+        for turn, group in enumerate(groups.index):
+            behind = {
+                role: share * (len(roles) + 1) - dealt[role] for role, share in shares.items()
+            }
+            roles[group] = max(behind, key=behind.__getitem__) if turn else "train"
+            dealt[roles[group]] += 1
+    return cases["group"].map(roles)
+
+
+def _halved(pool: pd.DataFrame, seed: int) -> "pd.Series[str]":
+    """At random, not by class: the guarantee needs the two halves to be exchangeable."""
+    groups = _shuffled_groups(pool, seed, _HALVING_STREAM).index
+    return pool["group"].isin(groups[::2]).map({True: "calibration", False: "test"})
