@@ -1,0 +1,63 @@
+"""The backbones that have a name. Adding one is adding a record."""
+
+from uqcore.backbones.record import HALF, PIXELS, Backbone, Preprocessing
+
+DEFAULT_BACKBONE = "dinov2-small"
+BASELINE = "pixel-baseline"
+
+_RECORDS = (
+    Backbone(
+        "dinov2-small",
+        "vit_small_patch14_dinov2",
+        {"img_size": 224},
+        Preprocessing(resize=256),
+        layout="transformers",
+        hub="facebook/dinov2-small",
+        title="DINOv2 ViT-S/14",
+        pretraining="self-supervised (DINOv2)",
+        trained_on="LVD-142M, natural images",
+        million_parameters=22,
+        licence="Apache-2.0",
+        ran_on_real_weights=True,
+    ),
+    Backbone(
+        "vit-base",
+        "vit_base_patch16_224",
+        preprocessing=Preprocessing(interpolation="bilinear", mean=HALF, std=HALF, squash=True),
+        arguments={"norm_layer": "LayerNorm1e-12"},
+        layout="transformers",
+        hub="google/vit-base-patch16-224",
+        title="ViT-B/16",
+        pretraining="supervised",
+        trained_on="ImageNet-21k, then ImageNet-1k",
+        million_parameters=86,
+        licence="Apache-2.0",
+        ran_on_real_weights=True,
+    ),
+    Backbone(
+        "resnet50",
+        "resnet50",
+        preprocessing=Preprocessing(resize=235),
+        hub="timm/resnet50.a1_in1k",
+        title="ResNet-50",
+        pretraining="supervised",
+        trained_on="ImageNet-1k",
+        million_parameters=24,
+        licence="Apache-2.0",
+        ran_on_real_weights=True,
+    ),
+    Backbone(
+        BASELINE,
+        PIXELS,
+        preprocessing=Preprocessing(32, 32, "bilinear", squash=True),
+        title="Thumbnail and colour histogram",
+        domain="none",
+        pretraining="none",
+        trained_on="nothing",
+        million_parameters=0,
+        licence="MIT",
+        access="built in",
+        ran_on_real_weights=True,
+    ),
+)
+BACKBONES = {record.name: record for record in _RECORDS}

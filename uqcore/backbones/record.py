@@ -1,0 +1,71 @@
+"""A backbone, described without building it."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from uqcore.data.images import DECODER_VERSION, content_hash
+
+Triple = tuple[float, float, float]
+
+IMAGENET_MEAN: Triple = (0.485, 0.456, 0.406)
+IMAGENET_STD: Triple = (0.229, 0.224, 0.225)
+HALF: Triple = (0.5, 0.5, 0.5)
+PIXELS = "pixels"
+"""The architecture that is no network."""
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """The short side goes to `resize`, and the central `crop` is kept. `squash` keeps it all."""
+
+    resize: int = 224
+    crop: int = 224
+    interpolation: str = "bicubic"
+    mean: Triple = IMAGENET_MEAN
+    std: Triple = IMAGENET_STD
+    squash: bool = False
+    grey: bool = False
+
+
+@dataclass(frozen=True)
+class Backbone:
+    name: str
+    architecture: str
+    arguments: dict[str, Any] = field(default_factory=dict)
+    """For `timm.create_model`. Layers are given by name."""
+    preprocessing: Preprocessing = Preprocessing()
+    pooling: str = "model"
+    layout: str = "timm"
+    """How the checkpoint names its tensors."""
+    hub: str = ""
+    file: str = "model.safetensors"
+    revision: str = "main"
+    weights: str = ""
+    """The user's own file, used in place of the hub's."""
+    title: str = ""
+    domain: str = "general"
+    pretraining: str = "unknown"
+    trained_on: str = "unknown"
+    has_seen: tuple[str, ...] = ()
+    """Named data sets whose images were in its pre-training."""
+    million_parameters: float | None = None
+    licence: str = "unknown"
+    access: str = "open"
+    ran_on_real_weights: bool = False
+
+    def key(self, weights_hash: str) -> str:
+        """Changes with anything but precision that would change an image's embedding."""
+        model = self.architecture, self.arguments, self.layout, self.pooling, weights_hash
+        recipe = [DECODER_VERSION, model, asdict(self.preprocessing)]
+        return content_hash(json.dumps(recipe, sort_keys=True).encode())[:16]
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> "Backbone":
+        """The inverse of `asdict`, for fields that have been through JSON or TOML."""
+
+        def tuples(values: dict[str, Any]) -> dict[str, Any]:
+            return {key: tuple(v) if isinstance(v, list) else v for key, v in values.items()}
+
+        preprocessing = Preprocessing(**tuples(fields.get("preprocessing", {})))
+        return cls(**tuples(fields) | {"preprocessing": preprocessing})

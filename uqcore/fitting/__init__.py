@@ -1,0 +1,1 @@
+"""Linear probes and the recipes that calibrate them."""

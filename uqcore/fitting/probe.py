@@ -1,0 +1,154 @@
+"""L2-regularised logistic regression by preconditioned Newton steps, on any torch device."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from uqcore.stats.arrays import Bools
+from uqcore.stats.linear import Linear
+from uqcore.stats.neighbours import Vectors
+
+UNSEEN_LOGIT = -30.0
+"""For a class with no training image, whose exact logit would be minus infinity."""
+
+_MOST_FLOAT64_CELLS = 2**24
+_ROWS_AT_ONCE = 2**14
+_MOST_NEWTON_STEPS = 100
+_MOST_INNER_STEPS = 250
+
+
+class Probe:
+    """One training set, ready for many fits. Each fit starts from the nearest one before it.
+
+    The objective is scikit-learn's: summed cross-entropy + |weights|² / 2C, with a free bias.
+    Features are centred and turned to their principal axes, which leaves that objective as it is
+    and makes the Hessian close to (classes × classes) ⊗ diagonal, the preconditioner used here.
+    """
+
+    def __init__(
+        self, features: Vectors, truth: Bools, multi_label: bool, device: torch.device
+    ) -> None:
+        """Overwrites `features`, so that a large training set is held only once."""
+        self._multi_label = multi_label
+        self._always = truth.all(axis=0)
+        self.learnt = truth.any(axis=0) & ~self._always
+        self._exact = features.size <= _MOST_FLOAT64_CELLS
+        dtype = torch.float64 if self._exact else torch.float32
+        self._truth = torch.from_numpy(truth[:, self.learnt]).to(device, dtype)
+        x = torch.from_numpy(features).to(device, dtype)
+        self._centre = x.mean(dim=0)
+        self._axes, self._x, spread = _principal_axes(x.sub_(self._centre))
+        self._spread = torch.cat([spread, spread.new_tensor([len(x)])])
+        self._fitted: dict[tuple[float, float], Tensor] = {}
+
+    def fit(self, c: float = 1.0, smoothing: float = 0.0) -> Linear:
+        if (c, smoothing) not in self._fitted:
+            self._fitted[c, smoothing] = self._solve(c, smoothing)
+        theta = self._fitted[c, smoothing].double()
+        learnt_weights = theta[:, :-1] @ self._axes.double().T
+        weights = np.zeros((len(self.learnt), len(self._centre)))
+        bias = np.where(self._always, -UNSEEN_LOGIT, UNSEEN_LOGIT)
+        weights[self.learnt] = learnt_weights.cpu().numpy()
+        bias[self.learnt] = (theta[:, -1] - learnt_weights @ self._centre.double()).cpu().numpy()
+        return Linear(weights, bias)
+
+    def _solve(self, c: float, smoothing: float) -> Tensor:
+        classes = self._truth.shape[1]
+        targets = (1 - smoothing) * self._truth + smoothing / (2 if self._multi_label else classes)
+        # Two softmax rows share what scikit-learn's single row holds, and so half its penalty.
+        strength = (2 if classes == 2 and not self._multi_label else 1) / c
+        penalty = torch.full_like(self._spread, strength)
+        penalty[-1] = 0
+        theta = self._nearest_fit(c, smoothing)
+        logits = self._logits(theta)
+        loss = self._loss(theta, logits, targets, penalty)
+        tolerance = (1e-12 if self._exact else 1e-7) * len(logits)
+        for _ in range(_MOST_NEWTON_STEPS):
+            p = logits.sigmoid() if self._multi_label else logits.softmax(dim=1)
+            gradient = self._gathered(p - targets) + penalty * theta
+            step = self._newton_step(p, gradient, penalty)
+            gain, moved = -float((gradient * step).sum()), self._logits(step)
+            size = 1.0
+            while gain > tolerance and size > 1e-6:
+                tried = self._loss(theta + size * step, logits + size * moved, targets, penalty)
+                if tried <= loss - 1e-4 * size * gain:
+                    loss = tried
+                    break
+                size /= 2
+            theta, logits = theta + size * step, logits.add_(moved, alpha=size)
+            if gain <= tolerance or size <= 1e-6:
+                break
+        return theta
+
+    def _nearest_fit(self, c: float, smoothing: float) -> Tensor:
+        def distance(key: tuple[float, float]) -> float:
+            return float(abs(np.log(key[0] / c)) + abs(key[1] - smoothing))
+
+        # Smoothed targets have small logits, so a sharp fit is a worse start than zero.
+        alike = [key for key in self._fitted if bool(key[1]) == bool(smoothing)]
+        if alike:
+            return self._fitted[min(alike, key=distance)]
+        return self._x.new_zeros(self._truth.shape[1], len(self._spread))
+
+    def _logits(self, theta: Tensor) -> Tensor:
+        return torch.addmm(theta[:, -1], self._x, theta[:, :-1].T)
+
+    def _gathered(self, residuals: Tensor) -> Tensor:
+        """The transpose of `_logits`."""
+        return torch.cat([residuals.T @ self._x, residuals.sum(dim=0)[:, None]], dim=1)
+
+    def _loss(self, theta: Tensor, logits: Tensor, targets: Tensor, penalty: Tensor) -> float:
+        if self._multi_label:
+            terms = torch.nn.functional.softplus(logits, threshold=40) - targets * logits
+        else:
+            terms = -targets * logits.log_softmax(dim=1)
+        return float(terms.sum(dtype=torch.float64) + (penalty * theta**2).double().sum() / 2)
+
+    def _newton_step(self, p: Tensor, gradient: Tensor, penalty: Tensor) -> Tensor:
+        """Conjugate gradients on Hessian · step = -gradient, stopped at a tenth of the residual."""
+        if self._multi_label:
+            curvature = torch.diag((p * (1 - p)).mean(dim=0))
+        else:
+            curvature = torch.diag(p.mean(dim=0)) - p.T @ p / len(p)
+            # Softmax ignores a shift of all logits. Giving it curvature keeps the inverse tame.
+            curvature += curvature.trace() / len(curvature) ** 2
+        values, vectors = torch.linalg.eigh(curvature)
+        scale = values.clamp(min=1e-9)[:, None] * self._spread + penalty
+
+        def hessian_times(direction: Tensor) -> Tensor:
+            change = self._logits(direction).mul_(p)
+            change -= p * (change if self._multi_label else change.sum(dim=1, keepdim=True))
+            return self._gathered(change) + penalty * direction
+
+        def preconditioned(residual: Tensor) -> Tensor:
+            eased: Tensor = vectors @ (vectors.T @ residual / scale)
+            return eased if self._multi_label else eased - eased.mean(dim=0)
+
+        step, residual = torch.zeros_like(gradient), -gradient
+        direction = preconditioned(residual)
+        size = first_size = float((residual * direction).sum())
+        for _ in range(_MOST_INNER_STEPS):
+            if size <= 0.01 * first_size:
+                break
+            pushed = hessian_times(direction)
+            bend = float((direction * pushed).sum())
+            if bend <= 0:
+                break
+            step += size / bend * direction
+            residual = residual - size / bend * pushed
+            eased = preconditioned(residual)
+            size, previous = float((residual * eased).sum()), size
+            direction = eased + size / previous * direction
+        return step
+
+
+def _principal_axes(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Orthonormal axes that span the rows, the rows along them, and their sums of squares."""
+    if len(x) < x.shape[1]:
+        left, singular, right = torch.linalg.svd(x, full_matrices=False)
+        return right.T, left * singular, singular**2
+    spread, axes = torch.linalg.eigh((x.T @ x).double())
+    axes = axes.to(x.dtype)
+    for rows in x.split(_ROWS_AT_ONCE):
+        rows.copy_(rows @ axes)
+    return axes, x, spread.clamp(min=0).to(x.dtype)
