@@ -1,0 +1,1 @@
+"""The cache: the only code that knows SQL or where files lie."""

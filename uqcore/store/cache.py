@@ -1,0 +1,171 @@
+"""Where things lie in the cache folder."""
+
+import os
+import secrets
+import shutil
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from urllib.parse import unquote
+
+from uqcore.errors import UserError, listing, unknown
+from uqcore.store.atomic import CannotWrite, commit, scratch_file, sweep
+from uqcore.store.records import About, StoredStudy
+from uqcore.store.shards import Shards
+from uqcore.store.study_file import UnreadableStudy, read_about, write_study
+
+CACHE_VARIABLE = "UQCORE_CACHE"
+_LONGEST_NAME = 200
+_PER_DATASET = ("studies", "embeddings", "thumbnails", "uploads")
+
+
+def file_name(name: str) -> str:
+    """Any text as one harmless path component, which `unquote` turns back."""
+    quoted = "".join(
+        c if c.isalnum() or c in "-_" else "".join(f"%{byte:02X}" for byte in c.encode())
+        for c in name.encode(errors="replace").decode()
+    )
+    if not name.strip() or len(quoted.encode()) > _LONGEST_NAME:
+        raise UserError(f"The name '{name[:40]}' is empty or too long. Choose another.")
+    return quoted
+
+
+@dataclass(frozen=True)
+class StudyFile:
+    """A path never holds another study, so it is a safe key for any memo."""
+
+    dataset: str
+    backbone: str
+    path: Path
+
+    @property
+    def about(self) -> About:
+        found = self.path.stat() if self.path.exists() else None
+        return _remembered_about(self.path, found and (found.st_mtime_ns, found.st_size))
+
+
+@lru_cache(maxsize=1024)
+def _remembered_about(path: Path, stamp: object) -> About:
+    return read_about(path)
+
+
+@dataclass(frozen=True)
+class Cache:
+    root: Path
+
+    @classmethod
+    def at(cls, folder: str | os.PathLike[str] | None = None) -> "Cache":
+        root = Path(folder or os.environ.get(CACHE_VARIABLE) or "data_cache").expanduser()
+        if root.is_file():
+            raise UserError(f"The cache must be a folder, and {root} is a file.")
+        return cls(root.resolve())
+
+    def files(self, dataset: str | None = None) -> list[StudyFile]:
+        """The newest file of each study."""
+        folder = "*" if dataset is None else file_name(dataset)
+        paths = sorted((self.root / "studies").glob(f"{folder}/[!.]*.*.duckdb"))
+        found = (StudyFile(unquote(p.parent.name), unquote(p.name.split(".")[0]), p) for p in paths)
+        return list({(file.dataset, file.backbone): file for file in found}.values())
+
+    def readable(self, dataset: str | None = None) -> tuple[list[StudyFile], list[str]]:
+        """The studies that open, and what is wrong with each of the others."""
+        good, faults = [], []
+        for file in self.files(dataset):
+            try:
+                _ = file.about
+                good.append(file)
+            except UnreadableStudy as error:
+                faults.append(str(error))
+        return good, faults
+
+    def find(self, dataset: str, backbone: str | None = None) -> list[StudyFile]:
+        """A data set's studies, or one of them. Finding none is an error that lists the choices."""
+        files = self.files(dataset)
+        if not files:
+            names = sorted({file.dataset for file in self.files()})
+            if not names:
+                raise UserError(
+                    f"The cache {self.root} is empty. Run `uqcore demo` or `uqcore run`."
+                )
+            raise unknown("data set", dataset, names)
+        chosen = [file for file in files if backbone in (None, file.backbone)]
+        if not chosen:
+            raise UserError(
+                f"'{dataset}' has no study with the backbone '{backbone}'. It has: "
+                f"{listing(file.backbone for file in files)}."
+            )
+        return chosen
+
+    def save(self, study: StoredStudy) -> StudyFile:
+        dataset, backbone = study.about.dataset, study.about.backbone
+        folder = self.root / "studies" / file_name(dataset)
+        sweep(folder)
+        with scratch_file(folder) as scratch:
+            write_study(study, scratch)
+            # Later than every id here, even one from a machine whose clock ran ahead.
+            ids = [path.name.split(".")[1][:16] for path in self._versions(dataset, backbone)]
+            stamp = max([time.time_ns(), *(int(i, 16) + 1 for i in ids if _is_hex(i))])
+            path = folder / f"{file_name(backbone)}.{stamp:016x}{secrets.token_hex(2)}.duckdb"
+            commit(scratch, path)
+        for old in self._versions(dataset, backbone):
+            if old < path:
+                with suppress(OSError):  # Windows keeps a file that a reader has open.
+                    old.unlink()
+        return StudyFile(dataset, backbone, path)
+
+    def remove(self, dataset: str, backbone: str | None = None) -> list[StudyFile]:
+        """With a data set's last study go its embeddings and thumbnails."""
+        unfinished = backbone is None and any(map(Path.exists, self._folders(dataset)))
+        files = self.files(dataset) if unfinished else self.find(dataset, backbone)
+        try:
+            for file in files:
+                for path in self._versions(dataset, file.backbone):
+                    path.unlink(missing_ok=True)
+            if not self.files(dataset):
+                for folder in filter(Path.exists, self._folders(dataset)):
+                    shutil.rmtree(folder)
+        except OSError as error:
+            raise CannotWrite(f"Cannot remove {error.filename}: {error.strerror}.") from error
+        return files
+
+    def embeddings(self, dataset: str, key: str, mode: str) -> Shards:
+        return Shards(
+            self.root / "embeddings" / file_name(dataset) / file_name(key) / file_name(mode)
+        )
+
+    def embeddings_anywhere(self, key: str, mode: str = "*") -> list[Shards]:
+        return [Shards(f) for f in sorted((self.root / "embeddings").glob(f"*/{key}/{mode}"))]
+
+    def thumbnails(self, dataset: str) -> Shards:
+        return Shards(self.root / "thumbnails" / file_name(dataset))
+
+    def thumbnails_anywhere(self) -> list[Shards]:
+        return [Shards(folder) for folder in sorted((self.root / "thumbnails").glob("*"))]
+
+    def uploads(self, dataset: str) -> Path:
+        return self.root / "uploads" / file_name(dataset)
+
+    @property
+    def downloads(self) -> Path:
+        return self.root / "downloads"
+
+    def disk_use(self, dataset: str) -> int:
+        total = 0
+        for folder in self._folders(dataset):
+            for path in folder.rglob("*"):
+                with suppress(OSError):
+                    total += path.stat().st_size if path.is_file() else 0
+        return total
+
+    def _folders(self, dataset: str) -> list[Path]:
+        return [self.root / kind / file_name(dataset) for kind in _PER_DATASET]
+
+    def _versions(self, dataset: str, backbone: str) -> list[Path]:
+        folder = self.root / "studies" / file_name(dataset)
+        return sorted(folder.glob(f"{file_name(backbone)}.*.duckdb"))
+
+
+def _is_hex(text: str) -> bool:
+    return bool(text) and set(text) <= set("0123456789abcdef")

@@ -1,0 +1,105 @@
+"""What a study holds."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from uqcore.stats.arrays import Bools, Floats, Ints
+from uqcore.stats.linear import Linear
+from uqcore.stats.neighbours import Vectors
+from uqcore.stats.scores import Raps
+
+POOL = ("calibration", "test")
+
+
+@dataclass(frozen=True)
+class About:
+    """All that can be said of a study without reading its cases."""
+
+    dataset: str
+    backbone: str
+    modality: str
+    classes: tuple[str, ...]
+    ordered: bool
+    multi_label: bool
+    synthetic: bool
+    known_as: str
+    credit: str
+    images: int
+    patients: int
+    """Zero where there are no patient ids."""
+    per_image: bool
+    official_split: bool
+    has_pictures: bool
+    class_counts: dict[str, list[int]]
+    """For each role, the images of each class."""
+    skipped: int
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+    tune_nll: dict[str, float]
+    """For each head, in the order of the recipes."""
+    fingerprint: str
+    """Of the cases, labels, roles and units. Only studies that share it are compared."""
+    request: str
+    """Of the source and settings as given, before any unreadable image was dropped."""
+    seed: int
+    model: dict[str, Any]
+    """The backbone's record. Empty for imported features and outputs."""
+    weights_hash: str
+    embedding_key: str
+    mode: str
+    device: str
+    versions: dict[str, str]
+    created: str
+    command: str
+    origin: dict[str, Any]
+    """Where the heads came from, if from another study."""
+
+    @property
+    def recommended(self) -> str:
+        return min(self.tune_nll, key=self.tune_nll.__getitem__)
+
+    @property
+    def unit(self) -> str:
+        return "patient" if self.patients and not self.per_image else "image"
+
+
+@dataclass(frozen=True)
+class Head:
+    linear: Linear
+    parameters: dict[str, float]
+    raps: Raps
+    tune_log_probabilities: Floats
+    log_probabilities: Floats
+    """Of the held-out pool, in case order."""
+    metrics: dict[str, float]
+    replicates: dict[str, Floats]
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """What the unfamiliar-image check and the similar training images need."""
+
+    reference_cases: Ints
+    references: Vectors
+    """Unit-length embeddings of those training cases."""
+    similar: Ints
+    """For each held-out case, its nearest rows of `references`."""
+    distances: Floats
+    """For each held-out case."""
+    usual_distances: Floats
+    usual_units: Ints
+    """With `usual_distances`, the pool of the study that was fitted: what 'familiar' means."""
+
+
+@dataclass(frozen=True)
+class StoredStudy:
+    about: About
+    cases: pd.DataFrame
+    """`image`, `hash`, `patient`, `split`, `role` and `group`, numbered from 0."""
+    truth: Bools
+    columns: pd.DataFrame
+    skipped: dict[str, str]
+    heads: dict[str, Head]
+    neighbours: Neighbours | None

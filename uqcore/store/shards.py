@@ -1,0 +1,158 @@
+"""Embeddings and thumbnails: Parquet files of (hash, value, note) that are only ever added to."""
+
+import hashlib
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from uqcore.errors import UserError
+from uqcore.stats.neighbours import Vectors
+from uqcore.store.atomic import commit, scratch_file, sweep
+
+ROWS_PER_SHARD = 2048
+SECONDS_PER_SHARD = 10.0
+_ROWS_PER_GROUP = 64
+_DAMAGE = (OSError, pa.ArrowException, KeyError, UnicodeDecodeError)
+
+
+class Shards:
+    """A file is named by the hash of its bytes, which is how damage is found."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def files(self) -> tuple[Path, ...]:
+        return tuple(sorted(self.folder.glob("[!.]*.parquet")))
+
+    def index(self) -> pd.DataFrame:
+        """By hash: the `file`, `row` and `note` of each value."""
+        return _index(self.files())
+
+    def drop_damaged(self) -> int:
+        sweep(self.folder)
+        damaged = [file for file in self.files() if not _is_whole(file)]
+        for file in damaged:
+            with suppress(OSError):
+                file.unlink()
+        _index.cache_clear()  # A file written again has the name that the damaged one had.
+        return len(damaged)
+
+    def add(self, hashes: Sequence[str], values: Sequence[bytes], notes: Sequence[str]) -> None:
+        table = pa.table({"hash": hashes, "value": pa.array(values, pa.binary()), "note": notes})
+        with scratch_file(self.folder) as scratch:
+            pq.write_table(
+                table,
+                scratch,
+                row_group_size=_ROWS_PER_GROUP,
+                compression="none",
+                use_dictionary=False,
+                write_statistics=False,
+                write_page_checksum=True,
+            )
+            commit(scratch, self.folder / f"{_digest(scratch)}.parquet")
+
+    @contextmanager
+    def writer(self) -> Iterator[Callable[[str, bytes, str], None]]:
+        """Takes one row at a time, and writes beside the caller. An error keeps what came first."""
+        rows: list[tuple[str, bytes, str]] = []
+        writing: Future[None] | None = None
+        began = time.monotonic()
+
+        def flush() -> None:
+            nonlocal rows, writing, began
+            if writing:
+                writing.result()
+            if rows:
+                writing = background.submit(self.add, *map(list, zip(*rows, strict=True)))
+            rows, began = [], time.monotonic()
+
+        def put(content_hash: str, value: bytes, note: str) -> None:
+            rows.append((content_hash, value, note))
+            if len(rows) >= ROWS_PER_SHARD or time.monotonic() - began > SECONDS_PER_SHARD:
+                flush()
+
+        with ThreadPoolExecutor(1) as background:
+            try:
+                yield put
+            finally:
+                flush()
+                flush()  # Waits for the last write, and raises its error.
+
+    def values(self, hashes: Sequence[str]) -> Iterator[tuple[int, bytes]]:
+        """(position in `hashes`, value) for those that are here and readable, in any order."""
+        index = self.index()
+        places = index.index.get_indexer(pd.Index(hashes))
+        found = index.iloc[places[places >= 0]].assign(position=np.flatnonzero(places >= 0))
+        for file, rows in found.groupby("file", observed=True):
+            groups, slot = np.unique(rows["row"] // _ROWS_PER_GROUP, return_inverse=True)
+            wanted = slot * _ROWS_PER_GROUP + rows["row"].to_numpy() % _ROWS_PER_GROUP
+            try:
+                with pq.ParquetFile(str(file), page_checksum_verification=True) as opened:
+                    column = opened.read_row_groups(groups.tolist(), ["value"], False)["value"]
+                values = column.take(wanted).to_pylist()
+            except _DAMAGE:
+                continue
+            yield from zip(rows["position"].tolist(), values, strict=True)
+
+    def vectors(self, hashes: Sequence[str]) -> Vectors:
+        vectors, count = np.empty((len(hashes), 0), dtype=np.float32), 0
+        for position, value in self.values(hashes):
+            if not count:
+                vectors = np.empty((len(hashes), len(value) // 4), dtype=np.float32)
+            vectors[position] = np.frombuffer(value, dtype="<f4")
+            count += 1
+        if count < len(hashes):
+            raise UserError("Some embeddings are missing or damaged. Run the data set again.")
+        return vectors
+
+    def missing(self, hashes: Sequence[str]) -> list[str]:
+        wanted = pd.Index(hashes).unique()
+        return list(wanted[self.index().index.get_indexer(wanted) < 0])
+
+    def adopt(self, others: Sequence["Shards"], hashes: Sequence[str]) -> None:
+        """Copies what other data sets already hold, so that each can be removed on its own."""
+        wanted = self.missing(hashes)
+        for other in others:
+            if not wanted or other.folder == self.folder:
+                continue
+            notes = other.index()["note"].reindex(wanted).tolist()
+            with self.writer() as put:
+                for position, value in other.values(wanted):
+                    put(wanted[position], value, notes[position])
+            wanted = self.missing(wanted)
+
+
+def _digest(file: Path) -> str:
+    with file.open("rb") as opened:
+        return hashlib.file_digest(opened, "sha256").hexdigest()[:24]
+
+
+def _is_whole(file: Path) -> bool:
+    try:
+        return _digest(file) == file.stem
+    except OSError:
+        return False
+
+
+@lru_cache(maxsize=8)
+def _index(files: tuple[Path, ...]) -> pd.DataFrame:
+    tables = [pa.table({"hash": pa.array([], pa.string()), "note": pa.array([], pa.string())})]
+    readable = []
+    for file in files:
+        with suppress(*_DAMAGE), pq.ParquetFile(file, page_checksum_verification=True) as opened:
+            tables.append(opened.read(["hash", "note"], use_threads=False).combine_chunks())
+            readable.append(str(file))
+    sizes = [len(table) for table in tables]
+    index: pd.DataFrame = pa.concat_tables(tables).to_pandas()
+    numbers = np.repeat(np.arange(len(readable)), sizes[1:])
+    index["file"] = pd.Categorical.from_codes(numbers, pd.Index(readable))
+    index["row"] = np.concatenate([np.arange(size) for size in sizes])
+    return index.drop_duplicates("hash").set_index("hash")
