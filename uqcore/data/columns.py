@@ -33,6 +33,10 @@ _MAY_BE_PATIENT = re.compile(".*(id|uid|identifier|number)")
 _NOT_A_PATIENT = re.compile("(site|hospital|cent(er|re)|scanner|device|class|label|fold).*")
 
 
+class AmbiguousColumn(UserError):
+    """Several columns have an equal claim."""
+
+
 @dataclass(frozen=True)
 class ColumnFlags:
     """The columns that the user named. `none` says that there is no such column."""
@@ -58,7 +62,7 @@ class ColumnFlags:
         for pattern in _NAMES[kind]:
             found = [name for name in free if re.fullmatch(pattern, plain(name))]
             if len(found) > 1:
-                raise UserError(
+                raise AmbiguousColumn(
                     f"More than one column may be the {kind}: {listing(found)}. "
                     f"Name the right one with --{kind}-column."
                 )

@@ -1,0 +1,66 @@
+"""What is known about a published data set."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Protocol
+
+from uqcore.data.downloads import Download, fetch, unpack
+from uqcore.data.source import Source
+from uqcore.errors import UserError
+
+OPEN = "Open. Downloaded on first use."
+
+
+class Layout(Protocol):
+    """A data set's files as published. `images` lists those below `path`; a file has none."""
+
+    def matches(self, path: Path, images: list[str]) -> bool: ...
+
+    def read(self, path: Path, images: list[str], classes: tuple[str, ...]) -> Source: ...
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    title: str
+    modality: str
+    classes: tuple[str, ...]
+    licence: str
+    citation: str
+    layout: Layout
+    ordered: bool = False
+    access: str = OPEN
+    """How to get it."""
+    downloads: tuple[Download, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    def read(self, path: Path, images: list[str]) -> Source:
+        source = self.layout.read(path, images, self.classes)
+        if source.classes != self.classes:  # Other data under a well-known name.
+            return source
+        return replace(
+            source.warn(*self.warnings),
+            modality=self.modality,
+            ordered=self.ordered,
+            known_as=self.name,
+            credit=f"{self.citation} Licence: {self.licence}.",
+        )
+
+    def download(self, folder: Path, report: Callable[[int, int], None]) -> Path:
+        """The downloaded file, or the folder that holds the unpacked archives."""
+        if not self.downloads:
+            raise UserError(
+                f"{self.title} cannot be downloaded for you. {self.access} "
+                "Then give the folder that holds it."
+            )
+        files = [fetch(download, folder, report) for download in self.downloads]
+        if files[0].suffix != ".zip":
+            return files[0]
+        for archive in files:
+            unpack(archive, folder / self.name / archive.stem)
+        return folder / self.name
+
+
+def from_zenodo(record: int, name: str, md5: str) -> Download:
+    return Download(name, f"https://zenodo.org/records/{record}/files/{name}?download=1", md5)

@@ -1,0 +1,126 @@
+"""From what the user names (a folder, a file or a published data set) to its cases."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from pathlib import Path
+
+from uqcore.data.columns import NO_COLUMN, AmbiguousColumn, ColumnFlags
+from uqcore.data.folders import find_images, read_class_folders, visible_entries
+from uqcore.data.grades import in_grade_order
+from uqcore.data.named import DATASETS
+from uqcore.data.npz import read_npz
+from uqcore.data.sheets import SHEET_SUFFIXES, read_sheet
+from uqcore.data.source import Source
+from uqcore.data.tables import FileIndex, find_image_column, read_labels_table
+from uqcore.errors import UserError, listing
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    labels: Path | None = None
+    flags: ColumnFlags = ColumnFlags()  # noqa: RUF009 - it is frozen
+    order: tuple[str, ...] = ()
+    """Every class, from the lowest grade to the highest."""
+
+
+def read_source(
+    spec: str | os.PathLike[str],
+    options: ReadOptions,
+    downloads: Path,
+    report: Callable[[int, int], None],
+) -> Source:
+    """A path wins over a data set of the same name. `report` gets bytes downloaded, of all."""
+    path = _locate(os.fspath(spec), downloads.resolve(), report)
+    if path.is_dir():
+        source = _read_folder(path, options)
+    elif path.suffix.lower() in SHEET_SUFFIXES:
+        if options.labels:
+            raise UserError(f"{path.name} is a table too. With --labels, give the images' folder.")
+        source = _read_folder(path.parent, replace(options, labels=path))
+    elif path.suffix.lower() == ".npz":
+        if options.labels or _named_columns(options.flags):
+            raise UserError(f"{path.name} holds its own labels. Drop --labels and column flags.")
+        source = _read_published(path, []) or read_npz(path)
+    else:
+        raise UserError(
+            f"{path.name} is not a data set. Give a folder of images (unpack an archive first), "
+            "a labels table (.csv, .tsv, .xlsx) or a MedMNIST .npz file."
+        )
+    return in_grade_order(source, options.order) if options.order else source
+
+
+def _locate(spec: str, downloads: Path, report: Callable[[int, int], None]) -> Path:
+    path = Path(os.path.expanduser(spec))
+    if spec and os.path.isdir(path):
+        return path.resolve()
+    if os.path.isfile(path):
+        return path.parent.resolve() / path.name  # A link's own name says what the file is.
+    if dataset := DATASETS.get(spec.casefold()):
+        return dataset.download(downloads, report)
+    close = get_close_matches(spec.casefold(), DATASETS, n=1)
+    remedy = f"Did you mean {close[0]}?" if close else "Check the path, or see `uqcore datasets`."
+    raise UserError(f"There is no folder, file or named data set '{spec}'. {remedy}")
+
+
+def _read_published(path: Path, images: list[str]) -> Source | None:
+    known = (dataset for dataset in DATASETS.values() if dataset.layout.matches(path, images))
+    return next((dataset.read(path, images) for dataset in known), None)
+
+
+def _read_folder(root: Path, options: ReadOptions) -> Source:
+    images = find_images(root)
+    if not images:
+        archives = [entry.name for entry in visible_entries(root) if entry.suffix == ".npz"]
+        remedy = f"Give one of its files: {listing(archives)}" if archives else "Check the path"
+        raise UserError(f"There are no JPEG, PNG, TIFF or DICOM images in {root}. {remedy}.")
+    flags, labels = options.flags, options.labels
+    if not (labels or _named_columns(flags)) and (published := _read_published(root, images)):
+        return published
+    passed_over: list[str] = []
+    if labels is None:
+        labels, passed_over = _find_table(root, images, flags)
+    if labels:
+        table = read_sheet(labels, flags.is_heading)
+        return read_labels_table(root, images, table, labels.name, flags).warn(*passed_over)
+    try:
+        if named := _named_columns(flags):
+            raise UserError(f"{named[0]} needs a labels table. Give one with --labels.")
+        return read_class_folders(root, images).warn(*passed_over)
+    except UserError as error:
+        raise UserError(" ".join([str(error), *passed_over])) from error
+
+
+def _find_table(root: Path, images: list[str], flags: ColumnFlags) -> tuple[Path | None, list[str]]:
+    """The table in `root` that names the images, and why each other table was passed over."""
+    sheets = [path for path in visible_entries(root) if path.suffix.lower() in SHEET_SUFFIXES]
+    files = FileIndex(root, images if sheets else [])
+    found, passed_over = [], []
+    for path in sheets:
+        try:
+            column = find_image_column(read_sheet(path, flags.is_heading), flags, files)
+        except AmbiguousColumn:
+            found.append(path)  # Reading it will ask which.
+            continue
+        except UserError as error:
+            passed_over.append(f"{path.name} was not used. {error}")
+            continue
+        if column:
+            found.append(path)
+        else:
+            passed_over.append(
+                f"{path.name} was not used, as no column names the images. "
+                "If one does, give --image-column."
+            )
+    if len(found) > 1:
+        raise UserError(
+            f"Several tables in {root} name images: {listing(path.name for path in found)}. "
+            "Give the right one with --labels."
+        )
+    return next(iter(found), None), passed_over
+
+
+def _named_columns(flags: ColumnFlags) -> list[str]:
+    named = (kind for kind, name in vars(flags).items() if name and name.casefold() != NO_COLUMN)
+    return [f"--{kind}-column" for kind in named]
