@@ -34,7 +34,8 @@ class Shards:
 
     def index(self) -> pd.DataFrame:
         """By hash: the `file`, `row` and `note` of each value."""
-        return _index(self.files())
+        files = self.files()
+        return _index(files, tuple(map(_stamp, files)))
 
     def drop_damaged(self) -> int:
         sweep(self.folder)
@@ -42,7 +43,6 @@ class Shards:
         for file in damaged:
             with suppress(OSError):
                 file.unlink()
-        _index.cache_clear()  # A file written again has the name that the damaged one had.
         return len(damaged)
 
     def add(self, hashes: Sequence[str], values: Sequence[bytes], notes: Sequence[str]) -> None:
@@ -142,8 +142,16 @@ def _is_whole(file: Path) -> bool:
         return False
 
 
+def _stamp(file: Path) -> tuple[int, int] | None:
+    """A file written again has the name that the damaged one had, so the name is no memo key."""
+    with suppress(OSError):
+        found = file.stat()
+        return found.st_mtime_ns, found.st_size
+    return None
+
+
 @lru_cache(maxsize=8)
-def _index(files: tuple[Path, ...]) -> pd.DataFrame:
+def _index(files: tuple[Path, ...], stamps: object) -> pd.DataFrame:
     tables = [pa.table({"hash": pa.array([], pa.string()), "note": pa.array([], pa.string())})]
     readable = []
     for file in files:

@@ -9,6 +9,7 @@ from typing import Any
 
 import duckdb
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
@@ -58,7 +59,7 @@ def _tables(study: StoredStudy) -> Iterator[tuple[str, pa.Table]]:
     offsets = np.append(0, study.truth.sum(axis=1).cumsum()).astype(np.int32)
     labels = pa.ListArray.from_arrays(offsets, np.nonzero(study.truth)[1].astype(np.int32))
     fields = {name: pa.array(study.cases[name]) for name in _CASE_FIELDS}
-    extra = {f"column_{k}": pa.array(study.columns[name]) for k, name in enumerate(names)}
+    extra = {f"column_{k}": _user_column(study.columns[name]) for k, name in enumerate(names)}
     yield "cases", pa.table({"number": numbers, **fields, "labels": labels, **extra})
     images, reasons = (
         pa.array(v, pa.string()) for v in (list(study.skipped), list(study.skipped.values()))
@@ -113,6 +114,14 @@ def _tables(study: StoredStudy) -> Iterator[tuple[str, pa.Table]]:
         )
 
 
+def _user_column(column: pd.Series) -> pa.Array:
+    """A spreadsheet's column may mix numbers and words, and is then kept as text."""
+    try:
+        return pa.array(column)
+    except (pa.ArrowException, OverflowError):
+        return pa.array(column.astype("string"))
+
+
 def _rows(matrix: NDArray[Any]) -> pa.Array:
     return pa.FixedSizeListArray.from_arrays(np.ascontiguousarray(matrix).ravel(), matrix.shape[1])
 
@@ -131,9 +140,12 @@ def _matrix(column: pa.ChunkedArray) -> NDArray[Any]:
 def _opened(path: Path) -> Iterator[duckdb.DuckDBPyConnection]:
     name = f"{path.parent.name}/{path.name}"
     try:
-        # A cache may come from another machine, so a file gets no access to anything else.
-        config = _OFFLINE | {"enable_external_access": False}
-        with duckdb.connect(path, read_only=True, config=config) as database:
+        # Attached, since connecting would clash with a notebook's own connection to the file.
+        with duckdb.connect(":memory:", config=_OFFLINE) as database:
+            quoted = str(path).replace("'", "''")
+            database.execute(f"ATTACH '{quoted}' AS stored (TYPE DUCKDB, READ_ONLY); USE stored")
+            # A cache may come from another machine, so a file gets no access to anything else.
+            database.execute("SET enable_external_access = false")
             [(found,)] = database.execute("SELECT format FROM study").fetchall()
             if found > FORMAT:
                 raise NewerStudy(
@@ -166,7 +178,7 @@ def read_study(path: Path) -> StoredStudy:
     with _opened(path) as database:
 
         def table(query: str, *values: str) -> pa.Table:
-            return database.execute(query, values).to_arrow_table()
+            return database.sql(query, params=values or None).to_arrow_table()
 
         about = _about(database)
         names = json.loads(table("SELECT columns FROM study")[0][0].as_py())
