@@ -15,7 +15,10 @@ DECIMALS = 12
 
 def as_logits(logits: ArrayLike) -> Floats:
     """Float64 logits. Minus infinity, the log of a zero probability, is allowed."""
-    values = np.asarray(logits, dtype=np.float64)
+    try:
+        values = np.asarray(logits, dtype=np.float64)
+    except ValueError as error:
+        raise UserError("Logits must be an (m, K) array of numbers.") from error
     if values.ndim != 2 or values.shape[1] < 2:
         raise UserError(f"Logits must be an (m, K) array with K >= 2, not shape {values.shape}.")
     bad = np.flatnonzero(~np.isfinite(values.max(axis=1)))
