@@ -46,9 +46,36 @@ def regularised_adaptive(log_probabilities: Floats, u: Floats, raps: Raps) -> Fl
     return scores
 
 
+def adaptive(log_probabilities: Floats, u: Floats, raps: Raps) -> Floats:
+    return regularised_adaptive(log_probabilities, u, Raps(0, 0.0))
+
+
+def ordinal(log_probabilities: Floats, u: Floats, raps: Raps) -> Floats:
+    """A range grows from the likeliest grade toward the likelier neighbour, the lower on a tie.
+
+    A grade's score is minus the log of the mass still outside as it joins, itself included.
+    """
+    count, grades = log_probabilities.shape
+    rows = np.arange(count)
+    padded = np.pad(log_probabilities, ((0, 0), (1, 1)), constant_values=-np.inf)
+    up_to = np.logaddexp.accumulate(padded, axis=1)
+    from_on = np.logaddexp.accumulate(padded[:, ::-1], axis=1)[:, ::-1]
+    below = log_probabilities.argmax(axis=1)
+    above = below + 2
+    scores, latest = np.zeros_like(padded), np.zeros(count)
+    for _ in range(grades - 1):
+        down = (below > 0) & ((above > grades) | (padded[rows, below] >= padded[rows, above]))
+        latest = np.maximum(latest, -np.logaddexp(up_to[rows, below], from_on[rows, above]))
+        scores[rows, np.where(down, below, above)] = latest
+        below, above = below - down, above + ~down
+    return scores[:, 1:-1]
+
+
 METHODS: dict[str, Callable[[Floats, Floats, Raps], Floats]] = {
     "lac": lac,
     "raps": regularised_adaptive,
+    "aps": adaptive,
+    "ordinal": ordinal,
 }
 
 

@@ -1,0 +1,1 @@
+"""The only place that wires data, backbones, fitting and the store together."""

@@ -1,0 +1,79 @@
+"""From a source as read to cases with content hashes and roles."""
+
+import hashlib
+import json
+from collections import defaultdict
+from dataclasses import replace
+
+from uqcore.data.checks import data_warnings
+from uqcore.data.images import UnreadableImage
+from uqcore.data.source import Source
+from uqcore.data.threads import in_threads
+from uqcore.errors import UserError, listing
+from uqcore.pipeline.settings import Settings
+
+MOST_UNREADABLE_SHARE = 0.1
+_ALWAYS_TOLERATED = 5
+
+
+def with_hashes(source: Source, settings: Settings) -> Source:
+    if source.pixels is None or "hash" in source.cases:
+        return source
+    images, hashes, unreadable = source.cases["image"].tolist(), [], {}
+    for image, found in zip(images, in_threads(source.pixels.hashers(images)), strict=True):
+        if isinstance(found, UnreadableImage):
+            unreadable[image] = str(found)
+        hashes.append(str(found))
+        if len(hashes) % 64 == 1:
+            settings.reporter.progress(f"Reading {source.name}", len(hashes), len(images))
+    stop_if_many(unreadable, len(images))
+    return replace(source, cases=source.cases.assign(hash=hashes)).without(unreadable)
+
+
+def stop_if_many(unreadable: dict[str, str], images: int) -> None:
+    """So many faults are rarely accidents, and what is left may be a biased sample."""
+    if len(unreadable) > max(_ALWAYS_TOLERATED, MOST_UNREADABLE_SHARE * images):
+        examples = listing((f"{image} ({why})" for image, why in unreadable.items()), 3)
+        raise UserError(
+            f"Stopped: at least {len(unreadable)} of {images} images cannot be read, such as "
+            f"{examples}. Copy or export them again, or move them out of the folder."
+        )
+
+
+def skipped_lines(skipped: dict[str, str]) -> list[str]:
+    by_reason = defaultdict(list)
+    for image, reason in skipped.items():
+        by_reason["name no image in the folder" if reason.startswith("row ") else reason].append(image)
+    return [f"Skipped {len(names)} ({why}): {listing(names, 5)}." for why, names in by_reason.items()]
+
+
+def all_warnings(source: Source, settings: Settings) -> list[str]:
+    return [*source.warnings, *data_warnings(source.cases, source.classes, settings.per_image)]
+
+
+def announce(source: Source, settings: Settings) -> None:
+    reporter = settings.reporter
+    reporter.plan(source)
+    for note in source.notes:
+        reporter.note(note)
+    for warning in [*skipped_lines(source.skipped), *all_warnings(source, settings)]:
+        reporter.warn(warning)
+
+
+def fingerprint(source: Source, settings: Settings) -> str:
+    """Studies that share it were scored on the same cases, in the same roles and resamples."""
+    heading = [source.classes, source.multi_label, settings.per_image, settings.seed]
+    digest = hashlib.sha256(json.dumps(heading).encode())
+    for column in ("image", "hash", "patient", "role", "labels"):
+        digest.update(json.dumps(source.cases[column].tolist(), default=int).encode())
+    return digest.hexdigest()[:32]
+
+
+def request(source: Source, settings: Settings) -> str:
+    """The fingerprint, and all else that a stored study takes from its source."""
+    columns = source.columns.reindex(source.cases.index)
+    digest = hashlib.sha256(fingerprint(source, settings).encode())
+    digest.update(json.dumps([source.modality, source.ordered, list(columns.columns)]).encode())
+    for name in columns.columns:
+        digest.update(json.dumps(columns[name].tolist()).encode())
+    return digest.hexdigest()[:32]

@@ -1,0 +1,42 @@
+"""The held-out cases of a study, as the arrays that the statistics take."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from uqcore.errors import UserError
+from uqcore.stats.arrays import Floats, Ints
+from uqcore.stats.draws import uniform_from_hashes
+from uqcore.store.records import POOL, StoredStudy
+from uqcore.study.rule import position
+
+
+def unit_codes(cases: pd.DataFrame, per_image: bool) -> Ints:
+    """A patient where one is known, else an image."""
+    own = np.arange(len(cases))
+    if per_image:
+        return own
+    patients = len(cases) + pd.factorize(cases["patient"])[0]
+    return pd.factorize(np.where(cases["patient"] == "", own, patients))[0].astype(np.int64)
+
+
+class Part:
+    """The cases of some roles, numbered from 0."""
+
+    def __init__(self, stored: StoredStudy, roles: tuple[str, ...] = POOL) -> None:
+        self._stored = stored
+        self.numbers = np.flatnonzero(stored.cases["role"].isin(roles))
+        self.cases = stored.cases.iloc[self.numbers].reset_index(drop=True)
+        self.truth = stored.truth[self.numbers]
+        self.units = unit_codes(self.cases, stored.about.per_image)
+        self.test = (self.cases["role"] == "test").to_numpy()
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @cached_property
+    def draws(self) -> Floats:
+        return uniform_from_hashes(self.cases["hash"].tolist(), self._stored.about.seed)
+
+

@@ -1,0 +1,62 @@
+"""How sets are made: a method, and the guarantee asked of it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from uqcore.errors import UserError, unknown
+from uqcore.stats.arrays import DECIMALS
+from uqcore.stats.guarantees import Promise
+from uqcore.stats.scores import METHODS
+from uqcore.store.records import About
+
+
+@dataclass(frozen=True)
+class Rule:
+    method: str = "lac"
+    per_class: bool = False
+    must_not_miss: tuple[tuple[str, float], ...] = ()
+    """Classes with a level of their own."""
+    calibrate_by: str | None = None
+    """A column whose subgroups are calibrated apart."""
+
+    @classmethod
+    def of(
+        cls,
+        method: str = "lac",
+        per_class: bool = False,
+        must_not_miss: Mapping[str, float] | None = None,
+        calibrate_by: str | None = None,
+    ) -> "Rule":
+        return cls(method.lower(), per_class, tuple((must_not_miss or {}).items()), calibrate_by)
+
+    def promise(self, about: About) -> Promise:
+        if self.method not in METHODS:
+            raise unknown("method", self.method, METHODS)
+        if self.method not in methods_for(about):
+            raise UserError(
+                f"'{about.dataset}' is multi-label, so its only method is lac."
+                if about.multi_label
+                else f"The classes of '{about.dataset}' have no order. Run it with --order."
+            )
+        levels = {}
+        for name, level in self.must_not_miss:
+            if not 0 < level < 1:
+                raise UserError(f"The level for {name} must lie between 0 and 1, such as 0.02.")
+            levels[position("class", name, about.classes)] = round(level, DECIMALS)
+        return Promise(self.per_class, levels, unbroken=self.method == "ordinal")
+
+
+def methods_for(about: About) -> list[str]:
+    if about.multi_label:
+        return ["lac"]
+    return [method for method in METHODS if method != "ordinal" or about.ordered]
+
+
+def position(kind: str, name: str, names: Sequence[str]) -> int:
+    """Where a name is in a list, in any letter case."""
+    if name in names:
+        return list(names).index(name)
+    folded = [known.casefold() for known in names]
+    if name.strip().casefold() not in folded:
+        raise unknown(kind, name, names)
+    return folded.index(name.strip().casefold())

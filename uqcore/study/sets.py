@@ -1,0 +1,137 @@
+"""One head's prediction sets under one rule."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from uqcore.stats.arrays import Floats, Ints, as_alphas
+from uqcore.stats.curves import ALPHA_GRID
+from uqcore.stats.guarantees import Scored
+from uqcore.stats.resampling import MOST_DRAWS, Replays, Spread, both_halves, halvings, replay
+from uqcore.stats.scores import score
+from uqcore.stats.summary import SetSummary, summarise, worst_class
+from uqcore.store.records import About, Head
+from uqcore.study.pool import Part
+from uqcore.study.rule import Rule
+
+_SCORES_TO_REPLAY = 10_000_000
+"""Draws times scores: what a page can wait for."""
+_FEWEST_HALVINGS = 20
+_FEWEST_RESAMPLES = 30
+
+
+@dataclass(frozen=True)
+class Halvings:
+    count: int
+    coverage: Spread
+    set_size: Spread
+    class_coverage: Spread
+
+
+@dataclass(frozen=True)
+class Figures:
+    """The fixed halving's figures, and many halvings' where the pool is small enough to need it."""
+
+    fixed: SetSummary
+    halvings: Halvings | None
+
+    @property
+    def class_means(self) -> Floats:
+        steady = self.halvings
+        return steady.class_coverage.mean if steady else self.fixed.class_coverage.value
+
+    def worst_class(self, step: int = 0) -> int | None:
+        """The lowest mean over halvings: the lowest of one halving is biased low."""
+        return worst_class(self.class_means[:, step], self.fixed.class_units)
+
+
+class Sets:
+    def __init__(
+        self, about: About, pool: Part, calibration: str, head: Head, rule: Rule, subgroups: Ints
+    ) -> None:
+        self.about, self.pool, self.calibration, self.head = about, pool, calibration, head
+        self.rule, self.promise = rule, rule.promise(about)
+        scores = self.scores(head.log_probabilities, pool.draws if self.is_random else None)
+        self.scored = Scored(scores, pool.truth, pool.units, subgroups)
+        self.calibrating = self.scored.take(~pool.test)
+
+    @property
+    def is_random(self) -> bool:
+        return self.rule.method in ("raps", "aps")
+
+    def scores(self, log_probabilities: Floats, draws: Floats | None) -> Floats:
+        if self.about.multi_label:
+            return -log_probabilities
+        u = np.zeros(len(log_probabilities)) if draws is None else draws
+        return score(self.rule.method, log_probabilities, u, self.head.raps)
+
+    def p_of(self, log_probabilities: Floats, draws: Floats, subgroups: Ints) -> Floats:
+        """The p-values of images from outside the pool."""
+        scores = self.scores(log_probabilities, draws)
+        return self.promise.p_values(self.calibrating, scores, subgroups)
+
+    @cached_property
+    def test_p(self) -> Floats:
+        test = self.scored.take(self.pool.test)
+        return self.promise.p_values(self.calibrating, test.scores, test.subgroups)
+
+    @cached_property
+    def p_values(self) -> Floats:
+        """Of the whole pool. A calibration case is judged without its own unit."""
+        own, p = self.calibrating, np.empty_like(self.scored.scores)
+        p[self.pool.test] = self.test_p
+        p[~self.pool.test] = self.promise.p_values(own, own.scores, own.subgroups, own.units)
+        return p
+
+    @cached_property
+    def figures(self) -> Figures:
+        """Along the grid of α that the slider offers."""
+        return self._figures(ALPHA_GRID, None)
+
+    def at(self, alpha: float, halving_count: int | None = None) -> Figures:
+        return self._figures(as_alphas(alpha), halving_count)
+
+    def _figures(self, alphas: Floats, count: int | None) -> Figures:
+        pool, test = self.pool, self.pool.test
+        probabilities = np.exp(self.head.log_probabilities[test])
+        fixed = summarise(self.test_p, pool.truth[test], pool.units[test], probabilities, alphas)
+        if count is None:
+            count = min(MOST_DRAWS, _SCORES_TO_REPLAY // self.scored.scores.size)
+            count = count if count >= _FEWEST_HALVINGS else 0
+        # A validation's two halves are from different places, and must not be mixed.
+        if not count or self.about.origin.get("kind") == "validation":
+            return Figures(fixed, None)
+        draws = halvings(pool.cases["group"].to_numpy(), count, self.about.seed)
+        again = replay(self.promise, self.scored, self.scored, draws, alphas)
+        spreads = map(Spread.of, (again.coverage, again.set_size, again.class_coverage))
+        return Figures(fixed, Halvings(count, *spreads))
+
+    @cached_property
+    def resampled(self) -> Replays:
+        """Along the grid. Studies with one fingerprint get the same draws, so they pair up."""
+        return self.resample(ALPHA_GRID)
+
+    def resample(self, alphas: Floats) -> Replays:
+        test = self.scored.take(self.pool.test)
+        count = int(np.clip(_SCORES_TO_REPLAY // test.scores.size, _FEWEST_RESAMPLES, MOST_DRAWS))
+        draws = both_halves(self.calibrating.units, test.units, count, self.about.seed)
+        return replay(self.promise, self.calibrating, test, draws, alphas)
+
+    @cached_property
+    def calibration_units(self) -> int:
+        return len(np.unique(self.calibrating.units[self.calibrating.truth.any(axis=1)]))
+
+    def evidence(self, subgroup: int | None = None) -> Ints:
+        """For each label, the calibration units that judge it: the fewest of any subgroup."""
+        counts = np.full(len(self.about.classes), self.calibration_units)
+        subgroups = self.scored.subgroups if subgroup is None else np.array([subgroup])
+        for stratum in self.promise.strata(self.calibrating, subgroups):
+            units = len(np.unique(self.calibrating.units[stratum.rows]))
+            counts[stratum.labels] = np.minimum(counts[stratum.labels], units)
+        return counts
+
+    def levels(self, alpha: float) -> Floats:
+        """The α that each label is held to."""
+        own = self.promise.must_not_miss
+        return np.array([min(alpha, own.get(k, 1.0)) for k in range(len(self.about.classes))])

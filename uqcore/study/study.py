@@ -1,0 +1,152 @@
+"""One data set under one backbone, with all its heads."""
+
+import os
+from collections import OrderedDict
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from threading import Lock
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from uqcore.errors import UserError, listing
+from uqcore.stats.arrays import Bools, Ints
+from uqcore.stats.bootstrap import percentile_interval
+from uqcore.stats.curves import DEFAULT_ALPHA
+from uqcore.stats.linear import against_the_rest
+from uqcore.stats.reliability import Reliability, reliability
+from uqcore.store.cache import Cache, StudyFile
+from uqcore.store.records import Head
+from uqcore.store.study_file import read_study
+from uqcore.study.pool import Part
+from uqcore.study.results import export_table, report_row
+from uqcore.study.rule import Rule, position
+from uqcore.study.sets import Sets
+from uqcore.study.subgroups import Subgroups
+
+_SETS_KEPT = 6
+
+
+class Study:
+    """Wholly in memory, so it outlives its file."""
+
+    def __init__(self, cache: Cache, file: StudyFile) -> None:
+        self.cache, self.file = cache, file
+        self.stored = read_study(file.path)
+        self.about = self.stored.about
+        self.dataset, self.backbone = self.about.dataset, self.about.backbone
+        self.classes = self.about.classes
+        self.calibrations = tuple(self.stored.heads)
+        self.recommended = self.about.recommended
+        self.pool = Part(self.stored)
+        self.subgroups = Subgroups(self.stored)
+        self._sets: OrderedDict[tuple[str, Rule], Sets] = OrderedDict()
+        self._lock = Lock()
+
+    def __repr__(self) -> str:
+        return f"Study({self.dataset!r}, {self.backbone!r})"
+
+    @cached_property
+    def tune(self) -> Part:
+        return Part(self.stored, ("tune",))
+
+    @cached_property
+    def measured(self) -> Bools:
+        """The held-out cases that metrics count: in a validation, the new site's alone."""
+        return self.pool.test | (self.about.origin.get("kind") != "validation")
+
+    def calibration_named(self, name: str | None) -> str:
+        known = self.calibrations
+        return self.recommended if name is None else known[position("calibration", name, known)]
+
+    def head(self, calibration: str | None = None) -> Head:
+        return self.stored.heads[self.calibration_named(calibration)]
+
+    def sets(self, calibration: str | None = None, rule: Rule | None = None) -> Sets:
+        name, rule = key = self.calibration_named(calibration), rule or Rule()
+        with self._lock:
+            if key not in self._sets:
+                subgroups = self.subgroup_codes(rule.calibrate_by)[self.pool.numbers]
+                self._sets[key] = Sets(self.about, self.pool, name, self.head(name), rule, subgroups)
+                if len(self._sets) > _SETS_KEPT:
+                    self._sets.popitem(last=False)
+            self._sets.move_to_end(key)
+            return self._sets[key]
+
+    def subgroup_codes(self, column: str | None) -> Ints:
+        if column is None:
+            return np.zeros(len(self.stored.cases), dtype=np.int64)
+        return self.subgroups.of(column)[1]
+
+    def metric(self, calibration: str | None, name: str) -> tuple[float, float, float]:
+        """The value and its 95% interval."""
+        head = self.head(calibration)
+        return head.metrics[name], *percentile_interval(head.replicates[name])
+
+    def reliability(self, calibration: str | None = None, label: int | None = None) -> Reliability:
+        """Of the likeliest label, or of one class's own probability."""
+        rows = self.measured
+        log_probabilities = self.head(calibration).log_probabilities[rows]
+        truth, units = self.pool.truth[rows], self.pool.units[rows]
+        if label is not None:
+            return reliability(np.exp(log_probabilities[:, label]), truth[:, label], units)
+        if self.about.multi_label:
+            log_probabilities = against_the_rest(log_probabilities).reshape(-1, 2)
+            units = np.repeat(units, truth.shape[1])
+            truth = np.stack([~truth.ravel(), truth.ravel()], axis=1)
+        answers = np.arange(len(truth)), log_probabilities.argmax(axis=1)
+        return reliability(np.exp(log_probabilities[answers]), truth[answers], units)
+
+    def thumbnails(self, hashes: Sequence[str]) -> list[bytes | None]:
+        """JPEGs. A case may have none."""
+        found = dict(self.cache.thumbnails(self.dataset).values(hashes))
+        return [found.get(place) for place in range(len(hashes))]
+
+    def report(
+        self,
+        calibration: str | None = None,
+        method: str = "lac",
+        alpha: float = DEFAULT_ALPHA,
+        *,
+        per_class: bool = False,
+        must_not_miss: Mapping[str, float] | None = None,
+        calibrate_by: str | None = None,
+        halvings: int | None = None,
+    ) -> dict[str, Any]:
+        """One object of `uqcore report --json`. The default calibration is the recommended one."""
+        rule = Rule.of(method, per_class, must_not_miss, calibrate_by)
+        return report_row(self.sets(calibration, rule), alpha, halvings)
+
+    def export(
+        self,
+        calibration: str | None = None,
+        method: str = "lac",
+        *,
+        per_class: bool = False,
+        must_not_miss: Mapping[str, float] | None = None,
+        calibrate_by: str | None = None,
+    ) -> pd.DataFrame:
+        """The table of `uqcore export`: one row for each case."""
+        rule = Rule.of(method, per_class, must_not_miss, calibrate_by)
+        return export_table(self.stored, self.sets(calibration, rule))
+
+
+def recommended_file(files: Sequence[StudyFile]) -> StudyFile:
+    """The lowest NLL on `tune`, among the studies that have the latest one's cases."""
+    latest = max(files, key=lambda file: file.about.created).about.fingerprint
+    alike = [file for file in files if file.about.fingerprint == latest]
+    return min(alike, key=lambda file: min(file.about.tune_nll.values()))
+
+
+def open_study(
+    name: str, backbone: str | None = None, *, cache: str | os.PathLike[str] | None = None
+) -> Study:
+    """A stored study. With no backbone, the data set's recommended one."""
+    store = Cache.at(cache)
+    files = store.find(name, backbone)
+    if backbone is None:
+        files, faults = store.readable(name)
+        if not files:
+            raise UserError(listing(faults))
+    return Study(store, recommended_file(files))

@@ -1,0 +1,78 @@
+"""Subgroups, from the columns of the user's table."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from uqcore.data.source import natural_order, one_spelling
+from uqcore.errors import UserError
+from uqcore.stats.arrays import Ints
+from uqcore.store.records import StoredStudy
+from uqcore.study.rule import position
+
+MOST_SUBGROUPS = 60
+NOT_GIVEN = "(not given)"
+_MOST_UNBANDED_NUMBERS = 20
+
+
+class Subgroups:
+    """The columns of the user's table that sort cases into a few groups."""
+
+    def __init__(self, stored: StoredStudy) -> None:
+        self._columns = stored.columns
+        self._stored = stored
+        self._found: dict[str, tuple[list[str], Ints]] = {}
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """Those worth offering: not the image, patient, label or split over again."""
+        cases, truth = self._stored.cases, self._stored.truth
+        taken = [truth.argmax(axis=1), *(pd.factorize(cases[c])[0] for c in ("patient", "split"))]
+        offered = []
+        for column in self._columns.columns:
+            raw = pd.factorize(self._columns[column])[0]
+            if any(np.array_equal(raw, pd.factorize(codes)[0]) for codes in taken):
+                continue
+            repeats = raw.max() + 1 < len(raw)
+            if repeats and 1 < len(self._grouped(column)[0]) <= MOST_SUBGROUPS:
+                offered.append(column)
+        return offered
+
+    def of(self, column: str) -> tuple[list[str], Ints]:
+        """The subgroups' names, and each case's subgroup."""
+        known = list(self._columns.columns)
+        if not known:
+            raise UserError(f"There is no column '{column}': the data set came with no table.")
+        names, codes = self._grouped(known[position("column", column, known)])
+        if len(names) > MOST_SUBGROUPS:
+            raise UserError(
+                f"'{column}' has {len(names)} different values, and {MOST_SUBGROUPS} subgroups "
+                "are the most. Add a column of bands to the table."
+            )
+        return names, codes
+
+    def _grouped(self, column: str) -> tuple[list[str], Ints]:
+        if column not in self._found:
+            self._found[column] = _in_groups(self._columns[column].fillna(""))
+        return self._found[column]
+
+
+def _in_groups(values: "pd.Series[str]") -> tuple[list[str], Ints]:
+    """Letter case is ignored, and a number with many values, such as age, goes in quartiles."""
+    codes, distinct = pd.factorize(values)
+    numbers = pd.to_numeric(pd.Series(distinct).str.replace(",", "."), errors="coerce")
+    if len(distinct) > _MOST_UNBANDED_NUMBERS and numbers.count() >= (distinct != "").sum():
+        each = pd.Series(numbers.to_numpy()[codes])
+        bands = pd.qcut(each, 4, labels=False, duplicates="drop")
+        spans = each.groupby(bands).agg(["min", "max"])
+        names = [f"{low:g} to {high:g}" for low, high in spans.to_numpy()]
+        places = spans.index.get_indexer(pd.Index(bands))
+        return names + [NOT_GIVEN] * bool((places < 0).any()), np.where(
+            places < 0, len(names), places
+        )
+    if len(distinct) > 4 * MOST_SUBGROUPS:
+        return list(distinct), codes.astype(np.int64)
+    spelt = [name or NOT_GIVEN for name in one_spelling(distinct)]
+    names = sorted(set(spelt), key=natural_order)
+    return names, np.array([names.index(name) for name in spelt])[codes]
