@@ -50,17 +50,24 @@ def _windowed(values: NDArray[Any], header: pydicom.Dataset) -> NDArray[np.uint8
     centre, width = _first(header.get("WindowCenter")), _first(header.get("WindowWidth"))
     if centre is None or width is None or width <= 0:
         # With no window, 8-bit values are already meant for a screen; others span their range.
-        return (
-            values
-            if values.dtype == np.uint8 and header.BitsStored == 8
-            else stretch_to_bytes(values)
-        )
+        if header.BitsStored == 8 and _is_unscaled(header):
+            return values.astype(np.uint8)
+        return stretch_to_bytes(values)
     function = header.get("VOILUTFunction") or "LINEAR"
     if function == "SIGMOID":
         return stretch_to_bytes(np.tanh(2 * (values - centre) / width), -1, 1)
     if function == "LINEAR":
         centre, width = centre - 0.5, max(width - 1, 1e-3)
     return stretch_to_bytes(values, centre - width / 2, centre + width / 2)
+
+
+def _is_unscaled(header: pydicom.Dataset) -> bool:
+    return (
+        header.PixelRepresentation == 0
+        and not header.get("ModalityLUTSequence")
+        and _first(header.get("RescaleSlope")) in (None, 1)
+        and _first(header.get("RescaleIntercept")) in (None, 0)
+    )
 
 
 def _first(value: Any) -> float | None:

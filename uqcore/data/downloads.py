@@ -1,6 +1,5 @@
 """Fetching a published file, checked by its MD5."""
 
-import shutil
 import time
 import zipfile
 from collections.abc import Callable
@@ -30,7 +29,9 @@ class _Meter:
 
     def update(self, size: int) -> None:
         self.done += size
-        self.report(self.done, max(self.total, self.done))
+        # pooch counts the last piece as a whole one, and gives no total where the server does not.
+        total = self.total or self.done
+        self.report(min(self.done, total), total)
 
     def reset(self) -> None:
         self.done = 0
@@ -59,6 +60,11 @@ def fetch(download: Download, folder: Path, report: Callable[[int, int], None]) 
             cause = "the server could not be reached, or the connection broke"
         except ValueError:
             cause = "what arrived does not match the published MD5"
+        except OSError as error:
+            raise UserError(
+                f"Cannot save {download.name} in {folder}: {error.strerror}. "
+                "Make room there, or choose another cache with --cache."
+            ) from error
     raise UserError(
         f"Could not download {download.name}: {cause}. Try again later, or fetch {download.url} "
         f"yourself (MD5 {download.md5}) and put it in {folder}."
@@ -75,5 +81,9 @@ def unpack(archive: Path, target: Path) -> Path:
                     opened.extractall(Path(scratch, "all"))
             except (zipfile.BadZipFile, RuntimeError) as error:
                 raise UserError(f"Cannot unpack {archive.name}: {error}.") from error
-            shutil.move(Path(scratch, "all"), target)
+            try:
+                Path(scratch, "all").rename(target)
+            except OSError:
+                if not target.is_dir():  # Otherwise another run finished first.
+                    raise
     return target

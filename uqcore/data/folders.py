@@ -69,10 +69,18 @@ def place_in_folders(images: list[str]) -> pd.DataFrame:
     return pd.DataFrame({"image": images, "label": labels, "split": splits})
 
 
+def _in_placeholder_class(rows: pd.DataFrame) -> "pd.Series[bool]":
+    """A competition's `test/images` or `test/unknown`: a split's only folder, and its alone."""
+    labels = rows["label"].str.casefold()
+    alone = labels.groupby(rows["split"]).transform("nunique") == 1
+    unseen = rows["split"].groupby(labels).transform("nunique") == 1
+    return alone & unseen & rows["split"].isin(["val", "test"])
+
+
 def read_class_folders(root: Path, images: list[str]) -> Source:
     skipped = {image: "looks like a mask" for image in images if is_mask(image)}
     rows = place_in_folders([image for image in images if image not in skipped])
-    unlabelled = rows["label"] == ""
+    unlabelled = (rows["label"] == "") | _in_placeholder_class(rows)
     if unlabelled.all():
         raise UserError(
             f"The images in {root} have no labels. Put each class in a folder of its own, "

@@ -17,6 +17,6 @@ def in_grade_order(source: Source, order: Sequence[str]) -> Source:
             f"grade to the highest. The classes are: {listing(source.classes, 40)}."
         )
     place = [wanted.index(name) for name in present]
-    labels = [tuple(sorted(place[label] for label in old)) for old in source.cases["labels"]]
+    labels = source.cases["labels"].map(lambda old: tuple(sorted(place[label] for label in old)))
     classes = tuple(source.classes[present.index(name)] for name in wanted)
     return replace(source, classes=classes, cases=source.cases.assign(labels=labels), ordered=True)

@@ -24,6 +24,7 @@ SUFFIXES = frozenset(
 )
 THUMBNAIL_SIDE = 224
 _DICOM_MAGIC = slice(128, 132)
+_TIFF_PHOTOMETRIC = 262
 
 
 class UnreadableImage(UserError):
@@ -79,11 +80,13 @@ def decode(content: bytes, least_side: int | None = None) -> Picture:
 def _decode_common(content: bytes, least_side: int | None) -> tuple[Image.Image, int]:
     with Image.open(io.BytesIO(content), formats=FORMATS) as opened:
         frames = getattr(opened, "n_frames", 1)
+        zero_is_white = getattr(opened, "tag_v2", {}).get(_TIFF_PHOTOMETRIC) == 0
         if least_side:
             opened.draft(None, (least_side, least_side))
         image = ImageOps.exif_transpose(opened)
     if image.mode in ("I", "F") or image.mode.startswith("I;16"):
-        image = Image.fromarray(stretch_to_bytes(np.asarray(image)))
+        grey = stretch_to_bytes(np.asarray(image))
+        image = Image.fromarray(255 - grey if zero_is_white else grey)  # Pillow does only 8 bits.
     elif image.has_transparency_data:
         backdrop = Image.new("RGBA", image.size, "black")
         image = Image.alpha_composite(backdrop, image.convert("RGBA"))

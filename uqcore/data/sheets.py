@@ -32,13 +32,15 @@ def read_sheet(path: Path, is_heading: Callable[[str], bool]) -> pd.DataFrame:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from error
     except (csv.Error, zipfile.BadZipFile, KeyError) as error:
         raise UserError(f"{path.name} is damaged ({error}). Save it again.") from error
-    cells = pd.DataFrame([[cell.strip() for cell in row] for row in grid], dtype=str).fillna("")
+    width = max(map(len, grid), default=0)
+    padded = [[cell.strip() for cell in row] + [""] * (width - len(row)) for row in grid]
+    cells = pd.DataFrame(padded, dtype=str)
     cells.index += 1
     cells = cells[(cells != "").any(axis=1)]
     if len(cells) < 2:
         raise UserError(f"{path.name} has no rows below its header.")
     header = _header_row(cells.head(_ROWS_TO_INSPECT), is_heading)
-    names = cells.loc[header].tolist()
+    names = [str(name) for name in cells.loc[header]]
     body = cells[cells.index > header]
     body = body[(body != names).any(axis=1)]  # Joined files repeat their header.
     used = [k for k, name in enumerate(names) if name or (body[k] != "").any()]
@@ -56,7 +58,7 @@ def _header_row(cells: pd.DataFrame, is_heading: Callable[[str], bool]) -> int:
     wide = cells[filled >= max(min(2, filled.max()), filled.median() / 2)]
     headings = wide.map(is_heading).sum(axis=1)
     if headings.any():
-        return int(headings.idxmax())
+        return int(headings.index[int(headings.argmax())])
     return int(filled[filled >= filled.median()].index[0])
 
 

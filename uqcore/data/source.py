@@ -101,7 +101,8 @@ def labelled_source(
         )
     index = {label: (k,) for k, label in enumerate(classes)}
     cases = rows.drop(columns="label").assign(
-        labels=[index[label] for label in labels], patient=one_spelling(rows["patient"])
+        labels=pd.Series([index[label] for label in labels], rows.index),
+        patient=one_spelling(rows["patient"]),
     )
     columns = pd.DataFrame(index=rows.index) if columns is None else columns
     return Source(name, classes, cases.sort_values("image"), columns, pixels)

@@ -15,21 +15,24 @@ from uqcore.stats.draws import uniform_from_hashes
 
 ROLES = ("train", "tune", "calibration", "test")
 _POOL = "pool"
-_SHARES = {"train": 0.5, "val": 0.1, "test": 0.4, "": 1.0}
 # Each choice draws from a stream of its own. Stream 0 is RAPS's.
 _LIMIT_STREAM, _ROLE_STREAM, _HALVING_STREAM, REFERENCE_STREAM = 1, 2, 3, 4
 
 
 def limited(source: Source, limit: int | None, seed: int) -> Source:
-    """`limit` cases in their class proportions, taken 50:10:40 from official splits."""
+    """`limit` cases in their class proportions, with every class kept and 40% for the pool."""
     cases = source.cases
     if limit is None or limit >= len(cases):
         return source
+    if limit < 1:
+        raise UserError(f"--limit is a number of images, and cannot be {limit}.")
+    shares = {"train": 0.5, "val": 0.1} if cases["split"].nunique() == 3 else {"train": 0.6}
+    share = cases["split"].map(shares).astype(float).fillna(0.4)
     names = (content_hash(image.encode()) for image in cases["image"])
     draws = pd.Series(uniform_from_hashes(names, seed, _LIMIT_STREAM), index=cases.index)
     strata = draws.groupby([cases["split"], _strata(cases)])
-    place_in_class = (strata.rank() - 1 + draws / 2) / strata.transform("size")
-    turn = place_in_class.groupby(cases["split"]).rank() / cases["split"].map(_SHARES)
+    place_in_class = (strata.rank() - 1) / strata.transform("size") + draws * 1e-9
+    turn = place_in_class.groupby(cases["split"]).rank() / share
     note = f"Limited to {limit} of {len(cases)} images."
     kept = cases[turn.rank(method="first") <= limit]
     return replace(source, cases=kept, notes=(*source.notes, note))
@@ -81,10 +84,16 @@ def _without_leaks(source: Source) -> Source:
     leaked = cases["image"][depth < depth.groupby(cases["group"]).transform("max")]
     if leaked.empty:
         return source
+    training = cases["image"][cases["split"] == "train"]
+    if len(training) and training.isin(leaked).all():
+        raise UserError(
+            "Every training patient or image is also in a later split. Check the patient column, "
+            "or remove the splits to have them drawn for you."
+        )
     reason = "the same patient or image is also in a later split"
     return source.without(dict.fromkeys(leaked, reason)).warn(
         f"The official split puts a patient or an identical image on both sides. The training "
-        f"side was kept out ({len(leaked)} of {len(cases)} images): {listing(leaked, 3)}."
+        f"side was kept out: {len(leaked)} of {len(cases)} images ({listing(leaked, 3)})."
     )
 
 
@@ -109,7 +118,7 @@ def _shuffled_groups(cases: pd.DataFrame, seed: int, stream: int) -> pd.DataFram
 def _stratified(cases: pd.DataFrame, shares: dict[str, float], seed: int) -> "pd.Series[str]":
     """Deals groups to the role furthest behind its share. Every class first gets one to train."""
     dealt = dict.fromkeys(shares, 0)
-    roles = {}
+    roles: dict[int, str] = {}
     for _, groups in _shuffled_groups(cases, seed, _ROLE_STREAM).groupby("stratum"):
         for turn, group in enumerate(groups.index):
             behind = {

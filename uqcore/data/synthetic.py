@@ -77,7 +77,10 @@ class Drawings:
         picture = Image.new("RGB", (SIDE, SIDE))
         # Neighbouring classes overlap, or every set would hold one label.
         STYLES[self.modality][0](ImageDraw.Draw(picture, "RGBA"), rng, rng.normal(label, 0.42))
-        return picture.filter(ImageFilter.GaussianBlur(0.7))
+        # Without grain, two plain pictures can be identical, which would join their patients.
+        grain = rng.integers(-3, 4, (SIDE, SIDE, 1))
+        values = np.asarray(picture.filter(ImageFilter.GaussianBlur(0.7))) + grain
+        return Image.fromarray(values.clip(0, 255).astype(np.uint8))
 
 
 def synthetic_source(modality: str, images: int = 600) -> Source:

@@ -1,0 +1,40 @@
+from tests.data.builders import made_up
+from uqcore.data.checks import NO_PATIENT_IDS, counts_by_role, data_warnings, unit_count
+from uqcore.data.splits import with_roles
+
+
+def warnings_for(source, per_image=False):
+    return data_warnings(with_roles(source, 0).cases, source.classes, per_image)
+
+
+def test_a_large_set_with_patients_has_no_warning():
+    assert warnings_for(made_up(400, patient=[f"p{k}" for k in range(400)])) == []
+
+
+def test_missing_patient_ids_are_said():
+    assert warnings_for(made_up(400)) == [NO_PATIENT_IDS]
+    some = made_up(400, patient=[""] * 3 + [f"p{k}" for k in range(397)])
+    assert warnings_for(some) == ["3 images have no patient id. Each counts as a patient."]
+
+
+def test_a_small_role_is_counted_in_units():
+    source = made_up(1000, patient=[f"p{k // 10}" for k in range(1000)])
+    assert any("Too few patients for calibration (20)" in line for line in warnings_for(source))
+    assert warnings_for(source, per_image=True) == []
+
+
+def test_an_image_with_no_patient_is_a_unit():
+    assert unit_count(made_up(4, patient=["p", "p", "", ""]).cases) == 3
+
+
+def test_absent_classes_and_clashing_labels_are_named():
+    source = made_up(402, label=["a", "b"] * 200 + ["b", "c"], content=[*range(400), 0, 999])
+    text = " ".join(warnings_for(source))
+    assert "No calibration image of c" in text
+    assert "different labels: 00000, 00400" in text
+
+
+def test_counts_list_every_class_and_role():
+    cases = made_up(3).cases.assign(role=["train", "test", "train"])
+    counts = counts_by_role(cases, ("a", "b", "c"))
+    assert counts.to_numpy().tolist() == [[2, 0, 0, 0], [0, 0, 0, 1], [0, 0, 0, 0]]
