@@ -10,7 +10,7 @@ _RECORDS = (
         "dinov2-small",
         "vit_small_patch14_dinov2",
         {"img_size": 224},
-        Preprocessing(resize=256),
+        Preprocessing(resize=256, floor_margin=True),
         layout="transformers",
         hub="facebook/dinov2-small",
         title="DINOv2 ViT-S/14",

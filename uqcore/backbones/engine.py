@@ -14,6 +14,7 @@ from uqcore.stats.neighbours import Vectors
 
 _TYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 _BATCH_SIZES = {"cuda": 256, "mps": 32, "cpu": 8}
+_OUT_OF_MEMORY = ("out of memory", "can't allocate memory")  # A GPU's words, and the CPU's.
 
 
 def pooled(network: Any, pooling: str, images: torch.Tensor) -> torch.Tensor:
@@ -48,7 +49,7 @@ class NetworkEngine:
                 ]
                 break
             except RuntimeError as error:
-                if "out of memory" not in str(error):
+                if not any(words in str(error) for words in _OUT_OF_MEMORY):
                     raise
                 if self.batch_size == 1:
                     raise UserError(

@@ -52,7 +52,9 @@ def read_checkpoint(file: Path) -> Tensors:
         ) from error
     if isinstance(saved, dict):
         saved = next((saved[key] for key in _WRAPPERS if isinstance(saved.get(key), dict)), saved)
-    if not isinstance(saved, dict) or not all(map(torch.is_tensor, saved.values())):
+    if not isinstance(saved, dict) or not all(
+        isinstance(name, str) and torch.is_tensor(value) for name, value in saved.items()
+    ):
         raise UserError(f"{file.name} is no state dict. Save model.state_dict() alone.")
     return dict(saved)
 

@@ -20,7 +20,9 @@ def as_seen(image: Image.Image, recipe: Preprocessing) -> Image.Image:
     spans = []
     for side in image.size:
         resized = recipe.resize * side // min(image.size)
-        start = (resized - recipe.crop) // 2
+        # One pixel matters: it moves a ResNet-50 embedding to a cosine of 0.985.
+        margin = (resized - recipe.crop) / 2
+        start = int(margin) if recipe.floor_margin else round(margin)
         spans.append((start * side / resized, (start + recipe.crop) * side / resized))
     (left, right), (top, bottom) = spans
     return image.resize((recipe.crop, recipe.crop), resampling, (left, top, right, bottom))

@@ -26,6 +26,8 @@ class Preprocessing:
     std: Triple = IMAGENET_STD
     squash: bool = False
     grey: bool = False
+    floor_margin: bool = False
+    """Half an odd margin is rounded down, as in transformers. torchvision rounds it to even."""
 
 
 @dataclass(frozen=True)
@@ -67,5 +69,6 @@ class Backbone:
         def tuples(values: dict[str, Any]) -> dict[str, Any]:
             return {key: tuple(v) if isinstance(v, list) else v for key, v in values.items()}
 
-        preprocessing = Preprocessing(**tuples(fields.get("preprocessing", {})))
-        return cls(**tuples(fields) | {"preprocessing": preprocessing})
+        values = tuples(fields)
+        values["preprocessing"] = Preprocessing(**tuples(fields.get("preprocessing", {})))
+        return cls(**values)

@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+import torch
+
+from tests.backbones.builders import TINY
+from uqcore.backbones.catalogue import BACKBONES, BASELINE
+from uqcore.backbones.devices import choose_devices
+from uqcore.backbones.engine import NetworkEngine
+from uqcore.backbones.engines import start_engines
+from uqcore.backbones.loading import build
+from uqcore.backbones.shortcuts import least_cosine
+from uqcore.backbones.weights import find_model
+from uqcore.errors import UserError
+
+PIXELS = np.random.default_rng(0).integers(256, size=(11, 32, 32, 3), dtype=np.uint8)
+
+
+def engine_with_room_for(images, error="CUDA out of memory"):
+    def check(module, inputs):
+        if len(inputs[0]) > images:
+            raise RuntimeError(error)
+
+    torch.manual_seed(0)
+    network = build(TINY)
+    network.register_forward_pre_hook(check)
+    return NetworkEngine(network, TINY, torch.device("cpu"))
+
+
+@pytest.mark.parametrize("error", ["CUDA out of memory", "Allocator: can't allocate memory"])
+def test_running_out_of_memory_halves_the_batch_and_changes_nothing(error):
+    cramped, roomy = engine_with_room_for(3, error), engine_with_room_for(99)
+    found, expected = (engine.start(PIXELS, "fp32")() for engine in (cramped, roomy))
+    assert cramped.batch_size == 2
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_no_room_for_one_image_gives_the_remedy():
+    with pytest.raises(UserError, match="does not fit"):
+        engine_with_room_for(0).start(PIXELS, "fp32")
+
+
+def test_other_errors_are_not_taken_for_lack_of_memory():
+    with pytest.raises(RuntimeError, match="a bug"):
+        engine_with_room_for(3, "a bug").start(PIXELS, "fp32")
+
+
+def test_half_precision_is_really_used_and_returns_float32():
+    full, half = (engine_with_room_for(99).start(PIXELS, name)() for name in ("fp32", "bf16"))
+    assert half.dtype == np.float32
+    assert not np.array_equal(full, half)
+    assert least_cosine(full, half) > 0.99
+
+
+def test_an_absent_device_lists_those_present():
+    with pytest.raises(UserError, match="Use auto, cpu"):
+        choose_devices("cpu,cuda:99")
+
+
+def test_the_pixel_baseline_is_a_thumbnail_and_a_histogram():
+    pixels = np.zeros((2, 32, 32, 3), dtype=np.uint8)
+    pixels[1, :8, :, 0] = 255
+    [engine] = start_engines(find_model(BACKBONES[BASELINE]), "auto")
+    black, striped = engine.start(pixels, "fp32")()
+    assert np.flatnonzero(black).tolist() == [192]
+    assert np.array_equal(striped[:192].reshape(8, 8, 3), pixels[1, ::4, ::4] / 255)
+    np.testing.assert_allclose(striped[[192, 192 + 48]] ** 2, [0.75, 0.25], rtol=1e-6)

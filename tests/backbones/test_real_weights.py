@@ -1,0 +1,53 @@
+"""Each named model, from picture to embedding, against its makers' own code."""
+
+import numpy as np
+import pytest
+import timm
+import torch
+import transformers
+
+from uqcore.backbones.catalogue import BACKBONES
+from uqcore.backbones.engines import start_engines
+from uqcore.backbones.preprocess import model_input
+from uqcore.backbones.shortcuts import least_cosine
+from uqcore.backbones.weights import find_model
+from uqcore.data.images import read_image
+
+
+@pytest.fixture(scope="module")
+def images(shared_data):
+    folders = ("cxr-kermany", "fundus-idrid", "histo-ebhi")
+    return [read_image(min((shared_data / name).rglob("*.jp*g"))) for name in folders]
+
+
+def by_transformers(hub, images):
+    inputs = transformers.AutoImageProcessor.from_pretrained(hub)(images, return_tensors="pt")
+    return transformers.AutoModel.from_pretrained(hub).eval()(**inputs).last_hidden_state[:, 0]
+
+
+def by_timm(hub, images):
+    network = timm.create_model(hub.removeprefix("timm/"), pretrained=True, num_classes=0).eval()
+    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
+    return network(torch.stack([transform(image) for image in images]))
+
+
+@pytest.mark.parametrize(
+    ("name", "makers"),
+    [("dinov2-small", by_transformers), ("vit-base", by_transformers), ("resnet50", by_timm)],
+)
+def test_embeddings_equal_the_makers(images, name, makers):
+    backbone = BACKBONES[name]
+    [engine] = start_engines(find_model(backbone), "cpu")
+    pixels = np.stack([model_input(image, backbone.preprocessing) for image in images])
+    found = engine.start(pixels, "fp32")()
+    with torch.inference_mode():
+        expected = makers(backbone.hub, images).numpy()
+    print(
+        "COS",
+        name,
+        (found * expected).sum(1)
+        / np.linalg.norm(found, axis=1)
+        / np.linalg.norm(expected, axis=1),
+    )
+    assert least_cosine(found, expected) > 0.9999
+    np.testing.assert_allclose(*np.linalg.norm([found, expected], axis=2), rtol=2e-3)
