@@ -31,7 +31,7 @@ class Probe:
         """Overwrites `features`, so that a large training set is held only once."""
         self._multi_label = multi_label
         self._always = truth.all(axis=0)
-        self.learnt = truth.any(axis=0) & ~self._always
+        self.learnt: Bools = np.asarray(truth.any(axis=0) & ~self._always)
         self._exact = features.size <= _MOST_FLOAT64_CELLS
         dtype = torch.float64 if self._exact else torch.float32
         self._truth = torch.from_numpy(truth[:, self.learnt]).to(device, dtype)

@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+import torch
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
+from sklearn.linear_model import LogisticRegression
+
+from tests.fitting.builders import features
+from uqcore.fitting.probe import Probe
+
+CPU = torch.device("cpu")
+
+
+def probabilities(x, truth, rows, multi_label=False, device=CPU, **settings):
+    linear = Probe(x[:rows].copy(), truth[:rows], multi_label, device).fit(**settings)
+    return np.exp(linear.log_probabilities(x, multi_label))
+
+
+def oracle(x, labels, rows, c=1.0):
+    model = LogisticRegression(C=c, solver="newton-cg", tol=1e-10, max_iter=1000)
+    return model.fit(np.float64(x[:rows]), labels[:rows]).predict_proba(np.float64(x))
+
+
+SHAPES = {
+    "binary": (200, 20, 2, 0.3),
+    "multiclass": (200, 20, 5, 0.5),
+    "fewer rows than features": (30, 80, 3, 0.3),
+    "separable": (100, 10, 3, 10),
+    "one image a class": (2, 10, 2, 1),
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("c", [0.01, 1.0])
+def test_the_probe_equals_scikit_learn(shape, c):
+    rows, width, classes, signal = SHAPES[shape]
+    x, labels = features(rows + 50, width, classes, signal)
+    found = probabilities(x, np.eye(classes, dtype=bool)[labels], rows, c=c)
+    np.testing.assert_allclose(np.log(found), np.log(oracle(x, labels, rows, c)), atol=1e-4)
+
+
+@pytest.mark.parametrize("present", [[0, 3], [0, 1, 3]])
+def test_a_class_with_no_training_image_keeps_its_column_and_gets_nothing(present):
+    x, labels = features(150, 10, len(present))
+    found = probabilities(x, np.eye(4, dtype=bool)[np.array(present)[labels]], 100)
+    np.testing.assert_allclose(found[:, present], oracle(x, labels, 100), atol=1e-5)
+    assert (found[:, 2] > 0).all()
+
+
+def test_findings_equal_one_regression_each():
+    x, labels = features(200, 15, 4)
+    truth = np.c_[labels < 2, labels == 1, labels < 0, labels >= 0]
+    expected = [oracle(x, truth[:, k], 150)[:, 1] for k in (0, 1)]
+    found = probabilities(x, truth, 150, multi_label=True)
+    np.testing.assert_allclose(found, np.c_[*expected, truth[:, 2:]], atol=1e-5)
+
+
+@pytest.mark.parametrize("device", ["cpu", *["cuda"] * torch.cuda.is_available()])
+@pytest.mark.parametrize(("rows", "width"), [(1000, 40), (60, 100)])
+def test_float32_for_large_sets_stays_close(monkeypatch, device, rows, width):
+    monkeypatch.setattr("uqcore.fitting.probe._MOST_FLOAT64_CELLS", 0)
+    monkeypatch.setattr("uqcore.fitting.probe._ROWS_AT_ONCE", 300)
+    x, labels = features(rows + 50, width, 4, 0.3)
+    found = probabilities(x, np.eye(4, dtype=bool)[labels], rows, device=torch.device(device))
+    np.testing.assert_allclose(found, oracle(x, labels, rows), atol=2e-3)
+
+
+def test_constant_features_give_the_class_shares():
+    truth = np.eye(2, dtype=bool)[[0, 0, 0, 1]]
+    for width in (2, 9):
+        found = probabilities(np.ones((4, width), dtype=np.float32), truth, 4)
+        np.testing.assert_allclose(found, [[0.75, 0.25]] * 4, atol=1e-6)
+
+
+def test_label_smoothing_equals_an_independent_optimiser():
+    x, labels = features(120, 6, 3)
+    truth, inputs = np.eye(3, dtype=bool)[labels], np.c_[x, np.ones(120)]
+    targets = 0.85 * truth + 0.05
+
+    def objective(flat):
+        theta = flat.reshape(7, 3)
+        return -(targets * log_softmax(inputs @ theta, axis=1)).sum() + (theta[:-1] ** 2).sum() / 2
+
+    best = minimize(objective, np.zeros(21), jac="3-point").x.reshape(7, 3)
+    found = probabilities(x, truth, 120, smoothing=0.15)
+    np.testing.assert_allclose(found, softmax(inputs @ best, axis=1), atol=1e-5)
