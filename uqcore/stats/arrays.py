@@ -43,7 +43,7 @@ def as_labels(labels: ArrayLike, shape: tuple[int, ...]) -> Ints:
 
 
 def as_alphas(alphas: ArrayLike) -> Floats:
-    values = np.round(np.atleast_1d(np.asarray(alphas, dtype=np.float64)), DECIMALS)
+    values = np.atleast_1d(np.asarray(alphas, dtype=np.float64)).round(DECIMALS)
     if values.ndim != 1 or not ((values >= 0) & (values <= 1)).all():
         raise UserError("α is a share between 0 and 1: 0.1 aims at 90% coverage.")
     return values

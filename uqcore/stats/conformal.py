@@ -45,7 +45,8 @@ def p_values(
     scores = score(method, log_softmax(new), _draws(u, new, seed), raps)
     truth = labels[:, None] == np.arange(known.shape[1])
     calibration = Scored(known_scores, truth, units, np.zeros(len(known), dtype=np.int64))
-    return Promise(per_class, unbroken=method == "ordinal").p_values(calibration, scores, np.zeros(len(new), dtype=np.int64))
+    promise = Promise(per_class, unbroken=method == "ordinal")
+    return promise.p_values(calibration, scores, np.zeros(len(new), dtype=np.int64))
 
 
 def _draws(given: ArrayLike | None, logits: Floats, seed: int) -> Floats:

@@ -14,7 +14,9 @@ class GradedPredictions(Predictions):
     def metrics(self, weights: Weights) -> dict[str, Array]:
         true, said = self.labels, self.answers
         total = weights.matrix.sum(0)
-        by_chance = weights.sum(true**2 + said**2) - 2 * weights.sum(true) * weights.sum(said) / total
+        by_chance = (
+            weights.sum(true**2 + said**2) - 2 * weights.sum(true) * weights.sum(said) / total
+        )
         kappa = 1 - weights.ratio(weights.sum((true - said) ** 2), by_chance)
         return {**super().metrics(weights), KAPPA: kappa}
 

@@ -114,7 +114,7 @@ def _coverage_by_size(edges: list[Floats], true_p: Floats, units: Ints, alphas: 
 
     def in_band(ceiling: Floats | float) -> Floats:
         above = [weight_above(np.minimum(edge, ceiling), shares, alphas)[0] for edge in edges]
-        return np.round(-np.diff(above, axis=0), 9)
+        return np.asarray(np.round(-np.diff(above, axis=0), 9), dtype=np.float64)
 
     everything = in_band(1.0)
     return in_band(true_p) / np.where(everything > 0, everything, np.nan)

@@ -24,7 +24,7 @@ _OFFLINE: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
 }
-_CREATE = {"storage_compatibility_version": "v1.4.0", "default_block_size": 65536}
+_CREATE: dict[str, Any] = {"storage_compatibility_version": "v1.4.0", "default_block_size": 65536}
 
 
 class UnreadableStudy(UserError):
