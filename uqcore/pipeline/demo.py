@@ -1,14 +1,16 @@
-"""The first-run demo: a few hundred images of each modality under two backbones."""
+"""The first-run demo: a few hundred images of each modality under two networks and the baseline."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from uqcore.backbones.catalogue import BACKBONES, BASELINE
-from uqcore.backbones.record import Backbone
 from uqcore.backbones.weights import find_model
 from uqcore.data.folders import visible_entries
 from uqcore.data.source import Source
-from uqcore.data.synthetic import STYLES, synthetic_source
+from uqcore.data.synthetic import synthetic_source
 from uqcore.errors import UserError
 from uqcore.pipeline.reading import open_source
 from uqcore.pipeline.settings import Settings
@@ -26,39 +28,42 @@ DOWNLOADS = {
 
 
 def build_demo(settings: Settings, data: Path | None = None, offline: bool = False) -> None:
-    """Every set gets its first backbone before any gets its second, so each appears early."""
+    """The baseline goes first: it needs no weights, so every set can be explored within seconds."""
     settings = replace(settings, limit=settings.limit or IMAGES, replace=True)
-    first, *others = _backbones(settings, offline)
+    if data:
+        sources = {path.name: partial(open_source, path, settings) for path in _local_sets(data)}
+    else:
+        sources = {kind: partial(_fetched, kind, settings, offline) for kind in DOWNLOADS}
     runs = []
-    for place in _local_sets(data) if data else list(DOWNLOADS):
-        try:
-            source = open_source(place, settings) if data else _fetched(str(place), settings, offline)
+    for place, read in sources.items():
+        with _or_warn(f"Passed over {place}.", settings):
+            source = read()
             run = DatasetRun(replace(source, name=PREFIX + source.name), settings)
-            run.under(first)
+            run.under(BACKBONES[BASELINE])
             runs.append(run)
-        except CannotWrite:
-            raise
-        except UserError as error:
-            settings.reporter.warn(f"Passed over {Path(place).name}. {error}")
     if not runs:
         raise UserError("No data set could be read. The warnings above say why.")
-    for run in runs:
-        run.under_each(others)
-
-
-def _backbones(settings: Settings, offline: bool) -> list[Backbone]:
-    found = []
     for name in DEMO_BACKBONES:
-        settings.reporter.progress(f"Finding the weights of {name}")
-        try:
-            found.append(find_model(BACKBONES[name], download=not offline).backbone)
-        except UserError as error:
-            settings.reporter.warn(f"{error} The demo uses {BASELINE} in its place.")
-    return found if len(found) == len(DEMO_BACKBONES) else [*found, BACKBONES[BASELINE]]
+        with _or_warn(f"The demo goes on without {name}.", settings):
+            settings.reporter.progress(f"Finding the weights of {name}")
+            find_model(BACKBONES[name], download=not offline)
+            for run in runs:
+                with _or_warn(f"No study of {run.source.name} with {name}.", settings):
+                    run.under(BACKBONES[name])
+
+
+@contextmanager
+def _or_warn(consequence: str, settings: Settings) -> Iterator[None]:
+    """One part's failure leaves the rest of the demo standing, unless nothing can be stored."""
+    try:
+        yield
+    except CannotWrite:
+        raise
+    except UserError as error:
+        settings.reporter.warn(f"{consequence} {error}")
 
 
 def _fetched(modality: str, settings: Settings, offline: bool) -> Source:
-    assert modality in STYLES
     why = "--offline was given, so nothing is downloaded."
     if not offline:
         try:
@@ -72,7 +77,7 @@ def _fetched(modality: str, settings: Settings, offline: bool) -> Source:
 def _local_sets(folder: Path) -> list[Path]:
     """Each folder inside, or each .npz file of a folder that holds nothing else."""
     if not folder.is_dir():
-        raise UserError(f"There is no folder {folder}.")
+        raise UserError(f"There is no folder {folder}. Check the path after --data.")
     found = []
     for entry in visible_entries(folder):
         inside = visible_entries(entry) if entry.is_dir() else [entry]
@@ -80,4 +85,8 @@ def _local_sets(folder: Path) -> list[Path]:
             found += inside
         elif entry.is_dir():
             found.append(entry)
+    if not found:
+        raise UserError(
+            f"{folder} holds no data sets. Give the folder that holds them, one folder each."
+        )
     return found

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Self
 
 import psutil
 from rich.console import Console
@@ -37,6 +38,15 @@ class Reporter:
 
     def progress(self, task: str, done: int = 0, total: int = 0) -> None:
         """With no total, a step of unknown length."""
+
+    def close(self) -> None:
+        """Takes down whatever shows progress."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
 
 
 @dataclass

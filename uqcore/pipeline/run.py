@@ -73,8 +73,9 @@ def run(
         if each not in BACKBONES:
             raise unknown("backbone", each, BACKBONES)
     backbones = [BACKBONES[each] for each in names or [DEFAULT_BACKBONE]]
-    opened = open_source(source, settings, options, name, modality)
-    files = DatasetRun(opened, settings).under_each(backbones)
+    with settings.reporter:
+        opened = open_source(source, settings, options, name, modality)
+        files = DatasetRun(opened, settings).under_each(backbones)
     return [Study(settings.cache, file) for file in files]
 
 

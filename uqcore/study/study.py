@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from uqcore.errors import UserError, listing
+from uqcore.errors import UserError
 from uqcore.stats.arrays import Bools, Ints
 from uqcore.stats.bootstrap import percentile_interval
 from uqcore.stats.curves import DEFAULT_ALPHA
@@ -144,9 +144,24 @@ def open_study(
 ) -> Study:
     """A stored study. With no backbone, the data set's recommended one."""
     store = Cache.at(cache)
-    files = store.find(name, backbone)
-    if backbone is None:
-        files, faults = store.readable(name)
-        if not files:
-            raise UserError(listing(faults))
+    files, _ = _readable(store, name, backbone)
     return Study(store, recommended_file(files))
+
+
+def open_studies(
+    name: str, backbone: str | None = None, *, cache: str | os.PathLike[str] | None = None
+) -> tuple[list[Study], list[str]]:
+    """Every study of a data set, or one backbone's, and what is wrong with those left out."""
+    store = Cache.at(cache)
+    files, faults = _readable(store, name, backbone)
+    return [Study(store, file) for file in files], faults
+
+
+def _readable(store: Cache, name: str, backbone: str | None) -> tuple[list[StudyFile], list[str]]:
+    files = store.find(name, backbone)
+    if backbone is not None:
+        return files, []
+    files, faults = store.readable(name)
+    if not files:
+        raise UserError(" ".join(faults))
+    return files, faults

@@ -1,0 +1,39 @@
+"""The `uqcore` command. A new command is a function in a module here, and a line in `COMMANDS`."""
+
+from collections.abc import Callable, Sequence
+
+import typer
+
+from uqcore.cli import catalogues, results, running, serving, stored
+from uqcore.errors import UserError
+
+COMMANDS: dict[str, Callable[..., None]] = {
+    "demo": serving.demo,
+    "run": running.run,
+    "report": results.report,
+    "export": results.export,
+    "serve": serving.serve,
+    "list": stored.list_studies,
+    "remove": stored.remove,
+    "backbones": catalogues.backbones,
+    "datasets": catalogues.datasets,
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Always ends by raising `SystemExit`."""
+    app = typer.Typer(
+        help="Calibration and conformal prediction sets for medical image models. "
+        "A research tool, not a medical device.",
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+    )
+    for name, command in COMMANDS.items():
+        app.command(name)(command)
+    try:
+        app(arguments, prog_name="uqcore")
+    except UserError as error:
+        typer.echo(f"Error: {error}", err=True)
+        raise SystemExit(1) from None

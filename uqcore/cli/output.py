@@ -1,0 +1,29 @@
+"""Results on stdout, as plain text that no terminal width cuts short."""
+
+import json
+from collections.abc import Iterable, Sequence
+
+import typer
+
+
+def print_json(value: object) -> None:
+    typer.echo(json.dumps(value, indent=2, allow_nan=False))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    lines = [[printable(cell) for cell in row] for row in (headings, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        typer.echo("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def printable(value: object) -> str:
+    """A line break or an escape code in a user's name must not steer the terminal."""
+    return "".join(c if c.isprintable() else " " for c in str(value))
+
+
+def with_range(value: float | None, span: Sequence[float | None], digits: int = 3) -> str:
+    if value is None:
+        return "-"
+    low, high = ("?" if end is None else f"{end:.{digits}f}" for end in span)
+    return f"{value:.{digits}f} ({low} to {high})"

@@ -1,0 +1,66 @@
+"""`uqcore run`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from uqcore.backbones.catalogue import DEFAULT_BACKBONE
+from uqcore.cli import options
+from uqcore.cli.report_text import print_overview
+from uqcore.data.modalities import MODALITIES
+from uqcore.pipeline.run import run as run_source
+
+Column = Annotated[
+    str | None, Option(metavar="COLUMN", help="Of the labels table. Default: found by its name.")
+]
+
+
+def run(
+    source: Annotated[
+        str, Argument(help="A folder, a labels table, a .npz file or a name in `uqcore datasets`.")
+    ],
+    name: Annotated[str | None, Option(help="The data set's name. Default: the source's.")] = None,
+    modality: Annotated[str | None, Option(help=f"{', '.join(MODALITIES)} or any word.")] = None,
+    labels: Annotated[Path | None, Option(metavar="FILE", help="A labels table.")] = None,
+    image_column: Column = None,
+    label_column: Column = None,
+    patient_column: Column = None,
+    split_column: Column = None,
+    order: Annotated[
+        str, Option(metavar="A,B,C", help="The classes, from the lowest grade to the highest.")
+    ] = "",
+    per_image: Annotated[
+        bool, Option("--per-image", help="Count images as independent, not patients.")
+    ] = False,
+    backbone: Annotated[
+        list[str] | None, Option(help=f"Repeatable. Default: {DEFAULT_BACKBONE}.")
+    ] = None,
+    limit: options.Limit = None,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    precision: options.Precision = "auto",
+    replace: options.Replace = False,
+    cache: options.CacheFolder = None,
+) -> None:
+    """Embed labelled images, fit the heads and store a study."""
+    studies = run_source(
+        source,
+        name=name,
+        modality=modality,
+        labels=labels,
+        image_column=image_column,
+        label_column=label_column,
+        patient_column=patient_column,
+        split_column=split_column,
+        order=order.split(",") if order else (),
+        per_image=per_image,
+        backbone=backbone or (),
+        limit=limit,
+        seed=seed,
+        device=device,
+        precision=precision,
+        replace=replace,
+        cache=cache,
+    )
+    print_overview([study.report(halvings=0) for study in studies])

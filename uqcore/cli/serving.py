@@ -1,0 +1,129 @@
+"""`uqcore serve` and `uqcore demo`."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from uqcore.cli import options
+from uqcore.errors import UserError
+from uqcore.pipeline.demo import IMAGES, build_demo
+from uqcore.pipeline.reporter import Terminal, as_job
+from uqcore.pipeline.run import command_line
+from uqcore.pipeline.settings import Settings
+from uqcore.store.cache import CACHE_VARIABLE, Cache
+
+LOOPBACK = "127.0.0.1"
+PORT = 8501
+_LOCAL_NAMES = (LOOPBACK, "localhost")
+_SECONDS_TO_STOP = 5
+_STREAMLIT_SETTINGS = {
+    "server.headless": "true",
+    "server.showEmailPrompt": "false",
+    "server.fileWatcherType": "none",
+    "browser.gatherUsageStats": "false",
+    "client.showErrorDetails": "none",
+}
+
+Port = Annotated[int, Option(min=1, max=65535)]
+Host = Annotated[str, Option(help="The address to listen on. Any other lets other machines in.")]
+
+
+def serve(port: Port = PORT, host: Host = LOOPBACK, cache: options.CacheFolder = None) -> None:
+    """Open the dashboard on the stored studies."""
+    with _dashboard(Cache.at(cache), host, port):
+        pass
+
+
+def demo(
+    data: Annotated[
+        Path | None, Option(metavar="DIR", help="Take the data sets in this folder.")
+    ] = None,
+    offline: Annotated[
+        bool, Option("--offline", help="Download nothing: use generated images.")
+    ] = False,
+    no_serve: Annotated[bool, Option("--no-serve", help="Build the studies and stop.")] = False,
+    limit: Annotated[int, Option(metavar="N", help="Images from each data set.")] = IMAGES,
+    device: options.Device = "auto",
+    port: Port = PORT,
+    host: Host = LOOPBACK,
+    cache: options.CacheFolder = None,
+) -> None:
+    """Build a few studies, and show them in the dashboard as they finish."""
+    store = Cache.at(cache)
+    command = command_line(["demo"], {"data": data, "offline": offline, "limit": limit})
+
+    def build() -> None:
+        with Terminal() as terminal, as_job(store, "demo", "Building the demo", terminal) as job:
+            settings = Settings(store, job, limit=limit, device=device, command=command)
+            build_demo(settings, data, offline)
+
+    if no_serve:
+        build()
+        return
+    with _dashboard(store, host, port) as address:
+        try:
+            build()
+        except UserError as error:
+            if not store.files():
+                raise
+            Terminal().warn(f"The demo is incomplete. {error}")
+        Terminal().note(f"The dashboard stays at {address}. Press Ctrl-C to stop it.")
+
+
+def app_file() -> Path:
+    """A wheel carries the app inside the package. A checkout has it beside the package."""
+    package = Path(__file__).resolve().parents[1]
+    packed = package / "_app" / "app.py"
+    return packed if packed.is_file() else package.parent / "app.py"
+
+
+def server_command(host: str, port: int) -> list[str]:
+    settings = _STREAMLIT_SETTINGS | {"server.address": host, "server.port": str(port)}
+    flags = [f"--{name}={value}" for name, value in settings.items()]
+    if host in _LOCAL_NAMES:  # Against DNS rebinding. Other machines come by names unknown here.
+        flags += [f"--server.allowedHosts={name}" for name in _LOCAL_NAMES]
+    return [sys.executable, "-m", "streamlit", "run", str(app_file()), *flags]
+
+
+@contextmanager
+def _dashboard(cache: Cache, host: str, port: int) -> Iterator[str]:
+    """Serves from the start of the block until Ctrl-C or SIGTERM, which end the block too."""
+    _check_free(host, port)
+    terminal, address = Terminal(), f"http://{f'[{host}]' if ':' in host else host}:{port}"
+    if host not in _LOCAL_NAMES:
+        terminal.warn(f"Whoever can reach {address} can open the dashboard and its images.")
+    terminal.note(f"The dashboard is at {address}")
+    for stop in (signal.SIGINT, signal.SIGTERM):  # A background job starts with SIGINT ignored.
+        signal.signal(stop, signal.default_int_handler)
+    environment = os.environ | {CACHE_VARIABLE: str(cache.root)}
+    server = subprocess.Popen(server_command(host, port), env=environment)
+    try:
+        with suppress(KeyboardInterrupt):
+            yield address
+            if server.wait():
+                raise UserError("The dashboard stopped. Its messages above say why.")
+    finally:
+        server.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            server.wait(_SECONDS_TO_STOP)
+        server.kill()
+
+
+def _check_free(host: str, port: int) -> None:
+    """The server would fail too, but out of sight behind the demo's progress."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        socket.create_server((host, port), family=family).close()
+    except OSError as error:
+        raise UserError(
+            f"Cannot listen on {host}, port {port}: {error.strerror}. "
+            "Choose another --port or --host."
+        ) from error
