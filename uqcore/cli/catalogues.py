@@ -36,6 +36,13 @@ def datasets(cache: options.CacheFolder = None) -> None:
         present = [(folder / download.name).exists() for download in record.downloads]
         access = "Downloaded." if present and all(present) else record.access
         rows.append(
-            [record.name, record.title, record.modality, len(record.classes), record.licence, access]
+            [
+                record.name,
+                record.title,
+                record.modality,
+                len(record.classes),
+                record.licence,
+                access,
+            ]
         )
     print_table(["name", "data set", "modality", "classes", "licence", "access"], rows)

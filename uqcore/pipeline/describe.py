@@ -99,5 +99,11 @@ def assemble(
     )
     columns = source.columns.reindex(cases.index).fillna("").reset_index(drop=True)
     return StoredStudy(
-        about, cases.reset_index(drop=True), truth_of(source), columns, source.skipped, heads, neighbours
+        about,
+        cases.reset_index(drop=True),
+        truth_of(source),
+        columns,
+        source.skipped,
+        heads,
+        neighbours,
     )

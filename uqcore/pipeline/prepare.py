@@ -43,8 +43,12 @@ def stop_if_many(unreadable: dict[str, str], images: int) -> None:
 def skipped_lines(skipped: dict[str, str]) -> list[str]:
     by_reason = defaultdict(list)
     for image, reason in skipped.items():
-        by_reason["name no image in the folder" if reason.startswith("row ") else reason].append(image)
-    return [f"Skipped {len(names)} ({why}): {listing(names, 5)}." for why, names in by_reason.items()]
+        by_reason["name no image in the folder" if reason.startswith("row ") else reason].append(
+            image
+        )
+    return [
+        f"Skipped {len(names)} ({why}): {listing(names, 5)}." for why, names in by_reason.items()
+    ]
 
 
 def all_warnings(source: Source, settings: Settings) -> list[str]:

@@ -5,11 +5,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from uqcore.errors import UserError
 from uqcore.stats.arrays import Floats, Ints
 from uqcore.stats.draws import uniform_from_hashes
 from uqcore.store.records import POOL, StoredStudy
-from uqcore.study.rule import position
 
 
 def unit_codes(cases: pd.DataFrame, per_image: bool) -> Ints:
@@ -38,5 +36,3 @@ class Part:
     @cached_property
     def draws(self) -> Floats:
         return uniform_from_hashes(self.cases["hash"].tolist(), self._stored.about.seed)
-
-

@@ -62,7 +62,8 @@ def report_row(sets: Sets, alpha: float, halvings: int | None = None) -> dict[st
         "class_units": {name: int(fixed.class_units[k]) for k, name in classes},
         "worst_class": None if worst is None else about.classes[worst],
         "too_few": {
-            name: {"has": has, "needs": needs} for name, (has, needs) in too_few(sets, alpha).items()
+            name: {"has": has, "needs": needs}
+            for name, (has, needs) in too_few(sets, alpha).items()
         },
         "size_coverage": {
             f"{size}{'+' * (size == SIZE_BANDS[-1])}": {

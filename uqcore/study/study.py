@@ -68,7 +68,9 @@ class Study:
         with self._lock:
             if key not in self._sets:
                 subgroups = self.subgroup_codes(rule.calibrate_by)[self.pool.numbers]
-                self._sets[key] = Sets(self.about, self.pool, name, self.head(name), rule, subgroups)
+                self._sets[key] = Sets(
+                    self.about, self.pool, name, self.head(name), rule, subgroups
+                )
                 if len(self._sets) > _SETS_KEPT:
                     self._sets.popitem(last=False)
             self._sets.move_to_end(key)
