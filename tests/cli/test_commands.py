@@ -52,8 +52,8 @@ def test_the_plain_report_has_figures_counts_ranges_and_warnings(cli, study):
 
 def test_an_exported_csv_keeps_every_digit_and_runs_no_formula(cli, study, tmp_path):
     cli("export", "tiles", "--backbone", "pixel-baseline", "--out", tmp_path / "a.csv")
-    written = pd.read_csv(tmp_path / "a.csv", float_precision="round_trip")
-    assert written.filter(like=":").equals(study.export().filter(like=":"))
+    written = pd.read_csv(tmp_path / "a.csv", dtype=object)
+    assert written.filter(like=":").map(float).equals(study.export().filter(like=":"))
     assert set(written["label"]) == {f"'{CLASSES[0]}", *CLASSES[1:]}
 
 

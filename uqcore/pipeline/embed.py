@@ -95,7 +95,9 @@ class Embedder:
 class _Batches:
     """Deals full batches to the devices in turn, and keeps each one batch ahead."""
 
-    def __init__(self, embedder: Embedder, mode: Mode, keep: Callable[[str, bytes, str], None]):
+    def __init__(
+        self, embedder: Embedder, mode: Mode, keep: Callable[[str, bytes, str], None]
+    ) -> None:
         self._embedder, self._mode, self._keep = embedder, mode, keep
         self._waiting: list[tuple[str, Bytes, str]] = []
         self._running: deque[tuple[list[tuple[str, str]], Callable[[], Vectors]]] = deque()

@@ -98,7 +98,8 @@ def stored_study(dataset: str, backbone: str, settings: Settings) -> StudyFile |
 def refuse_unless_replacing(stored: StudyFile, difference: str, settings: Settings) -> None:
     if not settings.replace:
         raise UserError(
-            f"'{stored.dataset}' already has a study '{stored.backbone}', with {difference}. {_REMEDY}"
+            f"'{stored.dataset}' already has a study '{stored.backbone}', with {difference}. "
+            f"{_REMEDY}"
         )
 
 

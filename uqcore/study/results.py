@@ -110,7 +110,7 @@ def joined_names(marks: Bools, classes: Sequence[str]) -> np.ndarray:
     packed = np.packbits(marks, axis=1)
     keys = np.ascontiguousarray(packed).view(f"V{packed.shape[1]}")[:, 0]
     _, first, back = np.unique(keys, return_index=True, return_inverse=True)
-    names = ["; ".join(classes[k] for k in np.flatnonzero(marks[row])) for row in first]
+    names = ["; ".join(classes[k] for k in np.flatnonzero(marks[row]).tolist()) for row in first]
     return np.array(names, dtype=object)[back]
 
 
