@@ -1,0 +1,20 @@
+"""The dashboard's navigation. Start it with `uqcore serve`, or `streamlit run app.py`."""
+
+from pathlib import Path
+
+import streamlit as st
+
+PAGES = Path(__file__).parent / "pages"
+TITLES = ("Explore",)
+
+
+def main() -> None:
+    from uqcore.dashboard.shell import run_page
+
+    st.set_page_config(page_title="uqcore", layout="wide")
+    pages = [st.Page(PAGES / f"{title.lower()}.py", title=title) for title in TITLES]
+    run_page(st.navigation(pages, position="top"))
+
+
+# st.App turns off the automatic pages/ mode, in which a deep link would skip main().
+app = st.App(main)

@@ -1,0 +1,1 @@
+"""What the pages share: the selection, the live panel and the widgets."""

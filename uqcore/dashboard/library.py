@@ -1,0 +1,44 @@
+"""Studies and payloads, held once for all tabs and bounded in number."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import streamlit as st
+
+from uqcore.dashboard.payload import payload
+from uqcore.present.blocks import Block
+from uqcore.present.view import View
+from uqcore.store.cache import Cache, StudyFile
+from uqcore.study import Study
+
+STUDIES_KEPT = 8
+PAYLOADS_KEPT = 48
+
+
+def current_cache() -> Cache:
+    return Cache.at()
+
+
+def study_of(file: StudyFile) -> Study:
+    return _study(str(file.path), file)
+
+
+@st.cache_resource(max_entries=STUDIES_KEPT, show_spinner="Opening the study")
+def _study(path: str, _file: StudyFile) -> Study:
+    return Study(current_cache(), _file)
+
+
+def drawn(build: Callable[..., Sequence[Block]], *arguments: object) -> str:
+    """The payload of `build(*arguments)`. The arguments are views, lists of them or plain values."""
+    return _drawn(repr((build.__module__, build.__name__, _key(arguments))), build, arguments)
+
+
+def _key(value: object) -> object:
+    if isinstance(value, View):
+        return value.study.file.path, value.colour, replace(value)
+    return [_key(each) for each in value] if isinstance(value, list | tuple) else value
+
+
+@st.cache_resource(max_entries=PAYLOADS_KEPT, show_spinner=False)
+def _drawn(key: str, _build: Callable[..., Sequence[Block]], _arguments: tuple[object, ...]) -> str:
+    return payload(_build(*_arguments))

@@ -1,0 +1,87 @@
+"""The user's choices. They carry from page to page, and the URL holds those that a page shows."""
+
+from collections.abc import Callable, Sequence
+
+import streamlit as st
+
+
+def _choices() -> dict[str, str]:
+    choices: dict[str, str] = st.session_state.setdefault("choices", {})
+    return choices
+
+
+def read_url() -> None:
+    """What differs from the URL that we last wrote came from a link, or the back button."""
+    written = st.session_state.get("written", {})
+    _choices().update({k: v for k, v in st.query_params.items() if written.get(k) != v})
+    st.session_state["shown"] = {}
+
+
+def write_url() -> None:
+    st.session_state["written"] = shown = st.session_state["shown"]
+    if st.query_params.to_dict() != shown:
+        st.query_params.from_dict(shown)
+
+
+def recall(name: str) -> str:
+    return _choices().get(name, "")
+
+
+def remember(name: str, value: str) -> None:
+    _choices()[name] = value
+
+
+def forget(*names: str) -> None:
+    for name in names:
+        _choices().pop(name, None)
+
+
+def show(name: str, value: str) -> None:
+    """Puts a choice in this page's URL. An empty one is left out."""
+    if value:
+        st.session_state["shown"][name] = value
+
+
+def _bound(name: str, value: object, resets: Sequence[str]) -> tuple[str, Callable[[], None]]:
+    """A widget's key, primed with its value, and the callback that remembers a change."""
+    key = f"choice-{name}"
+    st.session_state[key] = value
+
+    def changed() -> None:
+        chosen = st.session_state[key]
+        remember(name, "1" if chosen is True else chosen or "")
+        forget(*resets)
+
+    return key, changed
+
+
+def choose(
+    label: str,
+    name: str,
+    options: Sequence[str],
+    default: str | None = None,
+    describe: Callable[[str], str] = str,
+    tip: str | None = None,
+    resets: Sequence[str] = (),
+) -> str:
+    """`resets` names the choices that lose their meaning when this one changes."""
+    value = next(each for each in (recall(name), default, options[0]) if each in options) or ""
+    key, changed = _bound(name, value, resets)
+    st.selectbox(label, options, key=key, format_func=describe, help=tip, on_change=changed)
+    show(name, value)
+    return value
+
+
+def switch(label: str, name: str, tip: str | None = None, resets: Sequence[str] = ()) -> bool:
+    value = recall(name) == "1"
+    key, changed = _bound(name, value, resets)
+    st.toggle(label, key=key, help=tip, on_change=changed)
+    show(name, "1" * value)
+    return value
+
+
+def typed(label: str, name: str, resets: Sequence[str] = ()) -> str:
+    key, changed = _bound(name, recall(name), resets)
+    st.text_input(label, key=key, on_change=changed)
+    show(name, recall(name))
+    return recall(name).strip()

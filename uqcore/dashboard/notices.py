@@ -1,0 +1,11 @@
+"""Messages that may hold users' text. Streamlit's own would read it as Markdown."""
+
+from html import escape
+
+import streamlit as st
+
+
+def notice(text: str, style: str = "plain") -> None:
+    """`style` is that of a `Text` block, or `heading`."""
+    role = ' role="alert"' * (style == "warning")
+    st.html(f'<p class="uq-text uq-{style}"{role}>{escape(text)}</p>')

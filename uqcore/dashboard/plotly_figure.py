@@ -1,0 +1,80 @@
+"""A chart as Plotly's JSON. Margins and ranges are fixed, so that CSS can place the markers."""
+
+import math
+from html import escape
+from typing import Any
+
+import numpy as np
+
+from uqcore.present.chart import Axis, Chart, Series
+
+MARGIN = {"l": 52, "r": 14, "t": 8, "b": 40}
+DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
+SYMBOLS = ("circle", "square", "diamond", "triangle-up", "triangle-down", "cross")
+_COUNT_HEADROOM = 0.16
+
+Trace = dict[str, Any]
+
+
+def plotly_figure(chart: Chart) -> dict[str, Any]:
+    layout = {"margin": MARGIN, "xaxis": _axis(chart.x), "yaxis": _axis(chart.y)}
+    traces = [trace for series in chart.series for trace in _traces(series, chart)]
+    if chart.show_counts:
+        y_axis: dict[str, Any] = layout["yaxis"]  # type: ignore[assignment]
+        y_axis["range"][1] += _COUNT_HEADROOM
+        y_axis["tickvals"] = np.linspace(0, 1, 6)
+    counted = [series for series in chart.series if chart.show_counts and series.counts is not None]
+    notes = [
+        {"x": x, "y": chart.y.high, "text": f"{count:,}", "showarrow": False, "textangle": -90}
+        | {"yanchor": "bottom", "font": {"size": 10}, "borderpad": 0}
+        for series in counted
+        for x, count in zip(series.x, np.asarray(series.counts), strict=True)
+    ]
+    return {"data": traces, "layout": layout | {"annotations": notes}}
+
+
+def _axis(axis: Axis) -> dict[str, Any]:
+    ends = [math.log10(end) if axis.log else end for end in (axis.low, axis.high)]
+    return {
+        "title": {"text": escape(axis.title, quote=False), "standoff": 6},
+        "type": "log" if axis.log else "linear",
+        "range": ends,
+        "tickformat": ".0%" if axis.percent else "",
+        "hoverformat": ".1%" if axis.percent else ".3~f",
+        "tickangle": 0,
+        "fixedrange": True,
+        "zeroline": False,
+        "automargin": False,
+    }
+
+
+def _traces(series: Series, chart: Chart) -> list[Trace]:
+    name, colour = escape(series.name, quote=False), series.colour
+    trace: Trace = {"x": series.x, "y": series.y, "name": name}
+    trace["hovertemplate"] = "%{x}: %{y}<extra>%{fullData.name}</extra>"
+    if series.style == "guide":
+        line = {"color": colour, "width": 1.5, "dash": "dash"}
+        return [trace | {"mode": "lines", "line": line, "hoverinfo": "skip", "hovertemplate": ""}]
+    if series.style == "points":
+        symbol = SYMBOLS[series.variant % len(SYMBOLS)]
+        trace |= {"mode": "markers", "marker": {"color": colour, "symbol": symbol, "size": 7}}
+        if series.low is not None and series.high is not None:
+            reach = {"array": series.high - series.y, "arrayminus": series.y - series.low}
+            trace["error_y"] = reach | {"color": f"{colour}99", "thickness": 1, "width": 0}
+        if series.counts is not None:
+            trace["customdata"] = series.counts
+            trace["hovertemplate"] = "%{x}: %{y}, %{customdata:,} images<extra></extra>"
+        return [trace]
+    line = {"color": colour, "width": 2, "dash": DASHES[series.variant % len(DASHES)]}
+    return [*_band(series, len(chart.series)), trace | {"mode": "lines", "line": line}]
+
+
+def _band(series: Series, neighbours: int) -> list[Trace]:
+    if series.low is None or series.high is None:
+        return []
+    outline = {
+        "x": np.append(series.x, series.x[::-1]),
+        "y": np.append(series.low, series.high[::-1]),
+    }
+    fill = series.colour + ("30" if neighbours <= 2 else "18")
+    return [outline | {"fill": "toself", "fillcolor": fill, "mode": "none", "hoverinfo": "skip"}]

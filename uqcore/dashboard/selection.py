@@ -1,0 +1,113 @@
+"""Choosing a data set, a model and a kind of set."""
+
+from collections.abc import Sequence
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from uqcore.dashboard import memory
+from uqcore.dashboard.library import current_cache, study_of
+from uqcore.dashboard.notices import notice
+from uqcore.present import wording as say
+from uqcore.present.view import View
+from uqcore.store.cache import StudyFile
+from uqcore.store.records import About
+from uqcore.study import Rule
+from uqcore.study.rule import methods_for
+from uqcore.study.study import recommended_file
+
+OF_ONE_DATASET = ("backbone", "calibration")
+"""The choices that a new data set resets."""
+
+
+class NothingToShow(Exception):
+    """The cache holds no study."""
+
+
+def stored_files() -> list[StudyFile]:
+    files, _ = current_cache().readable()
+    if not files:
+        raise NothingToShow
+    return files
+
+
+def slot(row: DeltaGenerator) -> DeltaGenerator:
+    return row.container(width="stretch")
+
+
+def control_row(key: str = "controls") -> DeltaGenerator:
+    return st.container(horizontal=True, vertical_alignment="bottom", key=key)
+
+
+def choose_dataset(row: DeltaGenerator, files: Sequence[StudyFile]) -> list[StudyFile]:
+    """The chosen data set's studies."""
+    modalities = {file.dataset: file.about.modality for file in files}
+    if memory.recall("dataset") in modalities:
+        memory.remember("modality", modalities[memory.recall("dataset")])
+    first = min(files, key=lambda file: file.about.created)
+    with slot(row):
+        modality = memory.choose(
+            "Modality",
+            "modality",
+            sorted(set(modalities.values())),
+            first.about.modality,
+            say.modality_name,
+            resets=("dataset", *OF_ONE_DATASET),
+        )
+    with slot(row):
+        names = [name for name, own in modalities.items() if own == modality]
+        dataset = memory.choose("Data set", "dataset", names, first.dataset, resets=OF_ONE_DATASET)
+    return [file for file in files if file.dataset == dataset]
+
+
+def starred(name: str, recommended: bool) -> str:
+    return name + " ★" * recommended
+
+
+def choose_model(row: DeltaGenerator, files: Sequence[StudyFile]) -> tuple[StudyFile, str]:
+    best, by_name = recommended_file(files).backbone, {file.backbone: file for file in files}
+    with slot(row):
+        backbone = memory.choose(
+            "Backbone",
+            "backbone",
+            list(by_name),
+            best,
+            lambda name: starred(name, name == best),
+            "The frozen model that turns an image into numbers. ★ is the recommended one.",
+        )
+    about = by_name[backbone].about
+    with slot(row):
+        calibration = memory.choose(
+            "Calibration",
+            "calibration",
+            list(about.tune_nll),
+            about.recommended,
+            lambda name: starred(say.calibration_name(name), name == about.recommended),
+            "How the model's confidence is corrected. ★ did best on cases set aside for tuning.",
+        )
+    return by_name[backbone], calibration
+
+
+def choose_rule(row: DeltaGenerator, file: StudyFile) -> Rule:
+    with slot(row):
+        method = memory.choose(
+            "Method",
+            "method",
+            methods_for(file.about),
+            describe=say.METHODS.__getitem__,
+            tip="The conformal score. Adaptive sets grow more for hard cases.",
+        )
+    return Rule(method)
+
+
+def mark_if_synthetic(about: About) -> None:
+    if about.synthetic:
+        notice(say.SYNTHETIC, "warning")
+
+
+def choose_view() -> View:
+    files, row = stored_files(), control_row()
+    file, calibration = choose_model(row, choose_dataset(row, files))
+    rule = choose_rule(row, file)
+    mark_if_synthetic(file.about)
+    return View(study_of(file), calibration, rule)

@@ -1,0 +1,46 @@
+"""What surrounds every page."""
+
+import streamlit as st
+from streamlit.navigation.page import StreamlitPage
+
+from uqcore.dashboard import memory
+from uqcore.dashboard.library import current_cache
+from uqcore.dashboard.live import STATIC
+from uqcore.dashboard.notices import notice
+from uqcore.dashboard.progress import watch_runs
+from uqcore.dashboard.selection import NothingToShow
+from uqcore.errors import UserError
+from uqcore.present.wording import RESEARCH_ONLY
+from uqcore.store.jobs import read_jobs
+
+
+def run_page(page: StreamlitPage) -> None:
+    st.html(STATIC / "style.css")
+    memory.read_url()
+    with st.container(key="masthead", gap=None):
+        notice(RESEARCH_ONLY, "note")
+        watch_runs()
+        for fault in current_cache().readable()[1]:
+            notice(fault, "warning")
+    try:
+        page.run()
+    except NothingToShow:
+        _explain_empty_cache()
+    except UserError as error:
+        notice(str(error), "warning")
+    memory.write_url()
+
+
+def _explain_empty_cache() -> None:
+    jobs = read_jobs(current_cache())
+    if any(job.state == "running" for job in jobs):
+        st.subheader("The first study is on its way")
+        st.write("This page opens it as soon as it is ready.")
+        return
+    for job in jobs:
+        if job.state == "failed":
+            notice(f"{job.title} failed. {job.task}", "warning")
+    st.subheader("No studies yet")
+    st.write("Build the demo, or run a folder that holds one folder of images for each class:")
+    st.code("uqcore demo --no-serve\nuqcore run path/to/images", language=None)
+    st.write("This page fills in when the first study is stored.")

@@ -1,0 +1,128 @@
+// One function for each block of uqcore/present/blocks.py.
+
+function drawBlock(parent, block, panel) {
+  const element = DRAW[block.kind](parent, block, panel);
+  if (block.name) element.dataset.name = block.name;
+}
+
+function liveText(element, text, panel) {
+  if (Array.isArray(text)) panel.follow((step) => setText(element, text[step]));
+  else element.append(text);
+  return element;
+}
+
+function swatch(element, colour) {
+  if (colour) add(element, "i", "uq-swatch").style.background = colour;
+  return element;
+}
+
+// Focusable, so that the keyboard and a finger reach it too.
+function addTip(element, tip) {
+  if (!tip) return;
+  const mark = add(element, "span", "uq-tip", "?");
+  Object.assign(mark, { tabIndex: 0, title: tip });
+  mark.dataset.tip = tip;
+}
+
+function drawText(parent, { text, style }, panel) {
+  return liveText(add(parent, "p", `uq-text uq-${style}`), text, panel);
+}
+
+function drawTiles(parent, { tiles }, panel) {
+  const row = add(parent, "div", "uq-tiles");
+  for (const { label, value, detail, tip, name } of tiles) {
+    const tile = add(row, "div", label ? "uq-tile" : "uq-tile uq-inline");
+    tile.dataset.name = name;
+    if (label) addTip(add(tile, "div", "", label), tip);
+    liveText(add(tile, "strong"), value, panel);
+    liveText(add(tile, "small"), detail, panel);
+  }
+  return row;
+}
+
+function drawBars(parent, { bars, colour }, panel) {
+  const list = add(parent, "div", "uq-bars");
+  list.style.setProperty("--colour", colour);
+  for (const bar of bars) {
+    const row = add(list, "div", bar.faint ? "uq-bar uq-faint" : "uq-bar");
+    row.dataset.label = bar.label;
+    const words = add(row, "div", "uq-bar-words");
+    add(words, "span", "", bar.label).title = bar.label;
+    add(words, "small", "", bar.count);
+    liveText(add(words, "mark"), bar.flag, panel);
+    liveText(add(words, "output"), bar.text, panel).ariaLive = "off";
+    const track = add(row, "div", "uq-bar-track");
+    const [fill, range, aim] = ["fill", "range", "aim"].map((part) => add(track, "div", `uq-${part}-line`));
+    const { value, low, high } = bar.share;
+    panel.follow((step) => {
+      fill.style.transform = `scaleX(${value[step] ?? 0})`;
+      range.style.transform = `translateX(${100 * low[step]}%) scaleX(${high[step] - low[step]})`;
+      aim.style.transform = `translateX(${100 * bar.target[step]}%)`;
+    });
+  }
+  return list;
+}
+
+function drawShares(parent, { shares }, panel) {
+  const box = add(parent, "div", "uq-shares");
+  const whole = add(box, "div", "uq-whole");
+  for (const { label, value, text, name } of shares) {
+    const part = add(whole, "div", `uq-${name}`);
+    panel.follow((step) => (part.style.width = `${100 * value[step]}%`));
+    const row = add(box, "div", "uq-share");
+    row.dataset.name = name;
+    add(row, "i", `uq-swatch uq-${name}`);
+    add(row, "span", "", label);
+    liveText(add(row, "b"), text, panel);
+  }
+  return box;
+}
+
+function drawTable(parent, { headings, rows }, panel) {
+  const box = add(parent, "div", "uq-table");
+  const table = add(box, "table");
+  const head = add(add(table, "thead"), "tr");
+  for (const heading of headings) drawCell(add(head, "th"), heading, panel);
+  const body = add(table, "tbody");
+  for (const cells of rows) {
+    const row = add(body, "tr");
+    cells.forEach((cell, column) => drawCell(add(row, column ? "td" : "th"), cell, panel));
+  }
+  return box;
+}
+
+function drawCell(element, cell, panel) {
+  if (cell.kind !== "Cell") return liveText(element, cell, panel);
+  liveText(add(swatch(element, cell.colour), "span"), cell.text, panel);
+  addTip(element, cell.tip);
+  panel.act(element, cell.action);
+  const shade = (step) => element.style.setProperty("--shade", `${45 * (at(cell.shade, step) ?? 0)}%`);
+  if (Array.isArray(cell.shade)) panel.follow(shade);
+  else shade();
+}
+
+function drawSection(parent, { title, tip, blocks, folded }, panel) {
+  const section = add(parent, folded ? "details" : "section", "uq-section");
+  if (title) addTip(add(section, folded ? "summary" : "h3", "", title), tip);
+  const body = add(section, "div", "uq-stack");
+  for (const block of blocks) drawBlock(body, block, panel);
+  return section;
+}
+
+function drawRow(parent, { blocks }, panel) {
+  const row = add(parent, "div", "uq-row");
+  for (const block of blocks) drawBlock(row, block, panel);
+  return row;
+}
+
+const DRAW = {
+  Text: drawText,
+  Tiles: drawTiles,
+  Chart: drawChart,
+  Bars: drawBars,
+  Shares: drawShares,
+  Gallery: drawGallery,
+  Table: drawTable,
+  Section: drawSection,
+  Row: drawRow,
+};

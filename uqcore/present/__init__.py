@@ -1,0 +1,1 @@
+"""What is shown and how it is worded, for the pages and the report alike. No Streamlit here."""

@@ -1,0 +1,144 @@
+"""The pieces of a view. The live panel and the HTML report each know how to draw them.
+
+A list along "steps" has one entry for each α: the slider's grid on a page, one α in a report.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from uqcore.present.chart import Chart
+from uqcore.stats.arrays import Floats
+from uqcore.stats.intervals import Estimate
+
+Live = str | list[str]
+"""One text, or one for each step."""
+
+
+@dataclass(frozen=True)
+class Text:
+    """Hidden while it is empty."""
+
+    text: Live
+    style: str = "plain"
+    """`lead`, `plain`, `note`, `warning` or `code`."""
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class Tile:
+    label: str
+    value: Live
+    detail: Live = ""
+    tip: str = ""
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class Tiles:
+    tiles: Sequence[Tile]
+
+
+@dataclass(frozen=True)
+class Bar:
+    label: str
+    count: str
+    share: Estimate
+    target: Floats
+    text: list[str]
+    flag: list[str]
+    """Words that call the bar out."""
+    faint: bool = False
+
+
+@dataclass(frozen=True)
+class Bars:
+    bars: Sequence[Bar]
+    colour: str
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class Share:
+    label: str
+    value: Floats
+    text: list[str]
+    name: str
+
+
+@dataclass(frozen=True)
+class Shares:
+    """Parts of one whole."""
+
+    shares: Sequence[Share]
+
+
+@dataclass(frozen=True)
+class Answer:
+    """One model's set for one image, at any α: the labels whose p-value exceeds it."""
+
+    p: Floats
+    order: Sequence[int]
+    """The labels, likeliest first."""
+    model: str = ""
+    colour: str = ""
+    floor: Floats | None = None
+    """The least p-value that the calibration cases allow each label."""
+    plain_p: Floats | None = None
+    """With `floor`, this tells which labels are in only for lack of calibration cases."""
+    is_range: bool = False
+
+
+@dataclass(frozen=True)
+class Card:
+    title: str
+    picture: bytes | None
+    truth: Sequence[int] | None = None
+    answers: Sequence[Answer] = ()
+    action: str = ""
+    """Sent to the page on a click."""
+
+
+@dataclass(frozen=True)
+class Gallery:
+    cards: Sequence[Card]
+    classes: Sequence[str]
+    empty_set: str
+    size: str = "medium"
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: Live
+    shade: Floats | float = 0.0
+    """From 0 to 1."""
+    action: str = ""
+    colour: str = ""
+    """Of a swatch before the text."""
+    tip: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    headings: Sequence[Live | Cell]
+    rows: Sequence[Sequence[Live | Cell]]
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence["Block"]
+    tip: str = ""
+    """The technical term."""
+    folded: bool = False
+
+
+@dataclass(frozen=True)
+class Row:
+    """Side by side where there is room."""
+
+    blocks: Sequence["Block"]
+
+
+Block = Text | Tiles | Chart | Bars | Shares | Gallery | Table | Section | Row

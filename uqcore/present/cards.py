@@ -1,0 +1,56 @@
+"""Held-out cases as pictures with their sets."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from uqcore.present import wording as say
+from uqcore.present.blocks import Answer, Card, Gallery
+from uqcore.present.view import View
+from uqcore.stats.arrays import Floats, Ints
+from uqcore.stats.draws import uniform_from_hashes
+
+_SAMPLE_STREAM = 11
+_MOST_CANDIDATES = 2000
+
+
+def answer(view: View, p: Floats, log_probabilities: Floats, named: bool = False) -> Answer:
+    return Answer(
+        p,
+        np.argsort(-log_probabilities, kind="stable").tolist(),
+        view.name if named else "",
+        view.colour,
+        is_range=view.rule.method == "ordinal",
+    )
+
+
+def case_gallery(
+    views: Sequence[View], rows: Ints, size: str = "medium", name: str = "gallery"
+) -> Gallery:
+    """`rows` number the held-out pool, which the views share. A click sends the case's row."""
+    study = views[0].study
+    cases = study.pool.cases.iloc[rows]
+    pictures = study.thumbnails(cases["hash"].tolist())
+    cards = [
+        Card(
+            image,
+            picture,
+            np.flatnonzero(study.pool.truth[row]).tolist(),
+            [
+                answer(own, own.sets.p_values[row], own.sets.head.log_probabilities[row], len(views) > 1)
+                for own in views
+            ],
+            f"case:{row}",
+        )
+        for row, image, picture in zip(rows, cases["image"], pictures, strict=True)
+    ]
+    return Gallery(cards, study.classes, say.empty_set(study.about), size, name)
+
+
+def sample_of_test_cases(view: View, count: int) -> Ints:
+    """At random, so that the gallery misses about as often as the figures say."""
+    pool = view.study.pool
+    rows = np.flatnonzero(pool.test)
+    rows = rows[:: max(1, len(rows) // _MOST_CANDIDATES)]
+    hashes = pool.cases["hash"].iloc[rows].tolist()
+    return rows[np.argsort(uniform_from_hashes(hashes, view.about.seed, _SAMPLE_STREAM))[:count]]

@@ -1,0 +1,44 @@
+"""One model in full."""
+
+from uqcore.present import wording as say
+from uqcore.present.blocks import Block, Row, Section, Text
+from uqcore.present.cards import case_gallery, sample_of_test_cases
+from uqcore.present.classes import class_section, worst_class
+from uqcore.present.confidence import confidence_section
+from uqcore.present.coverage import (
+    basis,
+    coverage_section,
+    headline,
+    set_size_section,
+    shares_section,
+)
+from uqcore.present.view import View
+from uqcore.store.records import About
+
+GALLERY_CASES = 18
+
+
+def findings(view: View) -> list[Block]:
+    return [
+        headline(view),
+        *worst_class(view),
+        Row([coverage_section(view), set_size_section(view), shares_section(view)]),
+        basis(view),
+        Row([class_section(view), confidence_section(view)]),
+    ]
+
+
+def sample_section(view: View) -> Section:
+    gallery = case_gallery([view], sample_of_test_cases(view, GALLERY_CASES))
+    return Section("Some test images and their sets", [gallery], "Conformal prediction sets.")
+
+
+def cautions(about: About) -> list[Block]:
+    lines = [Text(warning, "warning") for warning in about.warnings]
+    lines += [Text(note, "note") for note in (*about.notes, about.credit) if note]
+    title = f"About this data set: {say.counted(len(about.warnings), 'caution')}"
+    return [Section(title, lines, folded=True)] if lines else []
+
+
+def explore(view: View) -> list[Block]:
+    return [*findings(view), sample_section(view), *cautions(view.about)]

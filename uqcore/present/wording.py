@@ -1,0 +1,105 @@
+"""Plain words first. The technical term goes in a tooltip."""
+
+import math
+
+from uqcore.stats.intervals import Estimate
+from uqcore.store.records import About
+
+RESEARCH_ONLY = "uqcore is a research tool, not a medical device. Do not use it to make a diagnosis."
+SYNTHETIC = "Synthetic data: these images are generated, and the figures say nothing of patients."
+NOTHING = "–"
+
+CALIBRATIONS = {
+    "none": "None",
+    "temperature": "Temperature",
+    "label-smoothing": "Label smoothing",
+    "weight-decay": "Weight decay",
+}
+METHODS = {
+    "lac": "Smallest sets (LAC)",
+    "raps": "Adaptive, capped (RAPS)",
+    "aps": "Adaptive (APS)",
+    "ordinal": "Range of grades (ordinal)",
+}
+MODALITIES = {"chest-xray": "Chest X-ray", "oct": "OCT", "ct": "CT"}
+METRICS = {
+    "accuracy": ("Accuracy", "How often the likeliest label is right."),
+    "balanced_accuracy": ("Balanced accuracy", "Accuracy with every class counting alike."),
+    "auroc": ("Ranking (AUROC)", "Area under the ROC curve, each class against the rest."),
+    "auprc": ("Precision (AUPRC)", "Average precision, each class against the rest."),
+    "mcc": ("Agreement (MCC)", "Matthews correlation coefficient."),
+    "f1": ("F1", "The harmonic mean of precision and recall, averaged over classes."),
+    "quadratic_kappa": ("Grade agreement (κ)", "Cohen's kappa with quadratic weights."),
+    "ece": ("Confidence gap (ECE)", "Expected calibration error, in 15 bins. Lower is better."),
+    "brier": ("Squared error (Brier)", "Brier score, summed over classes. Lower is better."),
+    "nll": ("Surprise (NLL)", "Negative log-likelihood of the true label. Lower is better."),
+}
+
+
+def modality_name(modality: str) -> str:
+    return MODALITIES.get(modality, modality.capitalize())
+
+
+def calibration_name(calibration: str) -> str:
+    return CALIBRATIONS.get(calibration, calibration)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def decimal(value: float, places: int = 2) -> str:
+    return NOTHING if math.isnan(value) else f"{value:.{places}f}".replace("inf", "∞")
+
+
+def percent(share: float, places: int = 0) -> str:
+    """Only all reads as 100%, and only none as 0%."""
+    if math.isnan(share):
+        return NOTHING
+    text = f"{100 * share:.{places}f}"
+    if float(text) == 100 and share < 1 - 1e-9:
+        return f">{100 - 10**-places:g}%"
+    return f"<{10**-places:g}%" if float(text) == 0 and share > 1e-9 else f"{text}%"
+
+
+def of_100(share: float) -> str:
+    return percent(share).removesuffix("%").replace(">", "over ").replace("<", "under ")
+
+
+def aim(alpha: float) -> str:
+    return f"{round(100 * (1 - alpha), 8):g}"
+
+
+def span(found: Estimate, *place: int) -> str:
+    low, high = found.low[place], found.high[place]
+    return NOTHING if math.isnan(low) else f"{100 * low:.0f} to {100 * high:.0f}%"
+
+
+def with_span(found: Estimate, *place: int) -> str:
+    value = found.value[place]
+    return NOTHING if math.isnan(value) else f"{percent(value)} ({span(found, *place)})"
+
+
+def with_interval(value: float, low: float, high: float, places: int = 3) -> str:
+    if math.isnan(value):
+        return NOTHING
+    return f"{decimal(value, places)} ({decimal(low, places)} to {decimal(high, places)})"
+
+
+def empty_set(about: About) -> str:
+    return "No finding flagged" if about.multi_label else "No label is plausible at this level: review"
+
+
+def guarantee(about: About, per_class: bool = False) -> str:
+    unit = about.unit
+    if about.multi_label:
+        scope = "" if per_class else " It says nothing about any one finding."
+        return (
+            f"The aim is the share of true findings flagged, on average over {unit}s with a "
+            f"finding who are like the calibration {unit}s.{scope}"
+        )
+    scope = "It holds within each class." if per_class else "It says nothing about any one class."
+    return (
+        f"The aim holds on average over {unit}s like the calibration {unit}s. It is not a "
+        f"probability for one {unit}. {scope}"
+    )
