@@ -29,7 +29,7 @@ def _study(path: str, _file: StudyFile) -> Study:
 
 
 def drawn(build: Callable[..., Sequence[Block]], *arguments: object) -> str:
-    """The payload of `build(*arguments)`. The arguments are views, lists of them or plain values."""
+    """The payload of `build(*arguments)`. Each argument is a view, a plain value or a list."""
     return _drawn(repr((build.__module__, build.__name__, _key(arguments))), build, arguments)
 
 

@@ -59,7 +59,12 @@ def alpha_slider(unit: str) -> float:
     memory.show("alpha", f"{ALPHA_GRID[step]:g}")
     script = _script("dom.js", "slider.js")
     st.components.v2.component("alpha_slider", js=script, isolate_styles=False)(
-        data={"alphas": ALPHA_GRID.tolist(), "step": step, "moves": state["alpha_moves"], "unit": unit},
+        data={
+            "alphas": ALPHA_GRID.tolist(),
+            "step": step,
+            "moves": state["alpha_moves"],
+            "unit": unit,
+        },
         key="alpha",
         on_released_change=released,
     )

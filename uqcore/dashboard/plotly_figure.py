@@ -20,9 +20,10 @@ def plotly_figure(chart: Chart) -> dict[str, Any]:
     layout = {"margin": MARGIN, "xaxis": _axis(chart.x), "yaxis": _axis(chart.y)}
     traces = [trace for series in chart.series for trace in _traces(series, chart)]
     if chart.show_counts:
-        y_axis: dict[str, Any] = layout["yaxis"]  # type: ignore[assignment]
+        y_axis: dict[str, Any] = layout["yaxis"]
         y_axis["range"][1] += _COUNT_HEADROOM
-        y_axis["tickvals"] = np.linspace(0, 1, 6)
+        y_axis["tickvals"] = ticks = np.linspace(0, 1, 6)
+        y_axis["ticktext"] = [f"{tick:.0%}" for tick in ticks]
     counted = [series for series in chart.series if chart.show_counts and series.counts is not None]
     notes = [
         {"x": x, "y": chart.y.high, "text": f"{count:,}", "showarrow": False, "textangle": -90}

@@ -31,6 +31,16 @@ def stored_files() -> list[StudyFile]:
     return files
 
 
+def comparable(file: StudyFile, files: Sequence[StudyFile]) -> list[StudyFile]:
+    """The studies of the same cases, labels and roles, this one among them."""
+    own = file.dataset, file.about.fingerprint
+    return [each for each in files if (each.dataset, each.about.fingerprint) == own]
+
+
+def page_file(name: str) -> str:
+    return f"pages/{name}.py"
+
+
 def slot(row: DeltaGenerator) -> DeltaGenerator:
     return row.container(width="stretch")
 

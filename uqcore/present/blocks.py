@@ -139,6 +139,7 @@ class Row:
     """Side by side where there is room."""
 
     blocks: Sequence["Block"]
+    name: str = ""
 
 
 Block = Text | Tiles | Chart | Bars | Shares | Gallery | Table | Section | Row

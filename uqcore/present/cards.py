@@ -37,7 +37,12 @@ def case_gallery(
             picture,
             np.flatnonzero(study.pool.truth[row]).tolist(),
             [
-                answer(own, own.sets.p_values[row], own.sets.head.log_probabilities[row], len(views) > 1)
+                answer(
+                    own,
+                    own.sets.p_values[row],
+                    own.sets.head.log_probabilities[row],
+                    len(views) > 1,
+                )
                 for own in views
             ],
             f"case:{row}",

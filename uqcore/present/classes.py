@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from uqcore.errors import listing
 from uqcore.present import wording as say
 from uqcore.present.blocks import Bar, Bars, Section, Text
 from uqcore.present.view import View
+from uqcore.stats.arrays import Bools
 from uqcore.stats.intervals import Estimate
 from uqcore.stats.summary import FEWEST_TO_TELL
 
@@ -13,19 +15,18 @@ _NOTABLE_SHORTFALL = 0.02
 
 
 def worst_class(view: View) -> list[Text]:
-    """A warning where it falls short of the aim, and a plain remark where it does not."""
+    """A warning where a class falls short of the aim, and a plain remark where none does."""
     warnings, remarks = [], []
     for step, alpha in enumerate(view.alphas):
-        worst = view.figures.worst_class(step)
-        short = worst is not None and view.figures.class_means[worst, step] < 1 - alpha - _NOTABLE_SHORTFALL
-        sentence = _worst_sentence(view, worst, step)
-        warnings.append(sentence * bool(short))
-        remarks.append(sentence * (not short))
+        short = view.figures.class_means[:, step] < 1 - alpha - _NOTABLE_SHORTFALL
+        sentence = _worst_sentence(view, step) + _thin_classes(view, step, short)
+        warnings.append(sentence * bool(short.any()))
+        remarks.append(sentence * (not short.any()))
     return [Text(warnings, "warning", "worst-class"), Text(remarks, "remark", "worst-class")]
 
 
-def _worst_sentence(view: View, worst: int | None, step: int) -> str:
-    unit, fixed = view.about.unit, view.fixed
+def _worst_sentence(view: View, step: int) -> str:
+    unit, fixed, worst = view.about.unit, view.fixed, view.figures.worst_class(step)
     if worst is None:
         return f"Worst class: {TOO_FEW}. No class has {FEWEST_TO_TELL} test {unit}s."
     here = (
@@ -33,15 +34,30 @@ def _worst_sentence(view: View, worst: int | None, step: int) -> str:
         f"{say.counted(fixed.class_units[worst], f'test {unit}')} "
         f"(likely {say.span(fixed.class_coverage, worst, step)})"
     )
-    sentence = f"Worst class: {view.about.classes[worst]}. It was in the set for {here}"
     if steady := view.figures.halvings:
         mean = say.percent(steady.class_coverage.mean[worst, step])
-        sentence += f", and for {mean} on average over {steady.count} other splits"
-    return sentence + "."
+        here = f"{mean} on average over {steady.count} splits of the cases, and here for {here}"
+    return f"Worst class: {view.about.classes[worst]}. It was in the set for {here}."
+
+
+def _thin_classes(view: View, step: int, short: Bools) -> str:
+    """A class too small to be named the worst may still be the one that is missed most."""
+    means, worst = view.figures.class_means[:, step], view.figures.worst_class(step)
+    lower = means < (1 if worst is None else means[worst])
+    thin = np.flatnonzero(short & lower & (view.fixed.class_units < FEWEST_TO_TELL))
+    names = (f"{view.about.classes[k]} ({say.percent(means[k])})" for k in thin)
+    lead = f" Too few {view.about.unit}s to tell, but possibly worse"
+    return f"{lead}: {listing(names, 4)}." * bool(thin.size)
 
 
 def coverage_bar(
-    view: View, label: str, units: int, found: Estimate, row: int, flags: list[str], target: np.ndarray
+    view: View,
+    label: str,
+    units: int,
+    found: Estimate,
+    row: int,
+    flags: list[str],
+    target: np.ndarray,
 ) -> Bar:
     few = units < FEWEST_TO_TELL
     return Bar(

@@ -88,5 +88,9 @@ def confidence_section(view: View) -> Section:
     ]
     images = say.counted(int(view.study.measured.sum()), "held-out image")
     key = f"{images}, counted above each point. Below the dashed line, the model is too sure."
-    table = Table(["", "Before", "After"], metric_rows(pair, ("ece", "brier", "nll")), "calibration")
-    return Section("Can its confidence be believed?", [Row(charts), Text(key, "note"), table], RELIABILITY_TIP)
+    table = Table(
+        ["", "Before", "After"], metric_rows(pair, ("ece", "brier", "nll")), "calibration"
+    )
+    return Section(
+        "Can its confidence be believed?", [Row(charts), Text(key, "note"), table], RELIABILITY_TIP
+    )

@@ -51,7 +51,16 @@ def _curves(views: Sequence[View], figure: str) -> tuple[list[Series], list[Mark
         band = {"low": whole.low, "high": whole.high}
         name = view.name if len(views) > 1 else "Measured, with its likely range"
         series.append(
-            Series(name, ALPHA_GRID, whole.value, view.colour, variant=variant, counts=None, style="line", **band)
+            Series(
+                name,
+                ALPHA_GRID,
+                whole.value,
+                view.colour,
+                variant=variant,
+                counts=None,
+                style="line",
+                **band,
+            )
         )
         markers.append(Marker(view.alphas, getattr(view.fixed, figure).value, view.colour))
     return series, markers
@@ -74,7 +83,12 @@ def set_size_chart(views: Sequence[View]) -> Chart:
     series, markers = _curves(views, "set_size")
     most = max(1.0, *(float(own.y.max()) for own in series))
     return Chart(
-        "set-size", ALPHA_AXIS, Axis("Labels in a set", 0, 1.05 * most), series, markers, views[0].alphas
+        "set-size",
+        ALPHA_AXIS,
+        Axis("Labels in a set", 0, 1.05 * most),
+        series,
+        markers,
+        views[0].alphas,
     )
 
 

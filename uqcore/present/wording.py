@@ -1,11 +1,14 @@
 """Plain words first. The technical term goes in a tooltip."""
 
 import math
+from collections.abc import Sequence
 
 from uqcore.stats.intervals import Estimate
 from uqcore.store.records import About
 
-RESEARCH_ONLY = "uqcore is a research tool, not a medical device. Do not use it to make a diagnosis."
+RESEARCH_ONLY = (
+    "uqcore is a research tool, not a medical device. Do not use it to make a diagnosis."
+)
 SYNTHETIC = "Synthetic data: these images are generated, and the figures say nothing of patients."
 NOTHING = "–"
 
@@ -45,7 +48,13 @@ def calibration_name(calibration: str) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'s' * bool(count != 1)}"
+
+
+def in_words(names: Sequence[str], most: int = 5) -> str:
+    if len(names) > most:
+        return f"{', '.join(names[: most - 1])} and {len(names) - most + 1} more"
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def decimal(value: float, places: int = 2) -> str:
@@ -87,7 +96,9 @@ def with_interval(value: float, low: float, high: float, places: int = 3) -> str
 
 
 def empty_set(about: About) -> str:
-    return "No finding flagged" if about.multi_label else "No label is plausible at this level: review"
+    return (
+        "No finding flagged" if about.multi_label else "No label is plausible at this level: review"
+    )
 
 
 def guarantee(about: About, per_class: bool = False) -> str:

@@ -173,6 +173,13 @@ def read_about(path: Path) -> About:
         return _about(database)
 
 
+def read_replicates(path: Path, head: str) -> dict[str, NDArray[Any]]:
+    """One head's metrics in each resample, without the cost of its cases."""
+    with _opened(path) as database:
+        rows = database.sql("FROM metrics WHERE head = ?", params=[head]).to_arrow_table()
+        return dict(zip(rows["metric"].to_pylist(), _matrix(rows["replicates"]), strict=True))
+
+
 def read_study(path: Path) -> StoredStudy:
     """Reads everything and closes the file, which may then be removed or replaced."""
     with _opened(path) as database:

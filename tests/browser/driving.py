@@ -1,0 +1,129 @@
+"""A real server and a real Chromium."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+from contextlib import contextmanager
+from urllib.parse import parse_qs, urlsplit
+
+from playwright.sync_api import expect
+
+from tests.cli.test_serving import wait_until_healthy
+from tests.pipeline.builders import ROOT
+from uqcore.cli.serving import server_command
+from uqcore.stats.curves import ALPHA_GRID
+
+PATIENCE_MS = 90_000
+expect.set_options(timeout=PATIENCE_MS)
+
+
+def launch(playwright):
+    return playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
+@contextmanager
+def serving(cache, **variables):
+    port = free_port()
+    environment = os.environ | {"UQCORE_CACHE": str(cache)} | variables
+    server = subprocess.Popen(server_command("127.0.0.1", port), cwd=ROOT, env=environment)
+    try:
+        wait_until_healthy(server, port)
+        yield f"http://127.0.0.1:{port}"
+    finally:
+        server.kill()
+        server.wait()
+
+
+class Tab:
+    """A page that records what it sends, what it asks for and what goes wrong in it."""
+
+    def __init__(self, browser, address, **options):
+        self.address = address
+        self.page = browser.new_page(**{"viewport": {"width": 1280, "height": 900}} | options)
+        self.page.set_default_timeout(PATIENCE_MS)
+        self.sent, self.requests, self.errors = [], [], []
+        self.page.on("websocket", self._listen)
+        self.page.on("request", lambda request: self.requests.append(request.url))
+        self.page.on("pageerror", lambda error: self.errors.append(str(error)))
+
+    def _listen(self, socket):
+        self.requests.append(socket.url)
+        socket.on("framesent", lambda frame: self.sent.append(frame))
+
+    def open(self, path):
+        self.page.goto(self.address + path)
+        self.page.wait_for_selector(".st-key-masthead")
+        return self.settle()
+
+    def settle(self):
+        self.page.wait_for_timeout(300)
+        self.page.wait_for_selector("[data-test-script-state=notRunning]")
+        expect(self.page.get_by_test_id("stException")).to_have_count(0, timeout=1)
+        return self
+
+    def named(self, name):
+        return self.page.locator(f'[data-name="{name}"]:visible')
+
+    @property
+    def query(self):
+        return {key: values[0] for key, values in parse_qs(urlsplit(self.page.url).query).items()}
+
+    @property
+    def alpha(self):
+        return float(ALPHA_GRID[int(self.page.locator("#uq-alpha").input_value())])
+
+    def drag(self, share):
+        """Moves the slider to a share of its length, and leaves the button down."""
+        box = self.page.locator("#uq-alpha").bounding_box()
+        middle = box["y"] + box["height"] / 2
+        self.page.mouse.move(box["x"] + box["width"] / 2, middle)
+        self.page.mouse.down()
+        self.page.mouse.move(box["x"] + box["width"] * share, middle, steps=5)
+        return self.alpha
+
+    def release(self):
+        self.page.mouse.up()
+        self.page.wait_for_url(lambda _: self.query.get("alpha") == f"{self.alpha:g}")
+        return self.settle()
+
+    def choose(self, label, option):
+        self.page.get_by_role("combobox", name=label).first.click()
+        self.page.get_by_role("option", name=option).first.click()
+        return self.settle()
+
+    def sets(self, gallery="gallery"):
+        """Each card's image, with one set for each model and whether it is marked as a miss."""
+        self.named(gallery).locator(".uq-card").first.wait_for()
+        cards = (
+            self.named(gallery)
+            .locator(".uq-card")
+            .evaluate_all(
+                """cards => cards.map(card => [card.dataset.image,
+                 [...card.querySelectorAll('.uq-answer')].map(
+                   own => [own.dataset.set, own.classList.contains('uq-missed')])])"""
+            )
+        )
+        return {
+            image: [(set(json.loads(labels)), missed) for labels, missed in answers]
+            for image, answers in cards
+        }
+
+    def foreign_requests(self):
+        own = urlsplit(self.address).netloc
+        asked = (url for url in self.requests if not url.startswith(("data:", "blob:")))
+        return [url for url in asked if urlsplit(url).netloc != own]
+
+
+def exported_sets(table, classes, alpha):
+    held_out = table[table["role"].isin(["calibration", "test"])]
+    return {
+        row["image"]: {name for name in classes if row[f"p_value:{name}"] > alpha}
+        for _, row in held_out.iterrows()
+    }

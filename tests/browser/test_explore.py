@@ -1,0 +1,95 @@
+import json
+
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.driving import exported_sets, serving
+from tests.pipeline.builders import CLASSES, python
+from uqcore.cli import main
+
+
+def command(capsys, *arguments):
+    with pytest.raises(SystemExit, match="0"):
+        main(list(map(str, arguments)))
+    return capsys.readouterr().out
+
+
+@pytest.mark.parametrize("method", ["lac", "raps"])
+def test_a_drag_shows_what_report_and_export_give(tab, served_cache, capsys, tmp_path, method):
+    choice = ["tiles", "--backbone", "pixel-baseline", "--calibration", "temperature"]
+    choice += ["--method", method, "--cache", served_cache]
+    command(capsys, "export", *choice, "--out", tmp_path / "cases.parquet")
+    cases = pd.read_parquet(tmp_path / "cases.parquet")
+    truth = dict(zip(cases["image"], cases["label"], strict=True))
+    tab.open(f"/explore?backbone=pixel-baseline&calibration=temperature&method={method}").sets()
+    sent, seen = len(tab.sent), set()
+    assert sent
+    for share in (0.05, 0.3, 0.9):
+        alpha = tab.drag(share)
+        [row] = json.loads(command(capsys, "report", *choice, "--alpha", alpha, "--json"))
+        coverage = tab.named("coverage").locator("strong").inner_text()
+        assert coverage == f"{100 * row['coverage']:.1f}%"
+        assert tab.named("set-size").locator("strong").inner_text() == f"{row['set_size']:.2f}"
+        assert f"it did for {100 * row['coverage']:.0f} " in tab.named("headline").inner_text()
+        assert row["worst_class"] in tab.named("worst-class").inner_text()
+        for kind in ("single", "larger", "empty"):
+            assert tab.named(kind).locator("b").inner_text().startswith(f"{row[kind]:.0%}")
+        bars = tab.named("classes").locator("output").all_inner_texts()
+        expected = [f"{share:.0%}" for share in row["class_coverage"].values()]
+        assert [bar.split()[0] for bar in bars] == expected
+        sets = exported_sets(cases, CLASSES, alpha)
+        for image, [(labels, missed)] in tab.sets().items():
+            assert (labels, missed) == (sets[image], truth[image] not in sets[image])
+        seen.add(coverage)
+    assert len(seen) == 3
+    assert len(tab.sent) == sent
+
+
+def test_the_url_holds_the_selection(tab, new_tab):
+    tab.open("/explore").choose("Backbone", "grey").choose("Method", "RAPS")
+    tab.drag(0.7)
+    tab.release()
+    again = new_tab(tab.address).open(tab.page.url.removeprefix(tab.address))
+    assert (again.query["backbone"], again.query["method"]) == ("grey", "raps")
+    assert again.alpha == tab.alpha != 0.1
+    expect(again.named("headline")).to_have_text(tab.named("headline").inner_text())
+
+
+def test_the_keyboard_moves_alpha_in_the_dark_theme(new_tab, address):
+    tab = new_tab(address, color_scheme="dark").open("/explore")
+    tab.page.locator("#uq-alpha").focus()
+    for _ in range(4):
+        tab.page.keyboard.press("ArrowRight")
+    expect(tab.named("headline")).to_contain_text("88 of 100 patients")
+    tab.page.wait_for_url("**alpha=0.12**")
+    expect(tab.settle().page.locator("#uq-alpha")).to_be_focused()
+    tick = tab.page.locator(".xtick text").first
+    assert int(tick.evaluate("text => getComputedStyle(text).fill.match(/\\d+/)[0]")) > 200
+
+
+def test_an_empty_cache_says_how_to_fill_it(new_tab, tmp_path):
+    with serving(tmp_path) as address:
+        page = new_tab(address).open("/explore").page
+        expect(page.get_by_text("uqcore demo")).to_be_visible()
+        expect(page.get_by_text("not a medical device")).to_be_visible()
+
+
+BROWSE = """
+import os, sys
+from pathlib import Path
+from streamlit.testing.v1 import AppTest
+
+os.environ["UQCORE_CACHE"] = sys.argv[1]
+for page in Path("pages").glob("*.py"):
+    script = f"import runpy, uqcore.dashboard.memory as m; m.read_url(); runpy.run_path('{page}')"
+    app = AppTest.from_string(script, default_timeout=90).run()
+    assert not app.exception, (page, app.exception)
+    assert app.main.children
+assert "torch" not in sys.modules
+"""
+
+
+def test_browsing_never_imports_torch(served_cache):
+    done = python(BROWSE, served_cache)
+    assert done.returncode == 0, done.stderr

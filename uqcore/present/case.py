@@ -1,0 +1,60 @@
+"""One image in full, whether it is a held-out case or an upload."""
+
+import numpy as np
+
+from uqcore.present import wording as say
+from uqcore.present.blocks import Card, Cell, Gallery, Live, Section, Table
+from uqcore.present.view import View
+from uqcore.stats.arrays import Floats, Ints
+from uqcore.stats.summary import FEWEST_TO_TELL
+from uqcore.study import Study
+
+OUTSIDE = "Less likely, not ruled out"
+
+
+def label_table(view: View, p: Floats, log_probabilities: Floats, name: str = "labels") -> Table:
+    """Each label, likeliest first."""
+    rows: list[list[Live | Cell]] = []
+    for k in np.argsort(-log_probabilities, kind="stable"):
+        probability = float(np.exp(log_probabilities[k]))
+        standing = [
+            "In the set" if p[k] > alpha else f"{OUTSIDE}. {_how_often_missed(view, k, step)}"
+            for step, alpha in enumerate(view.alphas)
+        ]
+        rows.append(
+            [
+                view.about.classes[k],
+                Cell(say.percent(probability, 1), probability),
+                "never" if p[k] >= 1 else f"{p[k]:.3g}",
+                Cell(standing, (p[k] > view.alphas) / 2),
+            ]
+        )
+    leaves = Cell("Leaves at α", tip="The conformal p-value: the label is in the set below this α.")
+    return Table(["Label", "Probability", leaves, "At this α"], rows, name)
+
+
+def _how_often_missed(view: View, label: int, step: int) -> str:
+    units, covered = view.fixed.class_units[label], view.fixed.class_coverage
+    tested = say.counted(units, view.about.unit)
+    if units < FEWEST_TO_TELL:
+        return f"Too few tested ({tested}) to tell how often it is missed."
+    low, high = (100 * (1 - end[label, step]) for end in (covered.high, covered.low))
+    missed = say.percent(1 - covered.value[label, step])
+    return f"The model missed it in {missed} of {tested} who had it ({low:.0f} to {high:.0f}%)."
+
+
+def similar_section(study: Study, references: Ints) -> Section:
+    """`references` are rows of the study's reference images, nearest first."""
+    assert study.stored.neighbours is not None
+    numbers = study.stored.neighbours.reference_cases[references]
+    cases = study.stored.cases.iloc[numbers]
+    pictures = study.thumbnails(cases["hash"].tolist())
+    cards = [
+        Card(image, picture, np.flatnonzero(study.stored.truth[number]).tolist())
+        for number, image, picture in zip(numbers, cases["image"], pictures, strict=True)
+    ]
+    return Section(
+        "The most similar training images, with their true labels",
+        [Gallery(cards, study.classes, "", "small", "similar")],
+        "Nearest by the cosine distance between this backbone's embeddings.",
+    )

@@ -1,0 +1,128 @@
+"""What a prediction set is, and each data set at a glance."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from uqcore.backbones.catalogue import BASELINE
+from uqcore.errors import listing
+from uqcore.present import wording as say
+from uqcore.present.blocks import Block, Row, Section, Text, Tile, Tiles
+from uqcore.present.cards import case_gallery, sample_of_test_cases
+from uqcore.present.classes import TOO_FEW
+from uqcore.present.view import View
+from uqcore.stats.bootstrap import percentile_interval
+from uqcore.stats.curves import DEFAULT_ALPHA
+from uqcore.store.cache import StudyFile
+from uqcore.store.study_file import read_replicates
+
+_CANDIDATES = 200
+
+
+def explanation(view: View) -> list[Block]:
+    """On a test case whose set, at the usual α, is right and has about two labels."""
+    rows, about = sample_of_test_cases(view, _CANDIDATES), view.about
+    inside, truth = view.sets.p_values[rows] > DEFAULT_ALPHA, view.study.pool.truth[rows]
+    row = rows[np.lexsort([abs(inside.sum(axis=1) - 2), ~(inside & truth).any(axis=1)])[0]]
+    p, order = view.sets.p_values[row], np.argsort(-view.sets.head.log_probabilities[row])
+    lists = [[about.classes[k] for k in order if p[k] > alpha] for alpha in view.alphas]
+    sentences = [
+        Text(
+            "Instead of one guess, the model gives a prediction set: a short list of the labels "
+            "that are still plausible for an image.",
+            "lead",
+        ),
+        Text(
+            [
+                f"For this {'synthetic ' * about.synthetic}image from {about.dataset} the list "
+                + (f"holds {say.in_words(names)}." if names else "is empty, which means: review.")
+                for names in lists
+            ],
+            name="example",
+        ),
+        Text(
+            [
+                f"The lists are made just long enough to hold the right answer for "
+                f"{say.aim(alpha)} of 100 {about.unit}s on average, so a long list is the model's "
+                "way of saying that it is unsure."
+                for alpha in view.alphas
+            ]
+        ),
+    ]
+    example = case_gallery([view], np.array([row]), name="example-case")
+    return [Row([example, Section("", sentences)], "picture-first")]
+
+
+def dataset_card(view: View, rivals: Sequence[StudyFile]) -> list[Block]:
+    """`rivals` are those that the view's study is judged against."""
+    about, fixed = view.about, view.fixed
+    patients = say.counted(about.patients, "patient") if about.patients else "no patient ids"
+    worst = [view.figures.worst_class(step) for step in view.steps]
+    tiles = [
+        Tile(
+            "Gives a single answer",
+            [say.percent(value) for value in fixed.single.value],
+            [_range(say.span(fixed.single, step), fixed.units, view) for step in view.steps],
+            name="single",
+        ),
+        Tile(
+            "That answer is right",
+            [say.percent(value) for value in fixed.single_correct.value],
+            [
+                _range(say.span(fixed.single_correct, step), units, view)
+                for step, units in enumerate(fixed.single_units)
+            ],
+            name="single-correct",
+        ),
+        Tile(
+            "Worst class in the set",
+            [
+                say.NOTHING if k is None else say.percent(view.figures.class_means[k, step])
+                for step, k in enumerate(worst)
+            ],
+            [_worst_detail(view, k, step) for step, k in enumerate(worst)],
+            "The lowest class-conditional coverage, as a mean over random splits.",
+            "worst-class",
+        ),
+    ]
+    facts = (
+        f"{say.modality_name(about.modality)}: {say.counted(about.images, 'image')}, {patients}, "
+        f"{len(about.classes)} {'findings' if about.multi_label else 'classes'}.\n"
+        f"Recommended: {view.name}."
+    )
+    warnings = [say.SYNTHETIC] * about.synthetic + _pixels_warning(rivals)
+    return [
+        Text(about.dataset, "heading"),
+        Text(facts, name="facts"),
+        Tiles(tiles),
+        *(Text(warning, "warning") for warning in [*warnings, *about.warnings]),
+    ]
+
+
+def _range(span: str, units: int, view: View) -> str:
+    return f"likely {span}, {say.counted(units, view.about.unit)}" if units else "no such case"
+
+
+def _worst_detail(view: View, k: int | None, step: int) -> str:
+    if k is None:
+        return TOO_FEW
+    found, steady = view.fixed.class_coverage, view.figures.halvings
+    ends = steady.class_coverage if steady else found
+    span = f"{100 * ends.low[k, step]:.0f} to {100 * ends.high[k, step]:.0f}%"
+    return f"{view.about.classes[k]}: {_range(span, view.fixed.class_units[k], view)}"
+
+
+def _pixels_warning(files: Sequence[StudyFile]) -> list[str]:
+    """Given unless some network ranks the cases clearly better than the baseline does."""
+    if len(files) < 2 or all(file.backbone != BASELINE for file in files):
+        return []
+    auroc = {
+        file.backbone: read_replicates(file.path, file.about.recommended)["auroc"] for file in files
+    }
+    pixels = auroc.pop(BASELINE)
+    if any(percentile_interval(own - pixels)[0] > 0 for own in auroc.values()):
+        return []
+    return [
+        f"Pixels alone do as well: {listing(auroc)} did not clearly beat a thumbnail and a colour "
+        "histogram. The model may be reading colour or framing, not disease."
+    ]
