@@ -20,7 +20,7 @@ function build(root, data) {
       element.classList.add("uq-action");
       element.tabIndex = 0;
       element.onclick = () => root.report("clicked", action);
-      element.onkeydown = (event) => event.key === "Enter" && element.click();
+      element.addEventListener("keydown", ({ key }) => key === "Enter" && element.click());
     },
   };
   for (const block of JSON.parse(data.blocks)) drawBlock(root, block, panel);

@@ -34,8 +34,8 @@ function build(parent, { alphas }) {
     window.dispatchEvent(new Event(ALPHA_EVENT));
   };
   let timer, byKey;
-  input.onkeydown = () => (byKey = true);
-  input.onpointerdown = () => (byKey = false);
+  input.addEventListener("keydown", () => (byKey = true));
+  input.addEventListener("pointerdown", () => (byKey = false));
   input.oninput = root.announce;
   input.onchange = () => {
     // Every arrow key is a change, so wait for a pause. The time makes each release news.
