@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -90,7 +91,7 @@ class Tab:
 
     def release(self):
         self.page.mouse.up()
-        self.page.wait_for_url(lambda _: self.query.get("alpha") == f"{self.alpha:g}")
+        self.page.wait_for_url(re.compile(f"[?&]alpha={self.alpha:g}(&|$)"))
         return self.settle()
 
     def choose(self, label, option):
