@@ -4,13 +4,14 @@ from collections.abc import Callable, Sequence
 
 import typer
 
-from uqcore.cli import catalogues, results, running, serving, stored
+from uqcore.cli import catalogues, predicting, results, running, serving, stored
 from uqcore.errors import UserError
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "demo": serving.demo,
     "run": running.run,
     "report": results.report,
+    "predict": predicting.predict,
     "export": results.export,
     "serve": serving.serve,
     "list": stored.list_studies,

@@ -1,0 +1,191 @@
+"""One image under a finished study: looked up, embedded if it is new, then judged.
+
+Nothing here writes to the cache.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from PIL import Image
+
+from uqcore.backbones.preprocess import as_seen
+from uqcore.backbones.record import Backbone, Preprocessing
+from uqcore.backbones.shortcuts import Mode
+from uqcore.data.images import Picture, content_hash, decode, pixel_hash
+from uqcore.errors import UserError, listing
+from uqcore.pipeline.study_model import StudyModel
+from uqcore.stats.arrays import Floats, Ints
+from uqcore.stats.draws import uniform_from_hashes
+from uqcore.stats.neighbours import UNFAMILIAR_P, Vectors, familiarity, nearest
+from uqcore.store.records import POOL, About
+from uqcore.study import Sets, Study
+from uqcore.study.rule import position
+
+_ROLES_BY_PREFERENCE = (POOL, ("train",), ("tune",))
+
+
+class CannotJudge(UserError):
+    """A fault of one image. Others may still get an answer."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a study makes of an image, whatever the head, the rule and α."""
+
+    hash: str
+    case: int | None = None
+    role: str | None = None
+    """With `case`, where the image is one of the study's own."""
+    seen: Image.Image | None = None
+    """As the model is given it."""
+    share_seen: float = 1.0
+    note: str | None = None
+    vector: Vectors | None = None
+    """One row. A held-out case needs none."""
+
+    @property
+    def needs_model(self) -> bool:
+        return self.vector is None and self.role not in POOL
+
+    def without_picture(self) -> "Reading":
+        return replace(self, seen=None)
+
+
+@dataclass(frozen=True)
+class Prediction:
+    reading: Reading
+    log_probabilities: Floats
+    p: Floats
+    subgroup: int
+    similar: Ints | None
+    """Rows of the study's reference images, nearest first."""
+    familiar_p: float | None
+
+    @property
+    def familiar(self) -> bool | None:
+        return None if self.familiar_p is None else self.familiar_p > UNFAMILIAR_P
+
+    @property
+    def likeliest_first(self) -> list[int]:
+        return [int(k) for k in np.argsort(-self.log_probabilities, kind="stable")]
+
+    def labels_at(self, alpha: float) -> list[int]:
+        return [k for k in self.likeliest_first if self.p[k] > alpha]
+
+
+def look_up(study: Study, content: bytes) -> Reading:
+    """Decodes a file as the study's run did, and finds what the cache knows of it."""
+    recipe = _recipe(study.about)
+    picture = decode(content, Mode.named(study.about.mode).least_side(recipe) if recipe else None)
+    own = content_hash(content)
+    if _case_of(study, own) is None:
+        # The cases of an .npz have no file, and are known by their pixels.
+        pixels = pixel_hash(picture.image)
+        own = own if _case_of(study, pixels) is None else pixels
+    return _reading(study, own, picture)
+
+
+def look_up_case(study: Study, case_hash: str) -> Reading:
+    """One of the study's own images, whose thumbnail stands in for its file."""
+    [thumbnail] = study.thumbnails([case_hash])
+    return _reading(study, case_hash, decode(thumbnail) if thumbnail else None)
+
+
+def _recipe(about: About) -> Preprocessing | None:
+    return Backbone.from_fields(about.model).preprocessing if about.model else None
+
+
+def _case_of(study: Study, image_hash: str) -> int | None:
+    cases = study.stored.cases
+    roles = cases["role"][cases["hash"] == image_hash]
+    found = (
+        number for wanted in _ROLES_BY_PREFERENCE for number in roles.index[roles.isin(wanted)]
+    )
+    return next(map(int, found), None)
+
+
+def _reading(study: Study, image_hash: str, picture: Picture | None) -> Reading:
+    case, recipe = _case_of(study, image_hash), _recipe(study.about)
+    role = None if case is None else str(study.stored.cases["role"].iloc[case])
+    vector = None if role in POOL else _cached_vector(study, image_hash)
+    reading = Reading(image_hash, case, role, vector=vector)
+    if picture is None:
+        return reading
+    image = picture.image
+    if recipe and not recipe.squash:
+        share = (recipe.crop / recipe.resize) ** 2 * min(image.size) / max(image.size)
+        reading = replace(reading, share_seen=share)
+    return replace(reading, seen=as_seen(image, recipe) if recipe else image, note=picture.note)
+
+
+def _cached_vector(study: Study, image_hash: str) -> Vectors | None:
+    about, cache = study.about, study.cache
+    if not about.embedding_key:
+        return None
+    own = cache.embeddings(about.dataset, about.embedding_key, about.mode)
+    others = cache.embeddings_anywhere(own.folder.parent.name, own.folder.name)
+    for shards in [own, *others] if about.model else [own]:
+        for _, value in shards.values([image_hash]):
+            return np.frombuffer(value, dtype="<f4")[None]
+    return None
+
+
+def embedded(study: Study, reading: Reading, model: StudyModel) -> Reading:
+    """The reading, ready for `predict`. The model loads only if the image needs it."""
+    if not reading.needs_model:
+        return reading
+    if not study.about.model:
+        raise CannotJudge(
+            f"The study '{study.backbone}' was made from imported features or outputs, so it has "
+            "no model for a new image. Choose another backbone, or one of the study's own images."
+        )
+    precision = Mode.named(study.about.mode).precision
+    return replace(reading, vector=model.embed(np.asarray(reading.seen), precision))
+
+
+def subgroup_of(study: Study, column: str | None, reading: Reading, group: str | None) -> int:
+    """The subgroup that is named, or else a case's own."""
+    if column is None:
+        return 0
+    names, codes = study.subgroups.of(column)
+    if group is not None:
+        return position("subgroup", group, names)
+    if reading.case is None:
+        raise CannotJudge(
+            f"Sets are calibrated by '{column}', so a new image needs its subgroup. "
+            f"Give --group, one of: {listing(names)}."
+        )
+    return int(codes[reading.case])
+
+
+def predict(study: Study, sets: Sets, reading: Reading, subgroup: int = 0) -> Prediction:
+    if reading.case is not None and reading.role in POOL:
+        row = int(np.searchsorted(study.pool.numbers, reading.case))
+        return _held_out(study, sets, reading, row, subgroup)
+    assert reading.vector is not None
+    log_probabilities = sets.head.linear.log_probabilities(reading.vector, study.about.multi_label)
+    draws = uniform_from_hashes([reading.hash], study.about.seed)
+    [p] = sets.p_of(log_probabilities, draws, np.array([subgroup]))
+    similar = familiar_p = None
+    if near := study.stored.neighbours:
+        [similar], distances = nearest(near.references, reading.vector)
+        familiar_p = _familiar_p(study, distances)
+    return Prediction(reading, log_probabilities[0], p, subgroup, similar, familiar_p)
+
+
+def _held_out(study: Study, sets: Sets, reading: Reading, row: int, subgroup: int) -> Prediction:
+    """From the stored scores, and a calibration case without its own unit: as in the gallery."""
+    own = sets.scored.take(np.array([row]))
+    left_out = None if study.pool.test[row] else own.units
+    [p] = sets.promise.p_values(sets.calibrating, own.scores, np.array([subgroup]), left_out)
+    similar = familiar_p = None
+    if near := study.stored.neighbours:
+        similar, familiar_p = near.similar[row], _familiar_p(study, near.distances[[row]])
+    return Prediction(reading, sets.head.log_probabilities[row], p, subgroup, similar, familiar_p)
+
+
+def _familiar_p(study: Study, distances: Floats) -> float | None:
+    near = study.stored.neighbours
+    assert near is not None
+    found = familiarity(near.usual_distances, near.usual_units, distances)
+    return None if found is None else float(found[0])

@@ -1,0 +1,184 @@
+"""One new image under one or two models."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from uqcore.data.images import as_jpeg
+from uqcore.pipeline.predict import Prediction
+from uqcore.present import wording as say
+from uqcore.present.blocks import Block, Card, Gallery, Row, Section, Text
+from uqcore.present.cards import answer, sample_of_test_cases
+from uqcore.present.case import label_table, similar_section
+from uqcore.present.view import View
+from uqcore.stats.neighbours import UNFAMILIAR_P
+from uqcore.stats.tail import units_needed
+from uqcore.study import Study
+
+EXAMPLES = 8
+_PICTURE_SIDE = 512
+NOT_SAFE = (
+    "Not flagged as unfamiliar does not mean safe: the check catches the wrong kind of image, "
+    "and often misses one from another hospital or scanner."
+)
+_FITTED_ON = {
+    "train": "The model has seen this image: it was trained on it.",
+    "tune": "The model has seen this image: its confidence was tuned on it.",
+}
+
+
+def unfamiliar(study: Study) -> str:
+    return (
+        f"This image is unlike the training images of {study.dataset}, so no answer is given. "
+        "Check that it is the right kind of image for this data set, and have a person review it."
+    )
+
+
+def not_checked(study: Study) -> str:
+    near, units = study.stored.neighbours, f"{study.about.unit}s"
+    why = "the study has no training images to compare it with"
+    if near:
+        has = len(np.unique(near.usual_units))
+        why = f"that needs {units_needed(UNFAMILIAR_P)} held-out {units}, and the study has {has}"
+    return (
+        f"Could not check whether an image is the right kind for {study.dataset}: {why}. "
+        "The wrong kind of image would still get an answer."
+    )
+
+
+def seen_before(role: str | None) -> str:
+    if role not in _FITTED_ON:
+        return ""
+    return f"{_FITTED_ON[role]} The answer says nothing of how it does on new images."
+
+
+def examples(view: View) -> list[Block]:
+    """A click sends the case's hash, which means the same image under every backbone."""
+    hashes = view.study.pool.cases["hash"].iloc[sample_of_test_cases(view, EXAMPLES)].tolist()
+    pictures = zip(hashes, view.study.thumbnails(hashes), strict=True)
+    cards = [
+        Card(f"Example {number}", picture, action=own)
+        for number, (own, picture) in enumerate(pictures, 1)
+        if picture
+    ]
+    gallery = Gallery(cards, view.about.classes, "", "small", "examples")
+    return [Section("Or pick an example that the model was not trained on", [gallery])] * bool(
+        cards
+    )
+
+
+def opinions(found: Sequence[tuple[View, Prediction]]) -> list[Block]:
+    """One model's doubt withholds both answers: a reader would believe the one that is shown."""
+    doubters = [view.study.backbone for view, own in found if own.familiar is False]
+    blocks: list[Block] = []
+    for name, (view, own) in zip(("first", "second"), found, strict=False):
+        body = _withheld(view, own, doubters) if doubters else _answered(view, own)
+        title = f"{'Second backbone' if blocks else 'Backbone'}: {view.study.backbone}"
+        blocks.append(Row([Section(title, body)], name))
+    return blocks
+
+
+def _answered(view: View, own: Prediction) -> list[Block]:
+    blocks: list[Block] = [
+        Text(not_checked(view.study) * (own.familiar is None), "warning", "not-checked"),
+        Text(seen_before(own.reading.role), "warning", "seen-before"),
+        Text([_verdict(view, own, alpha) for alpha in view.alphas], "lead", "verdict"),
+        Text(_for_lack_of_cases(view, own), "remark", "too-few"),
+        Row([_picture(view, own, True), Section("", _details(view, own))], "picture-first"),
+        Text(NOT_SAFE * bool(own.familiar), "remark", "not-flagged"),
+    ]
+    return blocks if own.similar is None else [*blocks, similar_section(view.study, own.similar)]
+
+
+def _details(view: View, own: Prediction) -> list[Block]:
+    return [
+        label_table(view, own.p, own.log_probabilities),
+        Text(say.guarantee(view.about, view.rule.per_class), "note"),
+        Text(_provenance(view, own), "note", "provenance"),
+    ]
+
+
+def _withheld(view: View, own: Prediction, doubters: Sequence[str]) -> list[Block]:
+    warning = unfamiliar(view.study)
+    if own.familiar is not False:
+        warning = (
+            f"{doubters[0]} found this image unfamiliar. This backbone did not flag it, but the "
+            "check can miss, so its answer is withheld too."
+        )
+    beside: list[Block] = [Text(_provenance(view, own), "note", "provenance")]
+    if own.similar is not None:
+        # Their labels would read as an answer.
+        [gallery] = similar_section(view.study, own.similar).blocks
+        assert isinstance(gallery, Gallery)
+        cards = [Card("", card.picture) for card in gallery.cards]
+        beside[:0] = [Text("The nearest training images:"), replace(gallery, cards=cards)]
+    caveat = (
+        f"The check also flags up to {say.percent(UNFAMILIAR_P)} of the right kind of image. "
+        "For the wrong kind these figures mean nothing, however confident they look."
+    )
+    anyway: list[Block] = [Text(caveat, "note"), label_table(view, own.p, own.log_probabilities)]
+    return [
+        Text("Unfamiliar image: no answer", "lead", "verdict"),
+        Text(warning, "warning", "unfamiliar"),
+        Row([_picture(view, own, False), Section("", beside)], "picture-first"),
+        Section("The model's raw output, not to be relied on", anyway, folded=True),
+    ]
+
+
+def _picture(view: View, own: Prediction, with_set: bool) -> Gallery:
+    """The file's name is left out: it often holds a patient's."""
+    reading, about = own.reading, view.about
+    card = Card(
+        "As the model saw it" if about.model else "The image",
+        as_jpeg(reading.seen, _PICTURE_SIDE) if reading.seen else None,
+    )
+    if with_set:
+        card = replace(card, answers=[answer(view, own.p, own.log_probabilities)])
+    if with_set and reading.case is not None:
+        card = replace(card, truth=np.flatnonzero(view.study.stored.truth[reading.case]).tolist())
+    return Gallery([card], about.classes, say.empty_set(about), "large", "answer")
+
+
+def _verdict(view: View, own: Prediction, alpha: float) -> str:
+    about, labels = view.about, own.labels_at(alpha)
+    names = say.in_words([about.classes[k] for k in labels]) if labels else ""
+    if not labels:
+        return f"{say.empty_set(about)}."
+    if about.multi_label:
+        return f"Flagged: {names}."
+    if len(labels) == len(about.classes):
+        return "Every label is plausible at this level: review."
+    if len(labels) == 1:
+        return f"One label is plausible at this level: {names}."
+    return f"{len(labels)} labels are plausible at this level: {names}."
+
+
+def _for_lack_of_cases(view: View, own: Prediction) -> list[str]:
+    evidence, about, lines = view.sets.evidence(own.subgroup), view.about, []
+    for alpha in view.alphas:
+        needed = [units_needed(max(level, 1e-9)) for level in view.sets.levels(alpha)]
+        names = [about.classes[k] for k in np.flatnonzero(evidence < needed)]
+        which = "any label" if len(names) == len(needed) else names and say.in_words(names)
+        lines.append(
+            f"There are too few calibration {about.unit}s to leave out {which} at this level, "
+            "whatever the image shows."
+            if names
+            else ""
+        )
+    return lines
+
+
+def _provenance(view: View, own: Prediction) -> str:
+    reading, lines = own.reading, []
+    if reading.share_seen < 0.995:
+        share = say.percent(reading.share_seen)
+        lines.append(f"The model sees only the central {share} of the picture.")
+    if reading.note:
+        lines.append(reading.note)
+    if reading.role in ("calibration", "test"):
+        lines.append(f"This is one of the study's {reading.role} images, so its label is known.")
+    if column := view.rule.calibrate_by:
+        names, _ = view.study.subgroups.of(column)
+        lines.append(f"Calibrated on the cases whose {column} is {names[own.subgroup]}.")
+    return " ".join(lines)
