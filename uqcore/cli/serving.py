@@ -13,6 +13,8 @@ from typing import Annotated
 from typer import Option
 
 from uqcore.cli import options
+from uqcore.dashboard.permissions import DATA_ROOT_VARIABLE, READ_ONLY_VARIABLE
+from uqcore.data.archives import LIMITS
 from uqcore.errors import UserError
 from uqcore.pipeline.demo import IMAGES, build_demo
 from uqcore.pipeline.reporter import Terminal, as_job
@@ -28,18 +30,47 @@ _STREAMLIT_SETTINGS = {
     "server.headless": "true",
     "server.showEmailPrompt": "false",
     "server.fileWatcherType": "none",
+    "server.maxUploadSize": str(LIMITS.megabytes),
     "browser.gatherUsageStats": "false",
     "client.showErrorDetails": "none",
 }
 
 Port = Annotated[int, Option(min=1, max=65535)]
 Host = Annotated[str, Option(help="The address to listen on. Any other lets other machines in.")]
+ReadOnly = Annotated[
+    bool | None,
+    Option(
+        "--read-only/--allow-changes",
+        help="Whether visitors may add and remove studies. Default: read-only except on loopback.",
+        show_default=False,
+    ),
+]
+DataRoot = Annotated[
+    Path | None,
+    Option(metavar="DIR", help="Let visitors add data sets from the folders below this one."),
+]
 
 
-def serve(port: Port = PORT, host: Host = LOOPBACK, cache: options.CacheFolder = None) -> None:
+def serve(
+    port: Port = PORT,
+    host: Host = LOOPBACK,
+    read_only: ReadOnly = None,
+    data_root: DataRoot = None,
+    cache: options.CacheFolder = None,
+) -> None:
     """Open the dashboard on the stored studies."""
-    with _dashboard(Cache.at(cache), host, port):
+    with _dashboard(Cache.at(cache), host, port, permission_variables(read_only, data_root)):
         pass
+
+
+def permission_variables(read_only: bool | None, data_root: Path | None) -> dict[str, str]:
+    """The flags that were given, as the environment that the dashboard reads."""
+    variables = {} if read_only is None else {READ_ONLY_VARIABLE: str(int(read_only))}
+    if data_root:
+        if not data_root.expanduser().is_dir():
+            raise UserError(f"There is no folder {data_root}. Check the path after --data-root.")
+        variables[DATA_ROOT_VARIABLE] = str(data_root.expanduser().resolve())
+    return variables
 
 
 def demo(
@@ -68,7 +99,7 @@ def demo(
     if no_serve:
         build()
         return
-    with _dashboard(store, host, port) as address:
+    with _dashboard(store, host, port, {}) as address:
         try:
             build()
         except UserError as error:
@@ -94,16 +125,19 @@ def server_command(host: str, port: int) -> list[str]:
 
 
 @contextmanager
-def _dashboard(cache: Cache, host: str, port: int) -> Iterator[str]:
+def _dashboard(cache: Cache, host: str, port: int, variables: dict[str, str]) -> Iterator[str]:
     """Serves from the start of the block until Ctrl-C or SIGTERM, which end the block too."""
     _check_free(host, port)
     terminal, address = Terminal(), f"http://{f'[{host}]' if ':' in host else host}:{port}"
+    environment = os.environ | variables | {CACHE_VARIABLE: str(cache.root)}
     if host not in _LOCAL_NAMES:
-        terminal.warn(f"Whoever can reach {address} can open the dashboard and its images.")
+        changes = ", and add or remove studies" * (environment.get(READ_ONLY_VARIABLE) == "0")
+        terminal.warn(
+            f"Whoever can reach {address} can open the dashboard and its images{changes}."
+        )
     terminal.note(f"The dashboard is at {address}")
     for stop in (signal.SIGINT, signal.SIGTERM):  # A background job starts with SIGINT ignored.
         signal.signal(stop, signal.default_int_handler)
-    environment = os.environ | {CACHE_VARIABLE: str(cache.root)}
     server = subprocess.Popen(server_command(host, port), env=environment)
     try:
         with suppress(KeyboardInterrupt):

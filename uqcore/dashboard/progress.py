@@ -2,18 +2,70 @@
 
 import streamlit as st
 
+from uqcore.dashboard import changes
 from uqcore.dashboard.library import current_cache
+from uqcore.dashboard.mistakes import in_page_words, shown_in_place
 from uqcore.dashboard.notices import notice
-from uqcore.store.jobs import Job, read_jobs
+from uqcore.dashboard.permissions import why_read_only
+from uqcore.pipeline.background import dataset_of, job_name
+from uqcore.store.cache import Cache
+from uqcore.store.jobs import Job, read_jobs, read_request
 
 _SECONDS_BETWEEN_LOOKS = 2
+_ENDINGS = {
+    "finished": "is ready.",
+    "cancelled": "was cancelled. If you try again, it goes on from where it was.",
+    "stopped": "stopped early, perhaps for lack of memory or because the machine restarted.",
+}
+
+
+def _time_left(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    return (
+        f", about {seconds:.0f} s left" if seconds < 120 else f", about {seconds / 60:.0f} min left"
+    )
 
 
 def show_job(job: Job) -> None:
+    cache, dataset = current_cache(), dataset_of(job)
     count = f": {job.done:,} of {job.total:,}" if job.total else ""
-    left = "" if job.seconds_left is None else f", about {job.seconds_left:.0f} s left"
-    notice(f"{job.title}. {job.task}{count}{left}", "note")
-    st.progress(min(1.0, job.done / job.total) if job.total else 0.0)
+    row = st.container(horizontal=True, vertical_alignment="center")
+    with row.container(width="stretch", gap=None):
+        notice(f"{job.title}. {job.task}{count}{_time_left(job.seconds_left)}")
+        st.progress(min(1.0, job.done / job.total) if job.total else 0.0)
+    if dataset and not why_read_only(cache) and row.button("Cancel run", key=f"cancel-{job.pid}"):
+        with shown_in_place():
+            changes.cancel(cache, dataset)
+            st.rerun()
+
+
+def show_endings(cache: Cache) -> None:
+    """How each run that was started here ended, until someone dismisses it."""
+    for job in read_jobs(cache):
+        dataset = dataset_of(job)
+        if not dataset or job.state == "running":
+            continue
+        ending = _ENDINGS.get(job.state, f"failed. {in_page_words(job.task)}")
+        row = st.container(horizontal=True, vertical_alignment="center")
+        with row.container(width="stretch"):
+            if job.state == "finished":
+                notice(f"{dataset} {ending}", "remark")
+            else:
+                kept = " Its finished studies are below." * bool(cache.files(dataset))
+                notice(f"The run of {dataset} {ending}{kept}", "warning")
+        if job.state == "finished" and row.button(
+            "Explore it", key=f"open-{job.pid}", type="primary"
+        ):
+            st.switch_page("pages/explore.py", query_params={"dataset": dataset})
+        request = job.state != "finished" and read_request(cache, job_name(dataset))
+        with shown_in_place():
+            if request and row.button("Try again", key=f"again-{job.pid}"):
+                changes.run(cache, request)
+                st.rerun()
+            if row.button("Dismiss", key=f"dismiss-{job.pid}"):
+                changes.dismiss(cache, dataset)
+                st.rerun()
 
 
 def _state() -> tuple[list[object], list[Job]]:

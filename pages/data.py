@@ -1,0 +1,25 @@
+"""What the cache holds, and adding to it."""
+
+import streamlit as st
+
+from uqcore.dashboard.adding import add_form
+from uqcore.dashboard.holdings import show_holdings
+from uqcore.dashboard.library import current_cache
+from uqcore.dashboard.notices import notice
+from uqcore.dashboard.permissions import why_read_only
+from uqcore.dashboard.progress import show_endings
+
+cache = current_cache()
+read_only = why_read_only(cache)
+
+if read_only:
+    notice(read_only, "remark")
+else:
+    with st.container():
+        show_endings(cache)
+    st.subheader("Add a data set", anchor=False)
+    with st.container(border=True):
+        add_form(cache)
+
+st.subheader("Stored data sets", anchor=False)
+show_holdings(cache, may_change=not read_only)

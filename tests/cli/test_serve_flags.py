@@ -1,0 +1,40 @@
+from types import SimpleNamespace
+
+import pytest
+
+from uqcore.cli import serving
+
+
+@pytest.fixture
+def given(monkeypatch):
+    """The environment of a server that is never started."""
+    environment = {}
+
+    def server(_, env):
+        environment.update(env)
+        return SimpleNamespace(wait=lambda *_: 0, terminate=lambda: None, kill=lambda: None)
+
+    monkeypatch.delenv("UQCORE_READ_ONLY", raising=False)
+    monkeypatch.setattr(serving.subprocess, "Popen", server)
+    monkeypatch.setattr(serving.signal, "signal", lambda *_: None)
+    monkeypatch.setattr(serving, "_check_free", lambda *_: None)
+    return environment
+
+
+@pytest.mark.parametrize(
+    ("flags", "setting"), [([], None), (["--read-only"], "1"), (["--allow-changes"], "0")]
+)
+def test_the_flag_reaches_the_dashboard_and_the_warning(cli, given, flags, setting):
+    done = cli("serve", "--host", "0.0.0.0", *flags)
+    assert (done.code, given.get("UQCORE_READ_ONLY")) == (0, setting)
+    assert ("add or remove" in done.err) == (setting == "0")
+
+
+def test_the_data_root_must_exist_and_is_made_absolute(cli, given, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    done = cli("serve", "--data-root", "images")
+    assert (done.code, given) == (1, {})
+    assert "--data-root" in done.err
+    (tmp_path / "images").mkdir()
+    cli("serve", "--data-root", "images")
+    assert given["UQCORE_DATA_ROOT"] == str(tmp_path.resolve() / "images")

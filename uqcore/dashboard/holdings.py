@@ -1,0 +1,117 @@
+"""A card for each data set in the cache, with the buttons that change it."""
+
+from contextlib import suppress
+
+import streamlit as st
+
+from uqcore.dashboard import changes
+from uqcore.dashboard.backbone_choice import choose_backbones
+from uqcore.dashboard.library import drawn
+from uqcore.dashboard.live import panel
+from uqcore.dashboard.mistakes import shown_in_place
+from uqcore.dashboard.notices import notice
+from uqcore.dashboard.origins import permitted, request_of
+from uqcore.errors import UserError
+from uqcore.pipeline.background import Request, running
+from uqcore.present import wording as say
+from uqcore.present.holdings import disk_size, holding
+from uqcore.store.cache import Cache, StudyFile, file_name
+from uqcore.store.jobs import unfinished
+
+
+def show_holdings(cache: Cache, may_change: bool) -> None:
+    stored, busy = cache.files(), running(cache)
+    names = sorted({*(file.dataset for file in stored), *unfinished(cache)}, key=str.casefold)
+    if not names:
+        notice("There are no data sets yet.")
+        return
+    sizes = {name: cache.disk_use(name) for name in names}
+    notice(
+        f"{say.counted(len(names), 'data set')}, {disk_size(sum(sizes.values()))} on disk. "
+        "A study is one data set under one backbone, the model that reads its images.",
+        "note",
+    )
+    for name in names:
+        key = file_name(name).encode().hex()
+        files, _ = cache.readable(name)
+        with st.container(border=True, key=f"holding-{key}"):
+            with shown_in_place():
+                _describe(name, files, sizes[name], name in busy, key)
+            for file in stored:
+                if file.dataset == name and file not in files:
+                    notice(
+                        f"The study with {file.backbone} cannot be opened: it is damaged, or from "
+                        "a later uqcore. Run it again, or remove it.",
+                        "warning",
+                    )
+            if name in busy:
+                notice("A run is in progress. Follow it at the top of the page.", "note")
+            elif may_change:
+                row = st.container(horizontal=True)
+                if files and row.button("Add a backbone", key=f"extend-{key}"):
+                    _extend(cache, files)
+                if row.button("Remove…", key=f"remove-{key}"):
+                    _remove(cache, name)
+
+
+def _describe(name: str, files: list[StudyFile], size: int, busy: bool, key: str) -> None:
+    if files:
+        panel(drawn(holding, files, size), f"panel-{key}")
+        return
+    notice(name, "heading")
+    state = "Its first study is on the way." if busy else "It has no study to show."
+    notice(f"{state} {disk_size(size)} on disk.")
+
+
+def _repeatable(cache: Cache, files: list[StudyFile]) -> Request | None:
+    for file in files:
+        with suppress(UserError):
+            return permitted(cache, request_of(file.about))
+    return None
+
+
+@st.dialog("Add a backbone", width="medium")
+def _extend(cache: Cache, files: list[StudyFile]) -> None:
+    files = sorted(files, key=lambda file: file.about.created, reverse=True)
+    about = files[0].about
+    alike = [file for file in files if file.about.fingerprint == about.fingerprint]
+    request = _repeatable(cache, alike)
+    if request is None:
+        notice(
+            f"A new backbone has to read the original images of {about.dataset}, and this "
+            "dashboard has no access to them. Whoever runs it can allow their folder with "
+            "`uqcore serve --data-root`, or run this command again with another backbone:"
+        )
+        st.code(about.command, language=None, wrap_lines=True)
+        return
+    notice(f"It is run on the same cases of {about.dataset}, so the studies can be compared.")
+    backbones = choose_backbones(about.modality, "more", [file.backbone for file in alike])
+    if st.button("Start", type="primary", key="start-more"):
+        with shown_in_place():
+            changes.run(cache, request | {"backbone": backbones})
+            st.rerun()
+
+
+@st.dialog("Remove")
+def _remove(cache: Cache, name: str) -> None:
+    backbones, backbone = [file.backbone for file in cache.files(name)], None
+    if len(backbones) > 1:
+        chosen = st.selectbox(
+            "What should go?",
+            [*backbones, ""],
+            format_func=lambda own: f"The study with {own}" if own else "The whole data set",
+        )
+        backbone = chosen or None
+    if backbone:
+        notice(f"This removes the study of {name} with {backbone}. Its other studies stay.")
+    else:
+        uploaded = cache.uploads(name).exists()
+        images = "The uploaded images go too." if uploaded else "The original images stay."
+        notice(f"This removes {name} and all its results, and cannot be undone. {images}")
+    row = st.container(horizontal=True)
+    if row.button("Keep it"):
+        st.rerun()
+    if row.button("Yes, remove", type="primary"):
+        with shown_in_place():
+            changes.remove(cache, name, backbone)
+            st.rerun()
