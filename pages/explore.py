@@ -1,10 +1,14 @@
 """One model under a live α."""
 
+from uqcore.dashboard.case_list import leave_for_case, open_in_cases
 from uqcore.dashboard.library import drawn
 from uqcore.dashboard.live import alpha_slider, panel
+from uqcore.dashboard.report_button import report_button
 from uqcore.dashboard.selection import choose_view
 from uqcore.present.explore import explore
 
+leave_for_case()
 view = choose_view()
 alpha_slider(view.about.unit)
-panel(drawn(explore, view), "explore")
+panel(drawn(explore, view), "explore", open_in_cases)
+report_button([view])

@@ -16,7 +16,9 @@ from uqcore.study import Rule
 from uqcore.study.rule import methods_for
 from uqcore.study.study import recommended_file
 
-OF_ONE_DATASET = ("backbone", "calibration")
+CASE_FILTERS = ("truth", "holds", "size", "outcome", "patient", "file", "set", "page", "case")
+RIVALS = ("second", "third", "fourth")
+OF_ONE_DATASET = ("backbone", "calibration", *CASE_FILTERS, *RIVALS)
 """The choices that a new data set resets."""
 
 
@@ -121,3 +123,11 @@ def choose_view() -> View:
     rule = choose_rule(row, file)
     mark_if_synthetic(file.about)
     return View(study_of(file), calibration, rule)
+
+
+def other_backbones(view: View) -> list[View]:
+    """Those that were run on the same cases, each with its recommended calibration."""
+    files = [
+        file for file in comparable(view.study.file, stored_files()) if file != view.study.file
+    ]
+    return [View(study_of(file), file.about.recommended, view.rule) for file in files]

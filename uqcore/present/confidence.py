@@ -51,15 +51,19 @@ def metric_heading(metric: str) -> Cell:
     return Cell(name, tip=tip)
 
 
+def ece_floors(views: Sequence[View]) -> list[Live | Cell]:
+    floors = [own.study.reliability(own.calibration).ece_floor for own in views]
+    tip = "Binned ECE is biased upward. A perfectly calibrated model scores this at this n."
+    return [Cell("… if perfect", tip=tip), *(say.decimal(floor, 3) for floor in floors)]
+
+
 def metric_rows(views: Sequence[View], metrics: Sequence[str]) -> list[list[Live | Cell]]:
     rows: list[list[Live | Cell]] = []
     for metric in metrics:
         values = [say.with_interval(*own.study.metric(own.calibration, metric)) for own in views]
         rows.append([metric_heading(metric), *values])
         if metric == "ece" and not views[0].about.multi_label:
-            floors = [own.study.reliability(own.calibration).ece_floor for own in views]
-            tip = "Binned ECE is biased upward. A perfectly calibrated model scores this at this n."
-            rows.append([Cell("… if perfect", tip=tip), *(say.decimal(f, 3) for f in floors)])
+            rows.append(ece_floors(views))
     return rows
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from uqcore.present.colours import GREY, backbone_colours
-from uqcore.present.wording import calibration_name
+from uqcore.present.wording import model_name
 from uqcore.stats.arrays import Floats
 from uqcore.stats.summary import SetSummary
 from uqcore.store.records import About
@@ -50,4 +50,4 @@ class View:
 
     @property
     def name(self) -> str:
-        return f"{self.study.backbone}, {calibration_name(self.calibration).lower()}"
+        return model_name(self.study.backbone, self.calibration)

@@ -47,6 +47,15 @@ def calibration_name(calibration: str) -> str:
     return CALIBRATIONS.get(calibration, calibration)
 
 
+def model_name(backbone: str, calibration: str) -> str:
+    head = "uncalibrated" if calibration == "none" else calibration_name(calibration).lower()
+    return f"{backbone} ({head})"
+
+
+def mid_sentence(phrase: str) -> str:
+    return phrase[0].lower() + phrase[1:] if phrase[1].islower() else phrase
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * bool(count != 1)}"
 
@@ -58,7 +67,7 @@ def in_words(names: Sequence[str], most: int = 5) -> str:
 
 
 def decimal(value: float, places: int = 2) -> str:
-    return NOTHING if math.isnan(value) else f"{value:.{places}f}".replace("inf", "∞")
+    return NOTHING if math.isnan(value) else f"{value:z.{places}f}".replace("inf", "∞")
 
 
 def percent(share: float, places: int = 0) -> str:

@@ -77,3 +77,13 @@ def log_softmax(logits: Floats) -> Floats:
 
 def at_labels(matrix: Floats, labels: Ints) -> Floats:
     return matrix[np.arange(len(labels)), labels]
+
+
+def distinct_rows(marks: Bools) -> tuple[Ints, Ints]:
+    """The first row of each kind, and every row's kind."""
+    packed = np.packbits(marks, axis=1)
+    padded = np.ascontiguousarray(np.pad(packed, ((0, 0), (0, -packed.shape[1] % 8))))
+    # Whole numbers sort several times faster than bytes.
+    keys = padded.view(np.uint64 if padded.shape[1] == 8 else f"V{padded.shape[1]}")[:, 0]
+    _, first, kinds = np.unique(keys, return_index=True, return_inverse=True)
+    return first, kinds

@@ -29,6 +29,8 @@ class Part:
         self.truth = stored.truth[self.numbers]
         self.units = unit_codes(self.cases, stored.about.per_image)
         self.test = (self.cases["role"] == "test").to_numpy()
+        # A validation's calibration cases are from the old site, and only set the threshold.
+        self.measured = self.test | (stored.about.origin.get("kind") != "validation")
 
     def __len__(self) -> int:
         return len(self.numbers)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from uqcore.stats.arrays import Bools
+from uqcore.stats.arrays import Bools, distinct_rows
 from uqcore.stats.bootstrap import percentile_interval
 from uqcore.stats.intervals import Estimate
 from uqcore.stats.metrics import METRICS
@@ -107,9 +107,7 @@ def _halvings(figures: Figures, classes: Sequence[str]) -> dict[str, Any] | None
 
 def joined_names(marks: Bools, classes: Sequence[str]) -> np.ndarray:
     """The marked classes of each row, as one text."""
-    packed = np.packbits(marks, axis=1)
-    keys = np.ascontiguousarray(packed).view(f"V{packed.shape[1]}")[:, 0]
-    _, first, back = np.unique(keys, return_index=True, return_inverse=True)
+    first, back = distinct_rows(marks)
     names = ["; ".join(classes[k] for k in np.flatnonzero(marks[row]).tolist()) for row in first]
     return np.array(names, dtype=object)[back]
 

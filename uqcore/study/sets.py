@@ -85,6 +85,11 @@ class Sets:
         return p
 
     @cached_property
+    def confidence(self) -> Floats:
+        """The probability of each held-out case's likeliest label."""
+        return np.asarray(np.exp(self.head.log_probabilities.max(axis=1)))
+
+    @cached_property
     def figures(self) -> Figures:
         """Along the grid of α that the slider offers."""
         return self._figures(ALPHA_GRID, None)
@@ -100,7 +105,7 @@ class Sets:
             count = min(MOST_DRAWS, _SCORES_TO_REPLAY // self.scored.scores.size)
             count = count if count >= _FEWEST_HALVINGS else 0
         # A validation's two halves are from different places, and must not be mixed.
-        if not count or self.about.origin.get("kind") == "validation":
+        if not count or not pool.measured.all():
             return Figures(fixed, None)
         draws = halvings(pool.cases["group"].to_numpy(), count, self.about.seed)
         again = replay(self.promise, self.scored, self.scored, draws, alphas)

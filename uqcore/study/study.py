@@ -51,10 +51,10 @@ class Study:
     def tune(self) -> Part:
         return Part(self.stored, ("tune",))
 
-    @cached_property
+    @property
     def measured(self) -> Bools:
         """The held-out cases that metrics count: in a validation, the new site's alone."""
-        return self.pool.test | (self.about.origin.get("kind") != "validation")
+        return self.pool.measured
 
     def calibration_named(self, name: str | None) -> str:
         known = self.calibrations

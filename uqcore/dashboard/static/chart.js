@@ -13,7 +13,7 @@ function loadPlotly(url) {
   }));
 }
 
-const LINE_KEYS = ["───", "╌╌╌", "┈┈┈", "─·─", "— —", "—·—"];
+const LINE_KEYS = ["━━", "╸╸╸", "••••", "╸•╸", "━ ━", "━•━"];
 const POINT_KEYS = ["●", "■", "◆", "▲", "▼", "✚"];
 
 function drawChart(parent, block, panel) {

@@ -1,0 +1,17 @@
+"""Two to four models under one live α."""
+
+from uqcore.dashboard.case_list import leave_for_case, open_in_cases
+from uqcore.dashboard.library import drawn
+from uqcore.dashboard.live import alpha_slider, panel
+from uqcore.dashboard.report_button import report_button
+from uqcore.dashboard.rivals import choose_rivals
+from uqcore.dashboard.selection import choose_view
+from uqcore.present.compare import comparison, disagreement
+
+leave_for_case()
+view = choose_view()
+views = [view, *choose_rivals(view)]
+alpha = alpha_slider(view.about.unit)
+panel(drawn(comparison, views), "comparison")
+panel(drawn(disagreement, views, alpha), "disagreement", open_in_cases)
+report_button(views)

@@ -1,0 +1,68 @@
+import pandas as pd
+from playwright.sync_api import expect
+
+from tests.browser.driving import exported_sets
+from tests.pipeline.builders import CLASSES
+
+
+def test_a_clinician_finds_the_misses_opens_one_and_downloads_them(tab, shown):
+    table = shown.export().set_index("image", drop=False)
+    sets = exported_sets(table, CLASSES, 0.1)
+    missed = {image for image, labels in sets.items() if table.at[image, "label"] not in labels}
+    tab.open("/cases").choose("Right answer", "Missed")
+    expect(tab.page.get_by_text(f"{len(missed)} of {len(sets)} held-out")).to_be_visible()
+    assert set(tab.sets()) <= missed
+    with tab.page.expect_download() as download:
+        tab.page.get_by_role("button", name="Download CSV").click()
+    listed = pd.read_csv(download.value.path())
+    assert set(listed["image"]) == missed
+    assert "'=mild" in set(listed["label"])
+
+    sent, alpha = len(tab.sent), tab.drag(0.02)
+    safer = exported_sets(table, CLASSES, alpha)
+    assert all(labels == safer[image] != sets[image] for image, [(labels, _)] in tab.sets().items())
+    assert len(tab.sent) == sent
+    tab.drag(0.5)
+    tab.release()
+
+    image = next(iter(tab.sets()))
+    tab.named("gallery").locator(".uq-card").first.click()
+    [ours, _] = tab.sets("case")[image]
+    assert ours == (exported_sets(table, CLASSES, tab.alpha)[image], True)
+    for name in CLASSES:
+        row = tab.named("labels").locator("tbody tr", has_text=name)
+        expect(row).to_contain_text(f"{table.at[image, f'p_value:{name}']:.3g}")
+    expect(tab.named("similar").locator("img")).to_have_count(5)
+
+
+def test_a_cell_of_the_table_opens_its_cases(tab):
+    tab.open("/cases").page.get_by_text("True class against set").click()
+    cell = tab.named("crosstab").locator("td", has_text="✕").first
+    count = int(cell.inner_text().split()[0])
+    cell.click()
+    expect(tab.named("gallery").locator(".uq-card")).to_have_count(count)
+    assert len({frozenset(labels) for [(labels, _)] in tab.sets().values()}) == 1
+    assert all(missed for [(_, missed)] in tab.sets().values())
+
+
+def test_the_overview_leads_to_the_cases_and_alpha_carries(tab, shown):
+    tab.open("/")
+    alpha = tab.drag(0.4)
+    row = shown.report(alpha=alpha)
+    expect(tab.named("single").locator("strong")).to_have_text(f"{row['single']:.0%}")
+    expect(tab.named("worst-class")).to_contain_text(row["worst_class"])
+    expect(tab.named("facts")).to_contain_text("300 patients")
+    tab.release().page.get_by_role("button", name="Browse cases").click()
+    tab.page.wait_for_url("**/cases?**")
+    assert tab.settle().alpha == alpha
+
+
+def test_a_card_on_explore_opens_its_case_by_touch_on_a_phone(new_tab, address):
+    tab = new_tab(address, viewport={"width": 390, "height": 800}, has_touch=True).open("/explore")
+    tab.page.locator("#uq-alpha").tap()
+    tab.page.wait_for_url("**alpha=0.2**")
+    main = tab.settle().page.get_by_test_id("stMain")
+    assert main.evaluate("main => main.scrollWidth <= main.clientWidth")
+    image = next(iter(tab.sets()))
+    tab.named("gallery").locator(".uq-card").first.tap()
+    assert list(tab.sets("case")) == [image]

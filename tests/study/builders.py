@@ -1,0 +1,39 @@
+"""Prediction sets of simulated models, with no cache behind them."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from tests.store.builders import ABOUT
+from uqcore.stats.arrays import log_softmax
+from uqcore.stats.bootstrap import replicates
+from uqcore.stats.linear import Linear
+from uqcore.stats.metrics import Predictions, point_metrics
+from uqcore.stats.scores import Raps
+from uqcore.store.records import Head, StoredStudy
+from uqcore.study import Rule, Sets
+from uqcore.study.pool import Part
+
+
+def simulated_sets(rng, signals, patients=200, images=1, classes=4):
+    """A model for each signal, on one pool. A patient's images share a label and some noise."""
+    units = np.repeat(np.arange(patients), images)
+    labels = rng.integers(classes, size=patients)[units]
+    truth = np.eye(classes, dtype=bool)[labels]
+    names = [f"{n:032x}" for n in range(len(units))]
+    roles = np.where(units % 2, "test", "calibration")
+    cases = pd.DataFrame(
+        {"image": names, "hash": names, "patient": units.astype(str), "role": roles, "group": units}
+    )
+    about = replace(ABOUT, classes=tuple("abcdefgh"[:classes]))
+    pool = Part(StoredStudy(about, cases, truth, pd.DataFrame(), {}, {}, None))
+    models = []
+    for signal in signals:
+        noise = rng.normal(size=(patients, classes))[units] + 0.3 * rng.normal(size=truth.shape)
+        log_p = log_softmax(signal * (noise + signal * truth))
+        predictions = Predictions(log_p, labels)
+        [again] = replicates([predictions], units, resamples=100)
+        head = Head(Linear(None, None), {}, Raps(), log_p, log_p, point_metrics(predictions), again)
+        models.append(Sets(about, pool, "none", head, Rule(), np.zeros(len(units), dtype=int)))
+    return models

@@ -1,0 +1,121 @@
+"""The filters and paging of the Cases page."""
+
+import streamlit as st
+
+from uqcore.dashboard import memory
+from uqcore.dashboard.notices import notice
+from uqcore.dashboard.selection import CASE_FILTERS, control_row, page_file, slot
+from uqcore.present import cases as words
+from uqcore.present.view import View
+from uqcore.present.wording import counted
+from uqcore.stats.arrays import Ints
+from uqcore.study.cases import Cases, Filter
+from uqcore.study.spreadsheet import as_csv
+
+PAGE_SIZE = 24
+_POSITION = ("page", "case")
+
+
+def choose_filter(view: View) -> Filter:
+    row, classes = control_row("controls-filters"), {name: name for name in view.about.classes}
+
+    def one_of(label: str, name: str, options: dict[str, str], resets: tuple[str, ...] = ()) -> str:
+        named = {"": "Any", **options}
+        with slot(row):
+            return memory.choose(
+                label, name, list(named), describe=named.__getitem__, resets=(*_POSITION, *resets)
+            )
+
+    def typed(label: str, name: str) -> str:
+        with slot(row):
+            return memory.typed(label, name, _POSITION)
+
+    truth = one_of("True class", "truth", classes)
+    holds = one_of("Label in the set", "holds", classes, ("set",))
+    size = one_of("Set size", "size", words.SIZES, ("set",))
+    outcome = one_of("Right answer", "outcome", words.OUTCOMES, ("set",))
+    patient = typed("Patient", "patient") if view.about.patients else ""
+    file = typed("File name", "file")
+    with slot(row):
+        order = memory.choose(
+            "Order", "order", list(words.ORDERS), None, words.ORDERS.__getitem__, resets=_POSITION
+        )
+    memory.show("set", memory.recall("set"))
+    return Filter(truth, holds, size, outcome, patient, file, memory.recall("set"), order)
+
+
+def _number(name: str, limit: int) -> int | None:
+    text = memory.recall(name)
+    return int(text) if text.isdecimal() and len(text) < 12 and int(text) < limit else None
+
+
+def opened_case(view: View) -> int | None:
+    row = _number("case", len(view.study.pool))
+    memory.show("case", "" if row is None else str(row))
+    return row
+
+
+def follow_click(view: View, action: str) -> None:
+    kind, first, *rest = action.split(":")
+    if kind == "case":
+        memory.remember("case", first)
+    else:
+        memory.forget(*CASE_FILTERS)
+        memory.remember("truth", view.about.classes[int(first)])
+        memory.remember("set", rest[0])
+
+
+def open_in_cases(action: str) -> None:
+    """For a card on another page, which then calls `leave_for_case`."""
+    memory.forget(*CASE_FILTERS)
+    memory.remember("case", action.removeprefix("case:"))
+    st.session_state["leaving_for_case"] = True
+
+
+def leave_for_case() -> None:
+    if st.session_state.pop("leaving_for_case", False):
+        st.switch_page(page_file("cases"))
+
+
+def _step_button(label: str, name: str, to: int | None) -> None:
+    st.button(label, disabled=to is None, on_click=memory.remember, args=(name, str(to)))
+
+
+def page_of(cases: Cases, rows: Ints, wanted: Filter) -> list[int]:
+    """Draws the count, the pager and the download."""
+    pages = max(1, -(-len(rows) // PAGE_SIZE))
+    page = _number("page", pages + 1) or 1
+    memory.show("page", str(page) * (page > 1))
+    total = counted(int(cases.pool.measured.sum()), "held-out image")
+    with_set = f", with the set: {words.set_name(wanted.exactly, cases.classes)}"
+    with st.container(horizontal=True, vertical_alignment="center", key="pager"):
+        notice(
+            f"{len(rows):,} of {total}{with_set * bool(wanted.exactly)}. Page {page} of {pages}. "
+            "Click one to open it."
+        )
+        if wanted != Filter(order=wanted.order):
+            st.button("Clear filters", on_click=memory.forget, args=CASE_FILTERS)
+        _step_button("Previous", "page", page - 1 if page > 1 else None)
+        _step_button("Next", "page", page + 1 if page < pages else None)
+        st.download_button(
+            "Download CSV",
+            lambda: as_csv(cases.table(rows)).encode("utf-8-sig"),
+            "cases.csv",
+            "text/csv",
+            on_click="ignore",
+        )
+    if not len(rows):
+        notice("No case fits these filters at this α.", "remark")
+    shown: list[int] = rows[(page - 1) * PAGE_SIZE :][:PAGE_SIZE].tolist()
+    return shown
+
+
+def case_buttons(rows: Ints, row: int) -> None:
+    listed = rows.tolist()
+    place = listed.index(row) if row in listed else None
+    with st.container(horizontal=True):
+        st.button("Back to the list", on_click=memory.forget, args=("case",))
+        for label, step in (("Previous case", -1), ("Next case", 1)):
+            there = -1 if place is None else place + step
+            _step_button(label, "case", listed[there] if 0 <= there < len(listed) else None)
+    memory.show("page", memory.recall("page"))

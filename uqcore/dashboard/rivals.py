@@ -1,0 +1,36 @@
+"""Choosing the models to set against the selected one."""
+
+from uqcore.dashboard import memory
+from uqcore.dashboard.library import study_of
+from uqcore.dashboard.notices import notice
+from uqcore.dashboard.selection import RIVALS, comparable, control_row, slot, stored_files
+from uqcore.present.view import View
+from uqcore.present.wording import in_words, model_name
+
+_LABELS = ("Compare with", "A third model", "A fourth model")
+
+
+def choose_rivals(view: View) -> list[View]:
+    """One to three. The first defaults to the best other backbone, or else the best other head."""
+    stored = stored_files()
+    files = comparable(view.study.file, stored)
+    models = {
+        f"{file.backbone}:{head}": (file, head) for file in files for head in file.about.tune_nll
+    }
+    del models[f"{view.study.backbone}:{view.calibration}"]
+    names = {key: model_name(file.backbone, head) for key, (file, head) in models.items()}
+    ranks = {
+        key: (file.backbone == view.study.backbone, file.about.tune_nll[head])
+        for key, (file, head) in models.items()
+    }
+    row, chosen = control_row("controls-rivals"), list[str]()
+    for label, name in zip(_LABELS, RIVALS, strict=True):
+        options = [""] * bool(chosen) + [key for key in models if key not in chosen]
+        default = "" if chosen else min(ranks, key=ranks.__getitem__)
+        with slot(row):
+            chosen.append(
+                memory.choose(label, name, options, default, lambda key: names.get(key, "None"))
+            )
+    if apart := [f.backbone for f in stored if f.dataset == view.study.dataset and f not in files]:
+        notice(f"Not offered, as run on other cases or settings: {in_words(apart)}.", "note")
+    return [View(study_of(models[key][0]), models[key][1], view.rule) for key in chosen if key]

@@ -1,0 +1,158 @@
+"""Models side by side. The first is the reference."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from uqcore.present import wording as say
+from uqcore.present.blocks import Block, Cell, Live, Row, Section, Table, Text
+from uqcore.present.cards import case_gallery
+from uqcore.present.confidence import RELIABILITY_TIP, ece_floors, reliability_chart
+from uqcore.present.coverage import COVERAGE_TIP, SIZE_TIP, basis, coverage_chart, set_size_chart
+from uqcore.present.view import View
+from uqcore.stats.intervals import Estimate
+from uqcore.study.cases import disagreements
+from uqcore.study.comparison import SET_FIGURES, USUAL_MARGIN, Contrast, Verdict, compare, margin
+
+DISAGREEMENTS_SHOWN = 12
+FIGURES = {
+    "coverage": ("Right answer in the set", COVERAGE_TIP),
+    "set_size": ("Labels in a set", SIZE_TIP),
+    **say.METRICS,
+}
+_MARKS = {Verdict.BETTER: "▲ ", Verdict.WORSE: "▼ "}
+_UNDECIDED = (Verdict.SAME, Verdict.UNCLEAR)
+
+Contrasts = dict[tuple[int, str], Contrast]
+
+
+def _figures(views: Sequence[View]) -> list[str]:
+    shared = set.intersection(*(set(view.sets.head.metrics) for view in views))
+    return [figure for figure in FIGURES if figure in SET_FIGURES or figure in shared]
+
+
+def _contrasts(views: Sequence[View]) -> Contrasts:
+    return compare([view.sets for view in views], _figures(views), views[0].alpha)
+
+
+def _estimate(view: View, figure: str) -> Estimate:
+    if figure in SET_FIGURES:
+        found: Estimate = getattr(view.fixed, figure)
+        return found
+    return Estimate(*np.array([view.study.metric(view.calibration, figure)]).T)
+
+
+def _in_text(found: Estimate, figure: str, signed: bool = False) -> Live:
+    places = 2 if figure == "set_size" else 3
+    texts = [
+        "+" * (signed and round(value, places) > 0) + say.with_interval(value, low, high, places)
+        for value, low, high in zip(
+            found.value.tolist(), found.low.tolist(), found.high.tolist(), strict=True
+        )
+    ]
+    return texts if figure in SET_FIGURES else texts[0]
+
+
+def _verdict_cell(figure: str, contrast: Contrast) -> Cell:
+    change = _in_text(contrast.difference, figure, signed=True)
+    texts = [
+        f"{_MARKS.get(verdict, '')}{verdict.capitalize()}\n"
+        + (change if isinstance(change, str) else change[step])
+        for step, verdict in enumerate(contrast.verdicts)
+    ]
+    return Cell(texts, np.array([0.4 * (own not in _UNDECIDED) for own in contrast.verdicts]))
+
+
+def _table(views: Sequence[View], contrasts: Contrasts) -> Table:
+    headings: list[Live | Cell] = [""]
+    for place, view in enumerate(views):
+        headings += [Cell(view.name, colour=view.colour), *["… against the first"] * bool(place)]
+    rows: list[list[Live | Cell]] = []
+    for figure in _figures(views):
+        rows.append([Cell(FIGURES[figure][0], tip=FIGURES[figure][1])])
+        for place, view in enumerate(views):
+            rows[-1].append(_in_text(_estimate(view, figure), figure))
+            if place:
+                rows[-1].append(_verdict_cell(figure, contrasts[place, figure]))
+        if figure == "ece" and not views[0].about.multi_label:
+            label, first, *others = ece_floors(views)
+            rows.append([label, first, *(cell for own in others for cell in (own, ""))])
+    return Table(headings, rows, "comparison")
+
+
+def _summary(views: Sequence[View], place: int, contrasts: Contrasts) -> Text:
+    sentences = []
+    for step in views[0].steps:
+        verdicts = {f: own.verdicts[step] for (k, f), own in contrasts.items() if k == place}
+        parts = [
+            f"{verdict} on {say.in_words(names, 4)}"
+            for verdict in (Verdict.BETTER, Verdict.WORSE)
+            if (
+                names := [
+                    say.mid_sentence(FIGURES[f][0]) for f in verdicts if verdicts[f] == verdict
+                ]
+            )
+        ]
+        if parts:
+            finding = ", but ".join(parts)
+        elif set(verdicts.values()) == {Verdict.SAME}:
+            finding = "no difference"
+        else:
+            finding = "neither is clearly better on these cases"
+        sentences.append(f"{views[place].name} against {views[0].name}: {finding}.")
+    return Text(sentences, "remark", "verdict")
+
+
+def comparison(views: Sequence[View]) -> list[Block]:
+    contrasts = _contrasts(views)
+    reliability = replace(reliability_chart(views), name="reliability-compared")
+    charts = [
+        Section(FIGURES[figure][0], [replace(chart, name=f"{chart.name}-compared")], tip)
+        for figure, chart, tip in (
+            ("coverage", coverage_chart(views), COVERAGE_TIP),
+            ("set_size", set_size_chart(views), SIZE_TIP),
+        )
+    ]
+    rules = (
+        "Brackets hold 95% intervals. Differences are paired: every model is scored on the same "
+        f"resamples of {views[0].about.unit}s. A verdict allows for all {len(contrasts)} "
+        "comparisons (Holm), so an interval can leave out zero and still not earn one. "
+        f"“No difference” means an interval within ±{USUAL_MARGIN} (±{margin('set_size')} for "
+        f"labels in a set, ±{margin('nll')} for NLL). The first two rows follow α. The others "
+        f"count {say.counted(int(views[0].study.measured.sum()), 'held-out image')}."
+    )
+    return [
+        *(_summary(views, place, contrasts) for place in range(1, len(views))),
+        Row(
+            [*charts, Section("Can their confidence be believed?", [reliability], RELIABILITY_TIP)]
+        ),
+        basis(views[0]),
+        Section("Every figure", [_table(views, contrasts), Text(rules, "note")]),
+    ]
+
+
+def comparison_table(views: Sequence[View]) -> pd.DataFrame:
+    """The views are at one α."""
+    contrasts, rows = _contrasts(views), []
+    for place, view in enumerate(views):
+        for figure in _figures(views):
+            own, contrast = _estimate(view, figure), contrasts.get((place, figure))
+            row = [view.name, figure, own.value[0], own.low[0], own.high[0]]
+            if contrast:
+                found = contrast.difference
+                row += [found.value[0], found.low[0], found.high[0], str(contrast.verdicts[0])]
+            rows.append(row if contrast else [*row, np.nan, np.nan, np.nan, ""])
+    columns = ["model", "figure", "value", "low", "high"]
+    columns += ["difference", "difference_low", "difference_high", "verdict"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def disagreement(views: Sequence[View], alpha: float) -> list[Block]:
+    rows = disagreements([view.sets for view in views], alpha)
+    total = say.counted(int(views[0].study.measured.sum()), "held-out image")
+    count = f"At α = {alpha:g} the sets differ on {len(rows):,} of {total}."
+    order = " Those that only some models miss come first." * bool(len(rows))
+    gallery = case_gallery(views, rows[:DISAGREEMENTS_SHOWN])
+    return [Section("Where they disagree", [Text(count + order, name="disagreements"), gallery])]

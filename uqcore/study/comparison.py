@@ -1,0 +1,95 @@
+"""Models against a reference, on the same cases and the same resamples."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+
+from uqcore.errors import UserError
+from uqcore.stats.arrays import Bools, Floats, as_alphas
+from uqcore.stats.differences import Difference, holm, paired
+from uqcore.stats.metrics import LOWER_IS_BETTER
+from uqcore.study.sets import Sets
+
+SET_FIGURES = ("coverage", "set_size")
+MARGINS = {"set_size": 0.1, "nll": 0.05}
+USUAL_MARGIN = 0.02
+"""A difference smaller than this is no difference."""
+
+
+class Verdict(StrEnum):
+    BETTER = "better"
+    WORSE = "worse"
+    HIGHER = "higher"
+    LOWER = "lower"
+    SAME = "no difference"
+    UNCLEAR = "too few cases to tell"
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """One figure of one model less the reference's, along α."""
+
+    difference: Difference
+    verdicts: list[Verdict]
+
+
+def margin(figure: str) -> float:
+    return MARGINS.get(figure, USUAL_MARGIN)
+
+
+def difference(model: Sets, reference: Sets, figure: str, alpha: float | None) -> Difference:
+    """Along the grid of α, or at one. A metric does not depend on α, and has one entry."""
+    if model.about.fingerprint != reference.about.fingerprint:
+        raise UserError(
+            f"{model.about.backbone} and {reference.about.backbone} were run on different cases, "
+            "labels or roles, so they cannot be compared. Run both again with the same settings."
+        )
+    (ours, our_draws), (theirs, their_draws) = (
+        _with_resamples(sets, figure, alpha) for sets in (model, reference)
+    )
+    with np.errstate(invalid="ignore"):  # An infinite NLL less another.
+        return paired(ours - theirs, our_draws - their_draws)
+
+
+def _with_resamples(sets: Sets, figure: str, alpha: float | None) -> tuple[Floats, Floats]:
+    if figure not in SET_FIGURES:
+        return np.array([sets.head.metrics[figure]]), sets.head.replicates[figure][:, None]
+    if alpha is None:
+        return getattr(sets.figures.fixed, figure).value, getattr(sets.resampled, figure)
+    again = sets.resample(as_alphas(alpha))
+    return getattr(sets.at(alpha, 0).fixed, figure).value, getattr(again, figure)
+
+
+def judged(differences: Sequence[tuple[str, Difference]]) -> list[Contrast]:
+    """Verdicts on figures that are shown together, with Holm's correction over all of them."""
+    steps = max((len(found.value) for _, found in differences), default=1)
+    stands = holm([np.broadcast_to(found.p, steps) for _, found in differences])
+    return [
+        Contrast(found, _verdicts(figure, found, real))
+        for (figure, found), real in zip(differences, stands, strict=True)
+    ]
+
+
+def _verdicts(figure: str, found: Difference, real: Bools) -> list[Verdict]:
+    up, down = Verdict.BETTER, Verdict.WORSE
+    if figure == "coverage":  # Every model aims at the same coverage, so more is not better.
+        up, down = Verdict.HIGHER, Verdict.LOWER
+    elif figure == "set_size" or figure in LOWER_IS_BETTER:
+        up, down = down, up
+    chosen = np.select(
+        [real & (found.value > 0), real, found.within(margin(figure))],
+        [up, down, Verdict.SAME],
+        Verdict.UNCLEAR,
+    )
+    return [Verdict(word) for word in chosen.tolist()]
+
+
+def compare(
+    models: Sequence[Sets], figures: Sequence[str], alpha: float | None = None
+) -> dict[tuple[int, str], Contrast]:
+    """Each later model against the first, keyed by its place and the figure."""
+    keys = [(place, figure) for place in range(1, len(models)) for figure in figures]
+    found = [(figure, difference(models[k], models[0], figure, alpha)) for k, figure in keys]
+    return dict(zip(keys, judged(found), strict=True))
