@@ -1,0 +1,25 @@
+import pandas as pd
+import pytest
+
+
+def test_the_button_gives_a_report_that_opens_offline(tab, browser, shown, tmp_path):
+    tab.open("/explore").drag(0.4)
+    alpha = tab.release().alpha
+    headline = tab.named("headline").inner_text()
+    tab.page.get_by_test_id("stPopoverButton").filter(has_text="Report").click()
+    with tab.page.expect_download() as download:
+        tab.page.get_by_role("button", name="Download the report").click()
+    download.value.save_as(report := tmp_path / download.value.suggested_filename)
+
+    with browser.new_context(offline=True) as offline:
+        page, requests = offline.new_page(), []
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(report.as_uri())
+        assert requests == [report.as_uri()]
+        assert page.locator("[data-name=headline]").first.inner_text() == headline
+        assert page.locator("figure svg").first.is_visible()
+        assert page.locator("img").count() == 0
+        with page.expect_download() as numbers:
+            page.locator("[data-name=classes] a").first.click()
+        expected = shown.report(alpha=alpha)["class_coverage"].values()
+        assert pd.read_csv(numbers.value.path())["coverage"].tolist() == pytest.approx([*expected])

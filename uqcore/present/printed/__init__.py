@@ -1,0 +1,1 @@
+"""Blocks on paper: the HTML report, figures and tables. Only `drawing` imports Matplotlib."""

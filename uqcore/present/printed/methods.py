@@ -1,0 +1,101 @@
+"""How the figures were made, in a few sentences that a paper's methods section could start from."""
+
+from collections.abc import Sequence
+
+from uqcore.present import wording as say
+from uqcore.present.blocks import Block, Text
+from uqcore.present.view import View
+from uqcore.study.results import too_few
+
+_HEADS = {
+    "none": "its probabilities were left as they were",
+    "temperature": "its logits were divided by a temperature",
+    "label-smoothing": "it was fitted with label smoothing",
+    "weight-decay": "the strength of its penalty was tuned",
+}
+_SCORES = {
+    "lac": "A label's score is its own probability (LAC), which gives the smallest sets.",
+    "aps": "A label's score is the probability of the likelier labels, plus a random share of "
+    "its own (APS).",
+    "raps": "A label's score is the probability of the likelier labels, plus a random share of "
+    "its own and a penalty on low ranks that was tuned on the tune cases (RAPS).",
+    "ordinal": "A set is an unbroken range of grades, grown from the likeliest one.",
+}
+
+
+def methods(views: Sequence[View]) -> list[Block]:
+    first = views[0]
+    paragraphs = [_roles(first), *map(_model, views), _sets(first), _ranges(first)]
+    return [Text(paragraph) for paragraph in paragraphs]
+
+
+def lack_of_evidence(view: View) -> list[Block]:
+    lacks = too_few(view.sets, float(view.alphas[0]))
+    by_need: dict[int, list[str]] = {}
+    for name, (has, needs) in lacks.items():
+        by_need.setdefault(needs, []).append(f"{name} (has {has})")
+    where = " of its smallest subgroup" * bool(view.rule.calibrate_by)
+    return [
+        Text(
+            f"In every set{where}, because this level needs {needs} calibration "
+            f"{view.about.unit}s: {', '.join(names)}.",
+            "warning",
+        )
+        for needs, names in by_need.items()
+    ]
+
+
+def _roles(view: View) -> str:
+    about = view.about
+    if about.origin.get("kind") == "validation":
+        return (
+            "The model was fitted in another study. The calibration cases set the threshold of "
+            "the sets, and the test cases, from the new site, measure them and the metrics."
+        )
+    split = (
+        "The source's own split was kept" if about.official_split else "Cases were split at random"
+    )
+    return (
+        f"{split}. Models were fitted on the train cases and tuned on the tune cases. The rest "
+        f"were held out and halved at random (seed {about.seed}): the calibration half sets the "
+        "threshold of the sets, and the test half measures them."
+    )
+
+
+def _model(view: View) -> str:
+    about, head = view.about, view.sets.head
+    if about.model:
+        title = about.model.get("title") or about.backbone
+        source = f"logistic regression on the frozen features of “{title}”"
+    else:
+        source = "a classifier made from imported features or outputs"
+    chosen = ", ".join(f"{name} = {value:.3g}" for name, value in head.parameters.items())
+    how = _HEADS.get(view.calibration, f"it was calibrated by {view.calibration}")
+    best = " Of this backbone's heads, it had the lowest NLL on the tune cases."
+    return f"{view.name}: {source}; {how}{f' ({chosen})' * bool(chosen)}." + best * (
+        view.calibration == about.recommended
+    )
+
+
+def _sets(view: View) -> str:
+    about, rule, alpha = view.about, view.rule, float(view.alphas[0])
+    sentences = [
+        f"Prediction sets come from split conformal prediction at α = {alpha:g}, which aims at "
+        f"{say.aim(alpha)}% coverage.",
+        _SCORES.get(rule.method, ""),
+        "Each class is calibrated apart." * rule.per_class,
+        *(f"{name} is held to α = {min(level, alpha):g}." for name, level in rule.must_not_miss),
+        f"Each subgroup of '{rule.calibrate_by}' is calibrated apart." * bool(rule.calibrate_by),
+        "Each patient counts once, however many images they gave."
+        if about.unit == "patient"
+        else "Each image counts as one independent case.",
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def _ranges(view: View) -> str:
+    resamples = len(view.sets.head.replicates["nll"])
+    return (
+        "A “likely” range is a 95% interval. Metrics count the held-out images, and their "
+        f"intervals come from {resamples:,} bootstrap resamples of {view.about.unit}s."
+    )
