@@ -3,20 +3,24 @@
 import streamlit as st
 
 from uqcore.dashboard.library import drawn
-from uqcore.dashboard.live import alpha_slider, panel
+from uqcore.dashboard.live import STATIC, alpha_slider, panel
 from uqcore.dashboard.mistakes import shown_in_place
 from uqcore.dashboard.selection import choose_view
 from uqcore.dashboard.uploads import choose_image, choose_second, pick_example, predictions
 from uqcore.present.upload import examples, opinions
 
+st.html(STATIC / "upload.css")
 view = choose_view()
 for_image, for_second = st.columns([4, 1])
 with for_image:
     image = choose_image(view.study)
 views = [view, *choose_second(for_second, view)]
-with st.container(), shown_in_place():
-    if image and (found := predictions(image, views)):
-        alpha_slider(view.about.unit)
-        # Not through `drawn`, whose cache is shared by all tabs and outlives this one.
-        panel(opinions(found), "opinions")
-panel(drawn(examples, view), "examples", pick_example)
+panel(drawn(examples, view, image is not None), "examples", pick_example)
+found = []
+with st.container(key="reading"), shown_in_place():
+    if image:
+        found = predictions(image, views)
+if found:
+    alpha_slider(view.about.unit)
+    # Not through `drawn`, whose cache is shared by all tabs and outlives this one.
+    panel(opinions(found), "opinions")

@@ -33,6 +33,7 @@ from uqcore.study.study import recommended_file
 MODELS_KEPT = 2
 NO_SECOND = "(none)"
 _READINGS_KEPT = 8
+_BUSY = "Reading the image. The first one also loads the model."
 
 # Streamlit's web server would pass a file of over 1 MB through the disk. Zero means never.
 MultiPartParser.spool_max_size = 0
@@ -51,7 +52,8 @@ class Chosen:
         if path not in self.readings:
             if len(self.readings) >= _READINGS_KEPT:
                 del self.readings[next(iter(self.readings))]
-            self.readings[path] = self._look_up(study)
+            with st.spinner(_BUSY):
+                self.readings[path] = self._look_up(study)
         return self.readings[path]
 
     def _look_up(self, study: Study) -> Reading:
@@ -67,7 +69,7 @@ class Chosen:
     def prediction(self, view: View, group: str | None) -> Prediction:
         study, reading = view.study, self.reading(view.study)
         if reading.needs_model:
-            with st.spinner("Reading the image. The first one also loads the model."):
+            with st.spinner(_BUSY):
                 model = _model(study.about.embedding_key, study.about)
                 # Kept before the spinner ends, where a rerun may cut the script short.
                 reading = self.readings[study.file.path] = embedded(study, reading, model)
@@ -90,7 +92,7 @@ def choose_second(place: DeltaGenerator, first: View) -> list[View]:
     with place:
         name = memory.choose(
             "Second backbone",
-            "second",
+            "also",
             [NO_SECOND, *others],
             recommended_file(worthy).backbone if worthy else NO_SECOND,
             tip="Another model's answer for the same image.",
@@ -106,7 +108,7 @@ def choose_image(study: Study) -> Chosen | None:
     state = st.session_state
     # No `type`: DICOM files have any extension or none, so the content decides.
     file = st.file_uploader(
-        "One image: JPEG, PNG, TIFF, HEIC or DICOM. It stays in memory and is never saved.",
+        "Drop one image: JPEG, PNG, TIFF, HEIC or DICOM. It stays in memory and is never saved.",
         key=f"upload-{state.get('uploaders', 0)}",
         on_change=lambda: memory.forget("example"),
     )

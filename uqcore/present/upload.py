@@ -53,7 +53,7 @@ def seen_before(role: str | None) -> str:
     return f"{_FITTED_ON[role]} The answer says nothing of how it does on new images."
 
 
-def examples(view: View) -> list[Block]:
+def examples(view: View, folded: bool) -> list[Block]:
     """A click sends the case's hash, which means the same image under every backbone."""
     hashes = view.study.pool.cases["hash"].iloc[sample_of_test_cases(view, EXAMPLES)].tolist()
     pictures = zip(hashes, view.study.thumbnails(hashes), strict=True)
@@ -63,39 +63,49 @@ def examples(view: View) -> list[Block]:
         if picture
     ]
     gallery = Gallery(cards, view.about.classes, "", "small", "examples")
-    return [Section("Or pick an example that the model was not trained on", [gallery])] * bool(
-        cards
-    )
+    title = "Or pick an example that the model was not trained on"
+    return [Section(title, [gallery], folded=folded)] if cards else []
 
 
 def opinions(found: Sequence[tuple[View, Prediction]]) -> list[Block]:
     """One model's doubt withholds both answers: a reader would believe the one that is shown."""
     doubters = [view.study.backbone for view, own in found if own.familiar is False]
     blocks: list[Block] = []
+    if len(found) == 2 and not doubters:
+        (view, first), (_, second) = found
+        lines = [_agreement(view, first, second, alpha) for alpha in view.alphas]
+        blocks.append(Text(lines, "remark", "agreement"))
     for name, (view, own) in zip(("first", "second"), found, strict=False):
         body = _withheld(view, own, doubters) if doubters else _answered(view, own)
-        title = f"{'Second backbone' if blocks else 'Backbone'}: {view.study.backbone}"
+        title = f"{'Backbone' if name == 'first' else 'Second backbone'}: {view.study.backbone}"
         blocks.append(Row([Section(title, body)], name))
     return blocks
 
 
+def _agreement(view: View, first: Prediction, second: Prediction, alpha: float) -> str:
+    one, other = first.labels_at(alpha), second.labels_at(alpha)
+    if set(one) == set(other):
+        return "The two backbones give the same set. They can both be wrong."
+    shared = [view.about.classes[k] for k in one if k in other]
+    common = f"Both hold {say.in_words(shared)}." if shared else "They share no label."
+    return f"The two backbones give different sets. {common}"
+
+
 def _answered(view: View, own: Prediction) -> list[Block]:
-    blocks: list[Block] = [
+    details: list[Block] = [
+        label_table(view, own.p, own.log_probabilities),
+        Text(say.guarantee(view.about, view.rule.per_class), "note"),
+        Text(_provenance(view, own), "note", "provenance"),
+    ]
+    if own.similar is not None:
+        details.append(similar_section(view.study, own.similar))
+    return [
         Text(not_checked(view.study) * (own.familiar is None), "warning", "not-checked"),
         Text(seen_before(own.reading.role), "warning", "seen-before"),
         Text([_verdict(view, own, alpha) for alpha in view.alphas], "lead", "verdict"),
         Text(_for_lack_of_cases(view, own), "remark", "too-few"),
-        Row([_picture(view, own, True), Section("", _details(view, own))], "picture-first"),
         Text(NOT_SAFE * bool(own.familiar), "remark", "not-flagged"),
-    ]
-    return blocks if own.similar is None else [*blocks, similar_section(view.study, own.similar)]
-
-
-def _details(view: View, own: Prediction) -> list[Block]:
-    return [
-        label_table(view, own.p, own.log_probabilities),
-        Text(say.guarantee(view.about, view.rule.per_class), "note"),
-        Text(_provenance(view, own), "note", "provenance"),
+        Row([_picture(view, own, True), Section("", details)], "one-upload"),
     ]
 
 
@@ -121,7 +131,7 @@ def _withheld(view: View, own: Prediction, doubters: Sequence[str]) -> list[Bloc
     return [
         Text("Unfamiliar image: no answer", "lead", "verdict"),
         Text(warning, "warning", "unfamiliar"),
-        Row([_picture(view, own, False), Section("", beside)], "picture-first"),
+        Row([_picture(view, own, False), Section("", beside)], "one-upload"),
         Section("The model's raw output, not to be relied on", anyway, folded=True),
     ]
 

@@ -1,0 +1,171 @@
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import uqcore
+from tests.backbones.builders import TINY
+from tests.data.builders import write_npz
+from tests.pipeline.builders import CLASSES, labelled_folder, run_baseline
+from tests.pipeline.new_images import another_file, stripes
+from uqcore.backbones.catalogue import BACKBONES, BASELINE
+from uqcore.errors import UserError
+from uqcore.pipeline import study_model
+from uqcore.pipeline.predict import CannotJudge, embedded, look_up, predict, subgroup_of
+from uqcore.pipeline.reading import open_source
+from uqcore.pipeline.settings import Settings
+from uqcore.pipeline.studies import DatasetRun
+from uqcore.pipeline.study_model import StudyModel
+from uqcore.present.upload import opinions
+from uqcore.present.view import View
+from uqcore.store.cache import Cache
+from uqcore.study import Rule, Study
+
+LAC = Rule()
+
+
+def judged(study, content, rule=LAC, group=None, model=None):
+    reading = embedded(study, look_up(study, content), model or StudyModel(study.about, "cpu"))
+    subgroup = subgroup_of(study, rule.calibrate_by, reading, group)
+    return predict(study, study.sets(None, rule), reading, subgroup)
+
+
+def in_role(study, role, count=4):
+    return study.stored.cases.query("role == @role")["image"].head(count).tolist()
+
+
+def exported_p(study, rule=LAC):
+    table = study.export(
+        None,
+        rule.method,
+        per_class=rule.per_class,
+        must_not_miss=dict(rule.must_not_miss),
+        calibrate_by=rule.calibrate_by,
+    )
+    return table.set_index("image").filter(like="p_value:")
+
+
+def words(study, *found):
+    """Every text that is shown without unfolding anything, by its name."""
+
+    def walk(blocks):
+        for block in blocks:
+            if hasattr(block, "text") and any(block.text):
+                yield block.name, block.text
+            elif not getattr(block, "folded", False):
+                yield from walk(getattr(block, "blocks", ()))
+
+    return dict(walk(opinions([(View(study, study.recommended, alpha=0.1), own) for own in found])))
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        LAC,
+        Rule("raps"),
+        Rule("aps", per_class=True),
+        Rule(must_not_miss=((CLASSES[0], 0.2),)),
+        Rule("raps", calibrate_by="site"),
+    ],
+)
+def test_a_held_out_image_gets_exactly_its_exported_p_values(study, folder, rule, monkeypatch):
+    monkeypatch.delattr(StudyModel, "embed")
+    expected = exported_p(study, rule)
+    for image in in_role(study, "test") + in_role(study, "calibration"):
+        found = judged(study, (folder / image).read_bytes(), rule)
+        assert found.p.tolist() == expected.loc[image].tolist()
+
+
+@pytest.mark.parametrize("rule", [LAC, Rule(calibrate_by="site")])
+def test_a_new_file_of_the_same_pixels_is_judged_as_the_run_judged_them(study, folder, rule):
+    expected = exported_p(study, rule)
+    sites = dict(zip(study.stored.cases["image"], study.stored.columns["site"], strict=True))
+    for image in in_role(study, "test"):
+        new = judged(study, another_file(folder / image), rule, sites[image].upper())
+        old = judged(study, (folder / image).read_bytes(), rule)
+        assert new.reading.case is None
+        assert new.p.tolist() == expected.loc[image].tolist()
+        assert new.similar.tolist() == old.similar.tolist()
+        assert new.familiar_p == pytest.approx(old.familiar_p, abs=0.02)
+
+
+@pytest.mark.parametrize("role", ["train", "tune"])
+def test_an_image_that_was_fitted_on_says_so(study, folder, role, monkeypatch):
+    monkeypatch.delattr(StudyModel, "embed")
+    found = judged(study, (folder / in_role(study, role)[0]).read_bytes())
+    assert "has seen this image" in words(study, found)["seen-before"]
+
+
+def test_a_row_of_an_npz_is_known_by_its_pixels(tmp_path):
+    arrays = write_npz(tmp_path / "rows.npz", rows=12)
+    study = run_baseline(tmp_path / "rows.npz", tmp_path / "cache")
+    Image.fromarray(arrays["test_images"][3]).save(tmp_path / "row.png")
+    found = judged(study, (tmp_path / "row.png").read_bytes(), Rule("raps"))
+    assert found.p.tolist() == exported_p(study, Rule("raps")).loc["test/0000003"].tolist()
+    assert study.stored.cases["image"][found.reading.case] == "test/0000003"
+    assert found.familiar is None
+    assert "needs 49 held-out images, and the study has 12" in words(study, found)["not-checked"]
+
+
+def test_one_backbones_doubt_withholds_both_answers(study, folder):
+    usual = judged(study, (folder / in_role(study, "test")[0]).read_bytes())
+    strange = judged(study, stripes())
+    assert (usual.familiar, strange.familiar) == (True, False)
+    assert "does not mean safe" in words(study, usual)["not-flagged"]
+    shown = words(study, strange, usual)
+    assert "withheld too" in shown["unfamiliar"]
+    assert not any(name in str(shown) for name in CLASSES)
+
+
+def test_a_study_with_no_model_answers_only_for_its_own_cases(study, folder):
+    study.about = replace(study.about, model={})
+    for role in ("train", "test"):
+        assert judged(study, (folder / in_role(study, role)[0]).read_bytes()).reading.role == role
+    with pytest.raises(CannotJudge, match="no model for a new image"):
+        judged(study, stripes())
+
+
+def test_findings_are_judged_one_by_one(folder, tmp_path):
+    settings = Settings(Cache.at(tmp_path))
+    source = open_source(folder, settings)
+    labels = [own if k % 3 else tuple({*own, 0}) for k, own in enumerate(source.cases["labels"])]
+    source = replace(source, multi_label=True, cases=source.cases.assign(labels=labels))
+    study = Study(settings.cache, DatasetRun(source, settings).under(BACKBONES[BASELINE]))
+    image = in_role(study, "test")[0]
+    found = judged(study, another_file(folder / image))
+    assert found.p.tolist() == exported_p(study).loc[image].tolist()
+    assert np.exp(found.log_probabilities).sum() != pytest.approx(1)
+    assert words(study, found)["verdict"][0].startswith("Flagged: ")
+
+
+def test_a_network_loads_once_in_the_studys_mode_and_only_with_its_weights(tmp_path, monkeypatch):
+    import torch
+    from safetensors.torch import save_file
+
+    from uqcore.backbones.loading import build
+
+    torch.manual_seed(0)
+    weights, folder = tmp_path / "tiny.safetensors", labelled_folder(tmp_path / "tiles", 30)
+    save_file(build(TINY).state_dict(), weights)
+    settings = Settings(Cache.at(tmp_path / "cache"), device="cpu", precision="bf16")
+    DatasetRun(open_source(folder, settings), settings).under(replace(TINY, weights=str(weights)))
+    study = uqcore.open_study("tiles", cache=tmp_path / "cache")
+    case, about = study.pool.cases.iloc[0], study.about
+    content, model = another_file(folder / case["image"]), StudyModel(about, "cpu")
+    loads, start = [], study_model.start_engines
+    monkeypatch.setattr(study_model, "start_engines", lambda *a: loads.append(a) or start(*a))
+    with ThreadPoolExecutor(3) as tabs:
+        found = list(tabs.map(lambda _: judged(study, content, model=model), range(3)))
+    assert len(loads) == 1
+    stored = study.cache.embeddings("tiles", about.embedding_key, "bf16").vectors([case["hash"]])
+    plain = model.embed(np.asarray(found[0].reading.seen), "fp32")
+    assert not np.array_equal(found[0].reading.vector, plain)
+    np.testing.assert_allclose(found[0].reading.vector, stored, atol=0.03)
+
+    with pytest.raises(UserError, match="prepared images in another way"):
+        judged(study, content, model=StudyModel(replace(about, embedding_key="older")))
+    save_file(build(TINY).state_dict(), weights)
+    with pytest.raises(UserError, match="not the ones that the study was made with"):
+        judged(study, content)
