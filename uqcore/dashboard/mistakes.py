@@ -16,6 +16,8 @@ _REWORDINGS = {
     r"give a table with --labels": "add a CSV or Excel table of image names and labels",
     r"(ignore the column with )--split-column none": "choose 'No such column' as the split column",
     r"Add --replace to overwrite it, or choose another --name": "Remove it first, or add it anew",
+    r"name the right column with --label-column": "choose a table's label column",
+    r"Check the path\.$": "Choose another.",
     r"--(\w+)-column": r"the choice of \1 column",
     r"--labels": "the choice of labels table",
 }

@@ -54,7 +54,7 @@ def _is_within(path: Path, root: Path) -> bool:
 
 
 def under_root(written: str | Path) -> Path:
-    """A folder or file below the data root. What lies outside is refused whether or not it exists."""
+    """A path below the data root. What lies outside is refused whether or not it exists."""
     root = data_root()
     if root is None:
         raise UserError("This dashboard may not read the server's folders: it has no --data-root.")

@@ -7,6 +7,7 @@ from uqcore.dashboard.library import current_cache
 from uqcore.dashboard.mistakes import in_page_words, shown_in_place
 from uqcore.dashboard.notices import notice
 from uqcore.dashboard.permissions import why_read_only
+from uqcore.dashboard.selection import page_file
 from uqcore.pipeline.background import dataset_of, job_name
 from uqcore.store.cache import Cache
 from uqcore.store.jobs import Job, read_jobs, read_request
@@ -57,7 +58,7 @@ def show_endings(cache: Cache) -> None:
         if job.state == "finished" and row.button(
             "Explore it", key=f"open-{job.pid}", type="primary"
         ):
-            st.switch_page("pages/explore.py", query_params={"dataset": dataset})
+            st.switch_page(page_file("explore"), query_params={"dataset": dataset})
         request = job.state != "finished" and read_request(cache, job_name(dataset))
         with shown_in_place():
             if request and row.button("Try again", key=f"again-{job.pid}"):

@@ -123,7 +123,7 @@ def _inspected(
         )
     except UserError as error:
         with question:
-            notice(in_page_words(str(error).replace(str(path), name)), "warning")
+            notice(in_page_words(str(error).replace(str(path), f"'{name}'")), "warning")
         return None
     panel(found(source), "found")
     request = {"source": str(path), "labels": options.labels and str(options.labels)}

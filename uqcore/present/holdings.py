@@ -52,6 +52,9 @@ def holding(files: Sequence[StudyFile], size: int) -> list[Block]:
         Text(say.SYNTHETIC * about.synthetic, "warning"),
         Row([Section("Images by class and role", [_counts(about)]), Section("Studies", [studies])]),
     ]
+    if about.warnings:
+        warnings: list[Block] = [Text(warning, "warning") for warning in about.warnings]
+        blocks.append(Section(say.counted(len(warnings), "warning"), warnings, folded=True))
     if about.skipped:
         blocks.append(_skipped(read_study(newest.path).skipped))
     return [*blocks, Text(about.credit, "note")]

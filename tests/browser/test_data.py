@@ -1,0 +1,103 @@
+import shutil
+import subprocess
+import sys
+
+import pandas as pd
+import psutil
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.driving import serving
+from uqcore.pipeline.background import job_name
+from uqcore.store.cache import Cache
+from uqcore.store.jobs import Job, save_job
+
+NAME = "*my* <b>tiles"
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    return tmp_path_factory.mktemp("data-page")
+
+
+@pytest.fixture(scope="module")
+def server(home):
+
+    with serving(home / "cache") as address:
+        yield address
+
+
+@pytest.fixture
+def cache(home):
+    shutil.rmtree(home / "cache", ignore_errors=True)
+    return Cache(home / "cache")
+
+
+def button(tab, name):
+    return tab.page.get_by_role("button", name=name, exact=True)
+
+
+def rows(tab, name):
+    expect(tab.named(name)).to_be_visible()
+    lines = tab.named(name).locator("tbody tr").all()
+    return [line.locator("th, td").all_inner_texts() for line in lines]
+
+
+def test_a_zip_becomes_a_study_after_its_tab_has_closed(new_tab, server, cache, tiles, tmp_path):
+    folder = shutil.copytree(tiles, tmp_path / "export")
+    table = pd.read_csv(folder / "labels.csv").rename(columns={"label": "diagnosis"})
+    table.assign(grade=table["site"]).to_csv(folder / "labels.csv", index=False)
+    (folder / table["image"][0]).write_bytes(b"not an image")
+    archive = shutil.make_archive(tmp_path / "upload", "zip", tmp_path, "export")
+
+    tab = new_tab(server).open("/data")
+    expect(tab.page.get_by_text("There are no data sets yet.")).to_be_visible()
+    tab.page.locator("input[type=file]").set_input_files(archive)
+    expect(tab.page.get_by_role("alert")).to_contain_text("diagnosis, grade. Choose")
+    tab.settle().choose("Label column", "diagnosis")
+    found = {name: int(count) for name, count in rows(tab, "classes-found")}
+    assert found == table["diagnosis"].value_counts().to_dict()
+    tab.page.get_by_role("textbox", name="Name").fill(NAME)
+    tab.page.get_by_role("button", name="Remove dinov2").click()
+    button(tab.settle(), "Start").click()
+    expect(button(tab, "Cancel run")).to_be_visible()
+    tab.page.close()
+
+    tab = new_tab(server).open("/data")
+    expect(tab.page.get_by_text(f"{NAME} is ready.")).to_be_visible()
+    counts = {row[0]: int(row[-1]) for row in rows(tab.settle(), "counts")}
+    assert counts == table["diagnosis"][1:].value_counts().to_dict() | {"All": len(table) - 1}
+    tab.page.get_by_text("1 file skipped").click()
+    assert [row[0] for row in rows(tab, "skipped")] == [table["image"][0]]
+    assert [file.backbone for file in cache.files(NAME)] == ["pixel-baseline"]
+    button(tab, "Explore it").click()
+    expect(tab.page.locator("#uq-alpha")).to_be_visible()
+    assert tab.settle().query["dataset"] == NAME
+
+
+def test_cancelling_and_removing_after_confirming(new_tab, server, cache, served_cache):
+    shutil.copytree(served_cache, cache.root)
+    with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as run:
+        began = psutil.Process(run.pid).create_time()
+        save_job(cache, Job(job_name("tiles"), "Running", run.pid, began, done=3, total=9))
+        tab = new_tab(server).open("/data")
+        expect(tab.page.get_by_text("3 of 9")).to_be_visible()
+        assert button(tab, "Remove…").count() == 0
+        button(tab, "Cancel run").click()
+        assert run.wait(60) < 0
+    expect(tab.page.get_by_role("alert")).to_contain_text("was cancelled")
+
+    for answer, left in (("Keep it", 2), ("Yes, remove", 1), ("Yes, remove", 0)):
+        button(tab.settle(), "Remove…").click()
+        button(tab, answer).click()
+        expect(tab.page.get_by_role("dialog")).to_have_count(0)
+        assert len(cache.files()) == left
+    expect(tab.page.get_by_text("There are no data sets yet.")).to_be_visible()
+
+
+def test_a_read_only_page_shows_the_counts_and_no_controls(new_tab, served_cache):
+    with serving(served_cache, UQCORE_READ_ONLY="1") as address:
+        tab = new_tab(address).open("/data")
+        assert [row[0] for row in rows(tab, "studies")] == ["grey", "pixel-baseline"]
+        expect(tab.page.get_by_text("This dashboard is read-only")).to_be_visible()
+        assert button(tab, "Remove…").count() == tab.page.locator("input[type=file]").count() == 0
