@@ -24,7 +24,7 @@ from uqcore.data.sheets import SHEET_SUFFIXES, read_sheet
 from uqcore.errors import UserError
 from uqcore.pipeline.background import Request
 from uqcore.present import wording as say
-from uqcore.present.blocks import Table, Text
+from uqcore.present.blocks import Block, Table, Text
 from uqcore.present.holdings import found
 from uqcore.store.cache import Cache
 
@@ -99,7 +99,7 @@ def from_name(cache: Cache, key: str) -> Candidate | None:
     if not name:
         return None
     dataset = DATASETS[name]
-    blocks = [
+    blocks: list[Block] = [
         Text(f"{say.modality_name(dataset.modality)}, {len(dataset.classes)} classes.", "lead"),
         Table(["Class"], [[label] for label in dataset.classes], "classes-found"),
         Text(f"Downloaded when you start. Licence: {dataset.licence}. {dataset.citation}", "note"),
