@@ -8,7 +8,7 @@ from uqcore.dashboard.library import current_cache
 from uqcore.dashboard.live import STATIC
 from uqcore.dashboard.notices import notice
 from uqcore.dashboard.progress import watch_runs
-from uqcore.dashboard.selection import NothingToShow
+from uqcore.dashboard.selection import NothingToShow, page_file
 from uqcore.errors import UserError
 from uqcore.present.wording import RESEARCH_ONLY
 from uqcore.store.jobs import read_jobs
@@ -41,6 +41,7 @@ def _explain_empty_cache() -> None:
         if job.state == "failed":
             notice(f"{job.title} failed. {job.task}", "warning")
     st.subheader("No studies yet")
-    st.write("Build the demo, or run a folder that holds one folder of images for each class:")
+    st.page_link(page_file("data"), label="Add a data set on the Data page", icon=":material/add:")
+    st.write("Or build the demo, or run a folder that holds one folder of images for each class:")
     st.code("uqcore demo --no-serve\nuqcore run path/to/images", language=None)
     st.write("This page fills in when the first study is stored.")

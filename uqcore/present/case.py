@@ -40,7 +40,7 @@ def _how_often_missed(view: View, label: int, step: int) -> str:
         return f"Too few tested ({tested}) to tell how often it is missed."
     low, high = (100 * (1 - end[label, step]) for end in (covered.high, covered.low))
     missed = say.percent(1 - covered.value[label, step])
-    return f"The model missed it in {missed} of {tested} who had it ({low:.0f} to {high:.0f}%)."
+    return f"The model missed it in {missed} of {tested} with it ({low:.0f} to {high:.0f}%)."
 
 
 def similar_section(study: Study, references: Ints) -> Section:

@@ -74,6 +74,7 @@ def coverage_bar(
 def class_section(view: View) -> Section:
     fixed = view.fixed
     worst = [view.figures.worst_class(step) for step in view.steps]
+    flag = "worst on average" if view.figures.halvings else "worst"
     aims = 1 - np.array([view.sets.levels(alpha) for alpha in view.alphas]).T
     bars = [
         coverage_bar(
@@ -82,7 +83,7 @@ def class_section(view: View) -> Section:
             int(fixed.class_units[k]),
             fixed.class_coverage,
             k,
-            ["worst" * (each == k) for each in worst],
+            [flag * (each == k) for each in worst],
             aims[k],
         )
         for k, name in enumerate(view.about.classes)

@@ -25,10 +25,11 @@ class Difference(Estimate):
 def paired(value: Floats, resampled: Floats) -> Difference:
     """`resampled` is the difference in each shared resample, along the first axis."""
     value = np.round(np.where(np.isfinite(value), value, np.nan), DECIMALS)
-    usable = np.ma.masked_invalid(resampled)
-    freedom = np.where(usable.count(axis=0) > 1, usable.count(axis=0) - 1, np.nan)
-    squares = ((usable - usable.mean(axis=0)) ** 2).sum(axis=0)
-    error = np.sqrt(np.ma.filled(squares, np.nan) / freedom)
+    usable = np.isfinite(resampled)
+    counts = np.where(usable.sum(axis=0) > 1, usable.sum(axis=0), np.nan)
+    deviations = resampled - np.sum(resampled, axis=0, where=usable) / counts
+    freedom = counts - 1
+    error = np.sqrt(np.sum(deviations**2, axis=0, where=usable) / freedom)
     half = stdtrit(freedom, 1 - LEVEL / 2) * error
     p = 2 * stdtr(freedom, -abs(value) / np.maximum(error, 10.0**-DECIMALS))
     return Difference(value, value - half, value + half, p)

@@ -1,0 +1,32 @@
+"""The peer of the dashboard: plain Streamlit, drawing the same charts from a ready-made file."""
+
+import json
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import streamlit as st
+
+
+@st.cache_resource
+def contents() -> dict[str, Any]:
+    return dict(json.loads(Path(sys.argv[1]).read_text()))
+
+
+def page(title: str) -> None:
+    backbone = st.selectbox("Backbone", list(contents()))
+    shown = contents()[backbone][title]
+    st.slider("α", 0.005, 0.5, 0.1)
+    for place, figure in enumerate(shown["figures"]):
+        if place % 3 == 0:
+            columns = st.columns(3)
+        columns[place % 3].plotly_chart(figure, height=225, key=f"{backbone}-{title}-{place}")
+    if shown["pictures"]:
+        st.image(shown["pictures"], width=165)
+
+
+titles = next(iter(contents().values()))
+st.set_page_config(layout="wide")
+pages = [st.Page(partial(page, title), title=title, url_path=title.lower()) for title in titles]
+st.navigation(pages, position="top").run()

@@ -1,0 +1,161 @@
+"""The pages on a synthetic study of 100,000 held-out cases in 32 classes, beside bare Streamlit."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from playwright.sync_api import Browser, Locator, Page, sync_playwright
+
+from benchmarks.generated import add_thumbnails, generated_features, generated_source, stored
+from tests.browser.driving import Tab, free_port, launch, serving
+from tests.cli.test_serving import wait_until_healthy
+from uqcore.dashboard.payload import payload
+from uqcore.pipeline.settings import Settings
+from uqcore.present.cases import gallery
+from uqcore.present.compare import comparison, disagreement
+from uqcore.present.explore import explore
+from uqcore.present.view import View
+from uqcore.store.cache import Cache
+from uqcore.study import open_study
+
+SIGNALS = {"strong": 3.5, "weak": 3.0}
+PAGES = ("Explore", "Cases", "Compare")
+LIVE_PATHS = ("/", "/explore", "/cases", "/cases?case=7", "/compare", "/upload")
+ROUNDS = 5
+_SECONDS_TO_READ_A_PAGE = 5
+_DRAG = """async () => {
+  const input = document.querySelector('#uq-alpha');
+  const frame = () => new Promise(requestAnimationFrame);
+  const start = await frame();
+  let now;
+  for (let n = 0; n < 180; n++) {
+    input.value = Math.abs(90 - n);
+    input.dispatchEvent(new Event('input'));
+    now = await frame();
+  }
+  return 180000 / (now - start);
+}"""
+# From the press of the mouse to the last change of the page before it stays still.
+_WATCH = """() => { window.took = new Promise(resolve => {
+  let start, last, timer;
+  addEventListener('pointerdown', () => (start ??= performance.now()), true);
+  const settled = () => {
+    if (document.querySelector('[data-test-script-state=running]')) timer = setTimeout(settled, 200);
+    else { watcher.disconnect(); resolve((last - start) / 1000); }
+  };
+  const watcher = new MutationObserver(() => {
+    if (!start) return;
+    last = performance.now();
+    clearTimeout(timer);
+    timer = setTimeout(settled, 900);
+  });
+  const app = document.querySelector('[data-testid=stAppViewContainer]');
+  watcher.observe(app, { childList: true, subtree: true });
+}) }"""
+
+
+def build(cache: Path) -> None:
+    settings = Settings(Cache.at(cache))
+    if not settings.cache.files():
+        source = generated_source({"train": 6400, "val": 1280, "test": 100_000}, 32)
+        add_thumbnails(source, settings)
+        for name, signal in SIGNALS.items():
+            stored(source, generated_features(source, name, 32, signal, settings), settings)
+
+
+def _found(value: Any, key: str) -> list[Any]:
+    if isinstance(value, dict):
+        return [value[key]] if key in value else _found(list(value.values()), key)
+    return [own for each in value for own in _found(each, key)] if isinstance(value, list) else []
+
+
+@contextmanager
+def bare_server(cache: Path) -> Iterator[str]:
+    studies = [open_study("generated", name, cache=cache) for name in SIGNALS]
+    views, contents = [View(study, study.recommended) for study in studies], {}
+    for view, other in (views, views[::-1]):
+        compared = comparison([view, other]) + disagreement([view, other], 0.1)
+        pages = zip(PAGES, (explore(view), gallery(view, range(24)), compared), strict=True)
+        plain = {title: json.loads(payload(blocks)) for title, blocks in pages}
+        contents[view.study.backbone] = {
+            title: {"figures": _found(own, "figure"), "pictures": _found(own, "picture")}
+            for title, own in plain.items()
+        }
+    (file := cache / "bare.json").write_text(json.dumps(contents))
+    port, script = free_port(), Path(__file__).with_name("bare_app.py")
+    flags = [f"--server.port={port}", "--server.headless=true"]
+    command = [sys.executable, "-m", "streamlit", "run", str(script), *flags, "--", str(file)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as server:
+        try:
+            wait_until_healthy(server, port)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            server.kill()
+
+
+def _timed_click(page: Page, target: Locator) -> float:
+    target.wait_for()
+    page.evaluate(_WATCH)
+    target.click()
+    return float(page.evaluate("window.took"))
+
+
+def change_times(browser: Browser, address: str) -> dict[str, list[float]]:
+    page, times = Tab(browser, address).page, dict[str, list[float]]()
+    page.goto(address)
+    page.get_by_role("link", name="Explore").click()
+    page.wait_for_selector(".main-svg")
+    page.wait_for_timeout(1000 * _SECONDS_TO_READ_A_PAGE)
+    for turn in range(ROUNDS):
+        page.get_by_role("combobox", name="Backbone").click()
+        option = page.get_by_role("option", name=list(SIGNALS)[(turn + 1) % 2])
+        times.setdefault("backbone", []).append(_timed_click(page, option))
+        for title in (*PAGES[1:], PAGES[0]):
+            link = page.get_by_role("link", name=title)
+            times.setdefault(f"to {title}", []).append(_timed_click(page, link))
+    page.close()
+    return times
+
+
+def drag_and_weight(browser: Browser, address: str, path: str) -> tuple[float, float]:
+    """Frames a second, and the megabytes of data received. Scripts are cached, and not counted."""
+    tab, frames = Tab(browser, address), list[int]()
+    tab.page.on("websocket", lambda own: own.on("framereceived", lambda f: frames.append(len(f))))
+    tab.open(path)
+    if path == "/upload":
+        tab.page.locator(".uq-card").first.click()
+    tab.page.wait_for_selector("#uq-alpha")
+    tab.settle().page.wait_for_timeout(2000)
+    rate = median(tab.page.evaluate(_DRAG) for _ in range(3))
+    tab.page.close()
+    return rate, sum(frames) / 1e6
+
+
+def main(cache: Path) -> None:
+    build(cache)
+    with sync_playwright() as playwright:
+        browser = launch(playwright)
+        with bare_server(cache) as address:
+            bare = change_times(browser, address)
+        with serving(cache) as address:
+            for change, ours in change_times(browser, address).items():
+                first, later = (
+                    (ours[0], bare[change][0]),
+                    (median(ours[1:]), median(bare[change][1:])),
+                )
+                both = (f"{a:.2f} s against {b:.2f} s ({a / b:.1f}x)" for a, b in (first, later))
+                print(f"{change}: first time", " and then ".join(both), flush=True)
+            for path in LIVE_PATHS:
+                rate, weight = drag_and_weight(browser, address, path)
+                print(f"{path}: {rate:.0f} frames a second, {weight:.2f} MB", flush=True)
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as scratch:
+        main(Path(sys.argv[1] if sys.argv[1:] else scratch))
