@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import typer
 
-from uqcore.cli import catalogues, predicting, results, running, serving, stored
+from uqcore.cli import backbones, catalogues, predicting, results, running, serving, stored
 from uqcore.errors import UserError
 
 COMMANDS: dict[str, Callable[..., None]] = {
@@ -16,7 +16,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "serve": serving.serve,
     "list": stored.list_studies,
     "remove": stored.remove,
-    "backbones": catalogues.backbones,
+    "backbones": backbones.backbones,
     "datasets": catalogues.datasets,
 }
 
