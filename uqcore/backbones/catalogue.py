@@ -1,6 +1,7 @@
 """The backbones that have a name. Adding one is adding a record."""
 
-from uqcore.backbones.record import HALF, PIXELS, Backbone, Preprocessing
+from uqcore.backbones.medical import MEDICAL
+from uqcore.backbones.record import BIOMEDICAL, HALF, PIXELS, Backbone, Preprocessing
 
 DEFAULT_BACKBONE = "dinov2-small"
 BASELINE = "pixel-baseline"
@@ -59,5 +60,47 @@ _RECORDS = (
         access="built in",
         ran_on_real_weights=True,
     ),
+    Backbone(
+        "vit-large-in21k",
+        "vit_large_patch16_224.augreg_in21k",
+        preprocessing=Preprocessing(resize=248, mean=HALF, std=HALF),
+        hub="timm/vit_large_patch16_224.augreg_in21k",
+        title="ImageNet-21k ViT-L/16",
+        pretraining="supervised",
+        trained_on="ImageNet-21k",
+        million_parameters=303,
+        licence="Apache-2.0",
+    ),
+    Backbone(
+        "dinov2-large",
+        "vit_large_patch14_dinov2",
+        {"img_size": 224},
+        Preprocessing(resize=256, floor_margin=True),
+        hub="timm/vit_large_patch14_dinov2.lvd142m",
+        title="DINOv2 ViT-L/14",
+        pretraining="self-supervised (DINOv2)",
+        trained_on="LVD-142M, natural images",
+        million_parameters=303,
+        licence="Apache-2.0",
+    ),
+    Backbone(
+        "dinov3",
+        "vit_large_patch16_dinov3",
+        {"global_pool": "token"},  # timm would take the mean.
+        Preprocessing(256, 256),
+        hub="timm/vit_large_patch16_dinov3.lvd1689m",
+        title="DINOv3 ViT-L/16",
+        pretraining="self-supervised (DINOv3)",
+        trained_on="LVD-1689M, natural images",
+        million_parameters=303,
+        licence="DINOv3 licence",
+    ),
+    *MEDICAL,
 )
 BACKBONES = {record.name: record for record in _RECORDS}
+
+
+def made_for(modality: str) -> list[Backbone]:
+    """Those made for this kind of image, then those made for biomedical images of any kind."""
+    own = [record for record in BACKBONES.values() if record.domain == modality != BIOMEDICAL]
+    return own + [record for record in BACKBONES.values() if record.domain == BIOMEDICAL]

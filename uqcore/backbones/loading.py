@@ -2,7 +2,9 @@
 
 import argparse
 import math
+import re
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,9 @@ import torch
 from timm.layers import SwiGLUPacked, resample_abs_pos_embed
 from torch import nn
 
-from uqcore.backbones.layouts import LAYOUTS, Tensors
+from uqcore.backbones.catalogue import BACKBONES
+from uqcore.backbones.engine import pooled
+from uqcore.backbones.layouts import LAYOUTS, Tensors, unwrapped
 from uqcore.backbones.record import Backbone
 from uqcore.errors import UserError, listing
 
@@ -31,11 +35,24 @@ def build(backbone: Backbone) -> Any:
         for name, value in backbone.arguments.items()
     }
     try:
-        return timm.create_model(
+        network: Any = timm.create_model(
             backbone.architecture, pretrained=False, num_classes=0, **arguments
-        ).eval()
-    except (RuntimeError, TypeError, AssertionError) as error:
-        raise UserError(f"timm cannot build {backbone.name}: {error}.") from error
+        )
+        if backbone.layout == "ctranspath":
+            network.patch_embed.proj = _convolutional_stem(network.embed_dim)
+    except Exception as error:  # A wrong argument can fail anywhere in a model's constructor.
+        raise UserError(
+            f"timm cannot build {backbone.name}: {error}. Check its architecture and arguments."
+        ) from error
+    return network.eval()
+
+
+def _convolutional_stem(width: int) -> nn.Sequential:
+    """CTransPath's patches: two halvings, where Swin has one 4 × 4 convolution."""
+    layers: list[nn.Module] = []
+    for given, made in pairwise((3, width // 8, width // 4)):
+        layers += [nn.Conv2d(given, made, 3, 2, 1, bias=False), nn.BatchNorm2d(made), nn.ReLU()]
+    return nn.Sequential(*layers, nn.Conv2d(width // 4, width, 1))
 
 
 def read_checkpoint(file: Path) -> Tensors:
@@ -59,10 +76,20 @@ def read_checkpoint(file: Path) -> Tensors:
     return dict(saved)
 
 
+def holds_classifier(file: Path) -> bool:
+    """The makers' self-supervised files have none, so one that does was trained further."""
+    layer = r"(?:\w+\.)?(?:head|head\.fc|fc|classifier)\.weight"
+    return any(re.fullmatch(layer, name) for name in read_checkpoint(file))
+
+
 def load(backbone: Backbone, file: Path) -> Any:
+    saved = read_checkpoint(file)
     network = build(backbone)
-    tensors = LAYOUTS[backbone.layout](read_checkpoint(file))
     expected = network.state_dict()
+    tensors = LAYOUTS[backbone.layout](unwrapped(saved))
+    for name, _ in network.named_buffers():
+        if name not in expected:  # Worked out from the architecture. Older timm saved them.
+            tensors.pop(name, None)
     classifier = network.pretrained_cfg.get("classifier") or ()
     for layer in [classifier] if isinstance(classifier, str) else classifier:
         for name in {f"{layer}.weight", f"{layer}.bias"} - set(expected):
@@ -85,7 +112,22 @@ def load(backbone: Backbone, file: Path) -> Any:
             f"{found}. Check that it is the right file, or describe it in a TOML record."
         )
     network.load_state_dict(tensors, strict=True)
-    return network.requires_grad_(False)
+    _check_output(network.requires_grad_(False), backbone)
+    return network
+
+
+def _check_output(network: Any, backbone: Backbone) -> None:
+    """A user's record can load well and still not give one vector for an image."""
+    if BACKBONES.get(backbone.name) == backbone:
+        return
+    side = backbone.preprocessing.crop
+    remedy = f"Check its crop ({side}), pooling ({backbone.pooling}) and arguments."
+    try:
+        shape = pooled(network, backbone.pooling, torch.zeros(1, 3, side, side)).shape
+    except (RuntimeError, AssertionError, AttributeError, ValueError) as error:
+        raise UserError(f"{backbone.name} cannot embed an image: {error}. {remedy}") from error
+    if len(shape) != 2:
+        raise UserError(f"{backbone.name} gives a grid for each image, not a vector. {remedy}")
 
 
 def _on_grid(positions: torch.Tensor, network: Any) -> torch.Tensor:

@@ -14,12 +14,12 @@ def as_seen(image: Image.Image, recipe: Preprocessing) -> Image.Image:
     if recipe.grey:
         image = image.convert("L").convert("RGB")
     resampling = Image.Resampling[recipe.interpolation.upper()]
-    if recipe.squash:
+    if recipe.squash and recipe.resize <= recipe.crop:
         return image.resize((recipe.crop, recipe.crop), resampling)
     # Only the part that the crop keeps is resampled.
     spans = []
     for side in image.size:
-        resized = recipe.resize * side // min(image.size)
+        resized = recipe.resize if recipe.squash else recipe.resize * side // min(image.size)
         # One pixel matters: it moves a ResNet-50 embedding to a cosine of 0.985.
         margin = (resized - recipe.crop) / 2
         start = int(margin) if recipe.floor_margin else round(margin)

@@ -13,11 +13,16 @@ IMAGENET_STD: Triple = (0.229, 0.224, 0.225)
 HALF: Triple = (0.5, 0.5, 0.5)
 PIXELS = "pixels"
 """The architecture that is no network."""
+FROM_TENSORS = "vit-from-tensors"
+"""The architecture that is a ViT of whatever size its file holds."""
+POOLINGS = ("model", "mean", "cls+mean")
+LAYOUT_NAMES = ("timm", "transformers", "open_clip", "mae", "dinov2", "biovfm", "ctranspath")
+GENERAL, BIOMEDICAL = "general", "biomedical"
 
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """The short side goes to `resize`, and the central `crop` is kept. `squash` keeps it all."""
+    """The short side goes to `resize`, and the central `crop` is kept. `squash` sizes both."""
 
     resize: int = 224
     crop: int = 224
@@ -46,7 +51,8 @@ class Backbone:
     weights: str = ""
     """The user's own file, used in place of the hub's."""
     title: str = ""
-    domain: str = "general"
+    domain: str = GENERAL
+    """`general`, `biomedical`, or the modality that it was made for."""
     pretraining: str = "unknown"
     trained_on: str = "unknown"
     has_seen: tuple[str, ...] = ()
@@ -54,7 +60,14 @@ class Backbone:
     million_parameters: float | None = None
     licence: str = "unknown"
     access: str = "open"
+    """`open`, `gated` or `your file`, then after a colon how to get it."""
     ran_on_real_weights: bool = False
+    undocumented: bool = False
+    """The weights came with no record, so nothing says which images they were trained on."""
+
+    @property
+    def gated(self) -> bool:
+        return self.access.startswith("gated")
 
     def key(self, weights_hash: str) -> str:
         """Changes with anything but precision that would change an image's embedding."""

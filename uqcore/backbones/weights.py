@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from uqcore.backbones.record import PIXELS, Backbone
+from uqcore.backbones.record import FROM_TENSORS, PIXELS, Backbone
 from uqcore.errors import UserError
 
 FOLDER_VARIABLE = "UQCORE_WEIGHTS"
@@ -29,9 +29,18 @@ def find_model(backbone: Backbone, download: bool = True) -> Model:
     if backbone.architecture == PIXELS:
         return Model(backbone, None, "")
     file = _local_file(backbone) or _hub_file(backbone, download)
+    weights_hash = hash_of(file)
+    if backbone.architecture == FROM_TENSORS:
+        from uqcore.backbones.sizing import sized
+
+        backbone = sized(backbone, file)
+    return Model(backbone, file, weights_hash)
+
+
+def hash_of(file: Path) -> str:
     try:
         with file.open("rb") as opened:
-            return Model(backbone, file, hashlib.file_digest(opened, "sha256").hexdigest())
+            return hashlib.file_digest(opened, "sha256").hexdigest()
     except OSError as error:
         raise UserError(f"Cannot read the weights in {file}: {error.strerror}.") from error
 
@@ -53,12 +62,16 @@ def _local_file(backbone: Backbone) -> Path | None:
 
 
 def _hub_file(backbone: Backbone, download: bool) -> Path:
-    by_hand = (
-        f"give the file with --weights, or put it at ${FOLDER_VARIABLE}/{backbone.name}/"
-        f"{backbone.file}"
-    )
+    place = f"${FOLDER_VARIABLE}/{backbone.name}/{backbone.file}"
+    by_hand = f"give the file with --weights, or put it at {place}"
     if not backbone.hub:
-        raise UserError(f"{backbone.name} does not download ({backbone.access}). Then {by_hand}.")
+        _, _, step = backbone.access.partition(": ")
+        raise UserError(
+            f"The weights of {backbone.name} do not download by themselves: "
+            f"{step or 'get them from its makers'}. Then {by_hand}."
+        )
+    if not backbone.gated:  # With an open model, --weights means a fine-tune.
+        by_hand = f"put the file at {place}"
     from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 
     cached = try_to_load_from_cache(backbone.hub, backbone.file, revision=backbone.revision)
@@ -69,7 +82,7 @@ def _hub_file(backbone: Backbone, download: bool) -> Path:
     try:
         return Path(hf_hub_download(backbone.hub, backbone.file, revision=backbone.revision))
     except Exception as error:  # The hub's errors share no base with its HTTP client's.
-        if isinstance(error, errors.GatedRepoError) or backbone.access.startswith("gated"):
+        if isinstance(error, errors.GatedRepoError) or backbone.gated:
             step = f"It is gated: ask for access to {backbone.hub}, then run `hf auth login`"
         else:
             step = f"Check that this machine can reach {backbone.hub} on Hugging Face"

@@ -1,0 +1,117 @@
+"""A user's own backbone, described in a short TOML file."""
+
+import json
+import tomllib
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from uqcore.backbones.catalogue import BACKBONES
+from uqcore.backbones.record import LAYOUT_NAMES, PIXELS, POOLINGS, Backbone
+from uqcore.data.modalities import modality_named
+from uqcore.errors import UserError, listing, unknown
+
+Rule = tuple[str, Callable[[Any], bool]]
+
+
+def _one_of(*choices: str) -> Rule:
+    return f"one of {listing(choices)}", lambda value: value in choices
+
+
+def _three(value: Any, least: float) -> bool:
+    numbers = isinstance(value, list) and all(type(each) in (int, float) for each in value)
+    return numbers and len(value) == 3 and all(least <= each <= 1 for each in value)
+
+
+_TEXT: Rule = "text in quotes", lambda value: isinstance(value, str) and bool(value.strip())
+_TABLE: Rule = "a table", lambda value: isinstance(value, dict)
+_SWITCH: Rule = "true or false", lambda value: isinstance(value, bool)
+_SIDE: Rule = "a number of pixels", lambda value: type(value) is int and 0 < value <= 4096
+_FIELDS: dict[str, Rule] = {
+    **dict.fromkeys(("name", "base", "architecture", "weights", "hub", "file", "revision"), _TEXT),
+    **dict.fromkeys(("title", "domain", "pretraining", "trained_on", "licence", "access"), _TEXT),
+    "layout": _one_of(*LAYOUT_NAMES),
+    "pooling": _one_of(*POOLINGS),
+    "has_seen": (
+        "a list of data set names",
+        lambda value: isinstance(value, list) and all(isinstance(each, str) for each in value),
+    ),
+    "million_parameters": ("a number", lambda v: type(v) in (int, float) and 0 <= v < 1e6),
+    "arguments": _TABLE,
+    "preprocessing": _TABLE,
+}
+_PREPROCESSING: dict[str, Rule] = {
+    "resize": _SIDE,
+    "crop": _SIDE,
+    "interpolation": _one_of("bicubic", "bilinear", "nearest", "lanczos"),
+    "mean": ("three numbers from 0 to 1", lambda value: _three(value, 0)),
+    "std": ("three numbers above 0, up to 1", lambda value: _three(value, 1e-6)),
+    **dict.fromkeys(("squash", "grey", "floor_margin"), _SWITCH),
+}
+# These would have timm load weights by itself, past the strict loader.
+_NOT_ARGUMENTS = ("pretrained", "checkpoint_path", "cache_dir", "num_classes")
+
+
+def read_record(file: Path, weights: Path | None, named: Callable[[str], Backbone]) -> Backbone:
+    """`named` gives the record that `base` names. `weights` overrides the file's own."""
+    try:
+        return _record(tomllib.loads(file.read_text("utf-8-sig")), file, weights, named)
+    except OSError as error:
+        raise UserError(f"Cannot read {file}: {error.strerror}. Check the path.") from error
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise UserError(f"{file.name} is not valid TOML: {error}.") from error
+    except UserError as error:
+        raise UserError(f"{file.name}: {error}") from error
+
+
+def _record(
+    given: dict[str, Any], file: Path, weights: Path | None, named: Callable[[str], Backbone]
+) -> Backbone:
+    _check(given, _FIELDS)
+    _check(given.get("preprocessing", {}), _PREPROCESSING)
+    _check_arguments(given.get("arguments", {}))
+    name = given.setdefault("name", file.stem)
+    if name in BACKBONES or name.startswith("timm:"):
+        raise UserError(f"'{name}' is the name of a built-in backbone. Set another `name`.")
+    if ("base" in given) == ("architecture" in given):
+        raise UserError("Give either `base`, a backbone's name, or `architecture`, timm's name.")
+    if ":" in given.get("architecture", ""):
+        raise UserError("`architecture` is a plain timm name, such as resnet18.")
+    base = named(given.pop("base")) if "base" in given else Backbone(name, given["architecture"])
+    if base.architecture == PIXELS:
+        raise UserError("The pixel baseline has no network to describe. Choose another base.")
+    if weights or "weights" in given:
+        own = weights or file.parent / Path(given["weights"]).expanduser()
+        given |= {"weights": str(own.absolute()), "hub": "", "access": "your file"}
+    elif not given.get("hub", base.hub):
+        raise UserError("Give `weights`, the path of the checkpoint, or `hub`.")
+    if "domain" in given:
+        given["domain"] = modality_named(given["domain"])
+    fields = asdict(base) | {"title": name, "ran_on_real_weights": False} | given
+    fields["arguments"] = base.arguments | given.get("arguments", {})
+    fields["has_seen"] = list(dict.fromkeys([*base.has_seen, *given.get("has_seen", ())]))
+    recipe = given.get("preprocessing", {})
+    same_side = {"resize": recipe["crop"]} if "crop" in recipe else {}
+    recipe = fields["preprocessing"] = asdict(base.preprocessing) | same_side | recipe
+    if recipe["resize"] < recipe["crop"]:
+        raise UserError(f"`resize` must be at least `crop`, which is {recipe['crop']}.")
+    return Backbone.from_fields(fields)
+
+
+def _check(given: Mapping[str, Any], rules: Mapping[str, Rule]) -> None:
+    for key, value in given.items():
+        if key not in rules:
+            raise unknown("field", key, rules)
+        wanted, fits = rules[key]
+        if not fits(value):
+            raise UserError(f"`{key}` must be {wanted}, not {value!r}.")
+
+
+def _check_arguments(arguments: Mapping[str, Any]) -> None:
+    if refused := [key for key in arguments if key.startswith(_NOT_ARGUMENTS)]:
+        raise UserError(f"Remove {listing(refused)} from [arguments]: uqcore loads the weights.")
+    try:
+        json.dumps(arguments, allow_nan=False)
+    except (TypeError, ValueError) as error:
+        raise UserError("[arguments] takes numbers, text, true, false and lists.") from error
