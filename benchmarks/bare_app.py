@@ -15,7 +15,6 @@ def contents() -> dict[str, Any]:
 
 
 def page(title: str) -> None:
-    backbone = st.selectbox("Backbone", list(contents()))
     shown = contents()[backbone][title]
     st.slider("α", 0.005, 0.5, 0.1)
     for place, figure in enumerate(shown["figures"]):
@@ -28,5 +27,6 @@ def page(title: str) -> None:
 
 titles = next(iter(contents().values()))
 st.set_page_config(layout="wide")
+backbone = st.selectbox("Backbone", list(contents()))
 pages = [st.Page(partial(page, title), title=title, url_path=title.lower()) for title in titles]
 st.navigation(pages, position="top").run()

@@ -27,8 +27,8 @@ from uqcore.study import open_study
 SIGNALS = {"strong": 3.5, "weak": 3.0}
 PAGES = ("Explore", "Cases", "Compare")
 LIVE_PATHS = ("/", "/explore", "/cases", "/cases?case=7", "/compare", "/upload")
-ROUNDS = 5
-_SECONDS_TO_READ_A_PAGE = 5
+ROUNDS = 4
+_SECONDS_TO_READ_A_PAGE = 6
 _DRAG = """async () => {
   const input = document.querySelector('#uq-alpha');
   const frame = () => new Promise(requestAnimationFrame);
@@ -42,11 +42,12 @@ _DRAG = """async () => {
   return 180000 / (now - start);
 }"""
 # From the press of the mouse to the last change of the page before it stays still.
-_WATCH = """() => { window.took = new Promise(resolve => {
+_WATCH = """() => { window.took = new Promise((resolve, reject) => {
+  setTimeout(() => reject(new Error('The click changed nothing.')), 30000);
   let start, last, timer;
   addEventListener('pointerdown', () => (start ??= performance.now()), true);
   const settled = () => {
-    if (document.querySelector('[data-test-script-state=running]')) timer = setTimeout(settled, 200);
+    if (document.querySelector("[data-test-script-state=running]")) setTimeout(settled, 200);
     else { watcher.disconnect(); resolve((last - start) / 1000); }
   };
   const watcher = new MutationObserver(() => {

@@ -3,17 +3,16 @@
 from functools import partial
 
 from uqcore.dashboard import case_list
-from uqcore.dashboard.library import drawn
+from uqcore.dashboard.ahead import prepare_next
+from uqcore.dashboard.library import drawn, found_cases
 from uqcore.dashboard.live import alpha_slider, panel
 from uqcore.dashboard.selection import choose_view, other_backbones
 from uqcore.present.cases import crosstab, gallery, one_case
-from uqcore.study.cases import Cases
 
 view = choose_view()
 alpha = alpha_slider(view.about.unit)
 wanted = case_list.choose_filter(view)
-cases = Cases(view.sets, alpha)
-rows = cases.find(wanted)
+rows = found_cases(view, alpha, wanted)
 clicked = partial(case_list.follow_click, view)
 
 if (row := case_list.opened_case(view)) is not None:
@@ -21,4 +20,5 @@ if (row := case_list.opened_case(view)) is not None:
     panel(drawn(one_case, [view, *other_backbones(view)], row), "case")
 else:
     panel(drawn(crosstab, view, alpha), "crosstab", clicked)
-    panel(drawn(gallery, view, case_list.page_of(cases, rows, wanted)), "cases", clicked)
+    panel(drawn(gallery, view, case_list.page_of(view, alpha, rows, wanted)), "cases", clicked)
+prepare_next(view)

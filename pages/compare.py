@@ -1,5 +1,6 @@
 """Two to four models under one live α."""
 
+from uqcore.dashboard.ahead import prepare_next
 from uqcore.dashboard.case_list import leave_for_case, open_in_cases
 from uqcore.dashboard.library import drawn
 from uqcore.dashboard.live import alpha_slider, panel
@@ -15,3 +16,4 @@ alpha = alpha_slider(view.about.unit)
 panel(drawn(comparison, views), "comparison")
 panel(drawn(disagreement, views, alpha), "disagreement", open_in_cases)
 report_button(views)
+prepare_next(view)

@@ -1,5 +1,6 @@
 """One model under a live α."""
 
+from uqcore.dashboard.ahead import prepare_next
 from uqcore.dashboard.case_list import leave_for_case, open_in_cases
 from uqcore.dashboard.library import drawn
 from uqcore.dashboard.live import alpha_slider, panel
@@ -12,3 +13,4 @@ view = choose_view()
 alpha_slider(view.about.unit)
 panel(drawn(explore, view), "explore", open_in_cases)
 report_button([view])
+prepare_next(view)

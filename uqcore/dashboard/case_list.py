@@ -81,13 +81,13 @@ def _step_button(label: str, name: str, to: int | None) -> None:
     st.button(label, disabled=to is None, on_click=memory.remember, args=(name, str(to)))
 
 
-def page_of(cases: Cases, rows: Ints, wanted: Filter) -> list[int]:
+def page_of(view: View, alpha: float, rows: Ints, wanted: Filter) -> list[int]:
     """Draws the count, the pager and the download."""
     pages = max(1, -(-len(rows) // PAGE_SIZE))
     page = _number("page", pages + 1) or 1
     memory.show("page", str(page) * (page > 1))
-    total = counted(int(cases.pool.measured.sum()), "held-out image")
-    with_set = f", with the set: {words.set_name(wanted.exactly, cases.classes)}"
+    total = counted(int(view.study.measured.sum()), "held-out image")
+    with_set = f", with the set: {words.set_name(wanted.exactly, view.about.classes)}"
     with st.container(horizontal=True, vertical_alignment="center", key="pager"):
         notice(
             f"{len(rows):,} of {total}{with_set * bool(wanted.exactly)}. Page {page} of {pages}. "
@@ -99,7 +99,7 @@ def page_of(cases: Cases, rows: Ints, wanted: Filter) -> list[int]:
         _step_button("Next", "page", page + 1 if page < pages else None)
         st.download_button(
             "Download CSV",
-            lambda: as_csv(cases.table(rows)).encode("utf-8-sig"),
+            lambda: as_csv(Cases(view.sets, alpha).table(rows)).encode("utf-8-sig"),
             "cases.csv",
             "text/csv",
             on_click="ignore",

@@ -8,11 +8,14 @@ import streamlit as st
 from uqcore.dashboard.payload import payload
 from uqcore.present.blocks import Block
 from uqcore.present.view import View
+from uqcore.stats.arrays import Ints
 from uqcore.store.cache import Cache, StudyFile
 from uqcore.study import Study
+from uqcore.study.cases import Cases, Filter
 
 STUDIES_KEPT = 8
 PAYLOADS_KEPT = 48
+LISTS_KEPT = 16
 
 
 def current_cache() -> Cache:
@@ -23,9 +26,18 @@ def study_of(file: StudyFile) -> Study:
     return _study(str(file.path), file)
 
 
-@st.cache_resource(max_entries=STUDIES_KEPT, show_spinner="Opening the study")
+@st.cache_resource(max_entries=STUDIES_KEPT, show_spinner=False)
 def _study(path: str, _file: StudyFile) -> Study:
     return Study(current_cache(), _file)
+
+
+def found_cases(view: View, alpha: float, wanted: Filter) -> Ints:
+    return _found_cases(repr(_key([view, alpha, wanted])), view, alpha, wanted)
+
+
+@st.cache_resource(max_entries=LISTS_KEPT, show_spinner=False)
+def _found_cases(key: str, _view: View, alpha: float, _wanted: Filter) -> Ints:
+    return Cases(_view.sets, alpha).find(_wanted)
 
 
 def drawn(build: Callable[..., Sequence[Block]], *arguments: object) -> str:

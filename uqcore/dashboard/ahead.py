@@ -1,0 +1,45 @@
+"""Working out a large study's likely next views while the user reads this one."""
+
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+
+from uqcore.dashboard.library import drawn, found_cases, study_of
+from uqcore.dashboard.live import alpha_step
+from uqcore.dashboard.selection import comparable, stored_files
+from uqcore.errors import UserError
+from uqcore.present.cases import crosstab
+from uqcore.present.compare import comparison, disagreement
+from uqcore.present.explore import explore
+from uqcore.present.view import View
+from uqcore.stats.curves import ALPHA_GRID
+from uqcore.store.cache import StudyFile
+from uqcore.study.cases import Filter
+
+_FEWEST_SCORES = 100_000
+"""A smaller study opens at once anyway."""
+_MOST_BACKBONES = 2
+_worker = ThreadPoolExecutor(1, "ahead")
+_last: Future[None] | None = None
+
+
+def prepare_next(view: View) -> None:
+    global _last
+    if view.sets.scored.scores.size < _FEWEST_SCORES or (_last and not _last.done()):
+        return
+    others = [f for f in comparable(view.study.file, stored_files()) if f != view.study.file]
+    others.sort(key=lambda file: min(file.about.tune_nll.values()))
+    _last = _worker.submit(
+        _prepare, view, others[:_MOST_BACKBONES], float(ALPHA_GRID[alpha_step()])
+    )
+
+
+def _prepare(view: View, others: list[StudyFile], alpha: float) -> None:
+    with suppress(UserError):  # The page that needs the study will say what is wrong with it.
+        rivals = [View(study_of(file), file.about.recommended, view.rule) for file in others]
+        for own in (view, *rivals):
+            drawn(explore, own)
+            found_cases(own, alpha, Filter())
+            drawn(crosstab, own, alpha)
+        if rivals:
+            drawn(comparison, [view, rivals[0]])
+            drawn(disagreement, [view, rivals[0]], alpha)
