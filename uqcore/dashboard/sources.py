@@ -91,7 +91,7 @@ def from_folder(cache: Cache, key: str) -> Candidate | None:
 def from_name(cache: Cache, key: str) -> Candidate | None:
     name = st.selectbox(
         "Published data set",
-        [name for name, dataset in DATASETS.items() if dataset.downloads],
+        list(DATASETS),
         None,
         lambda name: f"{name}: {DATASETS[name].title}",
         key=key,
@@ -99,14 +99,17 @@ def from_name(cache: Cache, key: str) -> Candidate | None:
     if not name:
         return None
     dataset = DATASETS[name]
+    kinds = "findings" if dataset.multi_label else "classes"
+    by_hand = f"This set cannot be downloaded for you. {dataset.access} Then add its folder or ZIP."
     blocks: list[Block] = [
-        Text(f"{say.modality_name(dataset.modality)}, {len(dataset.classes)} classes.", "lead"),
+        Text(f"{say.modality_name(dataset.modality)}, {len(dataset.classes)} {kinds}.", "lead"),
+        Text(dataset.access, "note") if dataset.downloads else Text(by_hand, "warning", "access"),
         Table(["Class"], [[label] for label in dataset.classes], "classes-found"),
-        Text(f"Downloaded when you start. Licence: {dataset.licence}. {dataset.citation}", "note"),
+        Text(f"Licence: {dataset.licence}. {dataset.citation}", "note"),
         *(Text(warning, "warning") for warning in dataset.warnings),
     ]
     panel(blocks, "found")
-    return Candidate({"source": name}, name, dataset.modality)
+    return Candidate({"source": name}, name, dataset.modality) if dataset.downloads else None
 
 
 def _inspected(
@@ -125,7 +128,9 @@ def _inspected(
         with question:
             notice(in_page_words(str(error).replace(str(path), f"'{name}'")), "warning")
         return None
-    panel(found(source), "found")
+    known = [DATASETS[source.known_as]] if source.known_as else []
+    recognised = [Text(f"Recognised as {own.title}.", "remark", "recognised") for own in known]
+    panel([*recognised, *found(source)], "found")
     request = {"source": str(path), "labels": options.labels and str(options.labels)}
     request |= {f"{kind}_column": getattr(options.flags, kind) for kind in COLUMNS}
     grades = () if source.ordered or source.multi_label else source.classes

@@ -2,6 +2,7 @@
 
 import time
 import zipfile
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +19,8 @@ STALL_SECONDS = 30.0
 class Download:
     name: str
     url: str
-    md5: str
+    md5: str | None
+    """None only for a ZIP whose MD5 is not known. Unpacking checks its own CRCs."""
 
 
 class _Meter:
@@ -50,10 +52,14 @@ def fetch(download: Download, folder: Path, report: Callable[[int, int], None]) 
         time.sleep(attempt * PAUSE_SECONDS)
         downloader = pooch.HTTPDownloader(_Meter(report), chunk_size=2**18, timeout=STALL_SECONDS)
         try:
-            checksum = f"md5:{download.md5}"
-            return Path(
+            checksum = download.md5 and f"md5:{download.md5}"
+            path = Path(
                 pooch.retrieve(download.url, checksum, download.name, folder, None, downloader)
             )
+            if checksum or zipfile.is_zipfile(path):
+                return path
+            path.unlink()
+            cause = "what arrived is not a whole ZIP file"
         except requests.HTTPError as error:
             cause = f"the server answered {error.response.status_code}"
         except requests.RequestException:
@@ -65,9 +71,10 @@ def fetch(download: Download, folder: Path, report: Callable[[int, int], None]) 
                 f"Cannot save {download.name} in {folder}: {error.strerror}. "
                 "Make room there, or choose another cache with --cache."
             ) from error
+    check = f" (MD5 {download.md5})" if download.md5 else ""
     raise UserError(
         f"Could not download {download.name}: {cause}. Try again later, or fetch {download.url} "
-        f"yourself (MD5 {download.md5}) and put it in {folder}."
+        f"yourself{check} and put it in {folder}."
     )
 
 
@@ -79,8 +86,15 @@ def unpack(archive: Path, target: Path) -> Path:
             try:
                 with zipfile.ZipFile(archive) as opened:
                     opened.extractall(Path(scratch, "all"))
-            except (zipfile.BadZipFile, RuntimeError) as error:
-                raise UserError(f"Cannot unpack {archive.name}: {error}.") from error
+            except (zipfile.BadZipFile, zlib.error, RuntimeError) as error:
+                raise UserError(
+                    f"Cannot unpack {archive.name}: {error}. Delete {archive} and try again."
+                ) from error
+            except OSError as error:
+                raise UserError(
+                    f"Cannot unpack {archive.name} in {target.parent}: {error.strerror}. "
+                    "Make room there, or choose another cache with --cache."
+                ) from error
             try:
                 Path(scratch, "all").rename(target)
             except OSError:

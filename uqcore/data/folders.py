@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import pandas as pd
@@ -15,6 +16,7 @@ from uqcore.errors import UserError, listing
 _SYSTEM_NAMES = frozenset({"__macosx", "thumbs.db", "desktop.ini", "$recycle.bin", "@eadir"})
 _MASK_FOLDER = re.compile(r"(lung|gt|seg)?(masks?|segmentations?|annotations?)")
 _MASK_FILE = re.compile(r"[ _.-](mask|seg|segmentation)([ _-]?\d+)?$", re.IGNORECASE)
+_SAMPLED, _MOST_CLASSES, _DEEPEST = 3, 64, 8
 
 
 def is_hidden(name: str) -> bool:
@@ -41,6 +43,20 @@ def find_images(root: Path) -> list[str]:
             for name in files
             if not is_hidden(name) and looks_like_image(Path(folder, name))
         ]
+    return sorted(images)
+
+
+def sample_images(root: Path) -> list[str]:
+    """A few images of each folder, and a few of the folders where there are very many."""
+    images: list[str] = []
+    for folder, subfolders, files in os.walk(root, followlinks=True):
+        here = Path(folder).relative_to(root)
+        inner = sorted(name for name in subfolders if not is_hidden(name))
+        inner = inner[:_SAMPLED] if len(inner) > _MOST_CLASSES else inner
+        subfolders[:] = inner if len(here.parts) < _DEEPEST else []
+        visible = (name for name in sorted(files) if not is_hidden(name))
+        pictures = (name for name in visible if looks_like_image(Path(folder, name)))
+        images += [(here / name).as_posix() for name in islice(pictures, _SAMPLED)]
     return sorted(images)
 
 

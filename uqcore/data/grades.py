@@ -9,6 +9,8 @@ from uqcore.errors import UserError, listing
 
 def in_grade_order(source: Source, order: Sequence[str]) -> Source:
     """`order` names every class once, from the lowest grade to the highest."""
+    if source.multi_label:
+        raise UserError(f"{source.name} has findings, which are not grades. Drop --order.")
     wanted = [" ".join(name.split()).casefold() for name in order]
     present = [name.casefold() for name in source.classes]
     if sorted(wanted) != sorted(present):

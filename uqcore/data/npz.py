@@ -102,16 +102,39 @@ def read_npz_labels(path: Path) -> tuple[pd.DataFrame, NDArray[np.int64]]:
             f"{path.name} is not in MedMNIST's layout (train_images, train_labels, test_images, "
             f"...). It holds: {listing(keys)}."
         )
+    if len({own.shape[1] for own in labels}) > 1:
+        raise UserError(f"The splits of {path.name} must have the same number of label columns.")
     return pd.concat(frames, ignore_index=True), np.concatenate(labels)
 
 
-def read_npz(path: Path, classes: Sequence[str] | None = None) -> Source:
-    """`classes` names the label codes, from 0."""
+def read_npz(path: Path, classes: Sequence[str] | None = None, findings: bool = False) -> Source:
+    """`classes` names the label codes from 0, or the label columns if they are `findings`."""
     rows, labels = read_npz_labels(path)
     if labels.shape[1] > 1:
-        raise UserError(f"{path.name} has several labels for each image, which is not supported.")
+        if not np.isin(labels, (0, 1)).all():
+            raise UserError(
+                f"{path.name} has {labels.shape[1]} labels for each image, so each must be 0 or 1: "
+                "whether the image has that finding."
+            )
+        if findings or (labels.sum(axis=1) != 1).any():
+            fits = classes and findings and len(classes) == labels.shape[1]
+            return _with_findings(path, rows, labels, classes if fits else None)
+        labels = labels.argmax(axis=1, keepdims=True)  # One-hot.
     codes = labels[:, 0]
-    if classes and not 0 <= codes.min() <= codes.max() < len(classes):
+    if findings or (classes and not 0 <= codes.min() <= codes.max() < len(classes)):
         classes = None
     rows["label"] = [classes[code] if classes else str(code) for code in codes]
     return labelled_source(path.stem, rows, NpzRows(path), classes=classes)
+
+
+def _with_findings(
+    path: Path, rows: pd.DataFrame, marks: NDArray[np.int64], classes: Sequence[str] | None
+) -> Source:
+    for split, marked in pd.Series(marks.any(axis=1)).groupby(rows["split"]).any().items():
+        if not marked:
+            raise UserError(f"No {split} image of {path.name} has a finding. Check its labels.")
+    names = tuple(classes or map(str, range(marks.shape[1])))
+    labels = pd.Series([tuple(np.flatnonzero(row).tolist()) for row in marks], dtype=object)
+    cases = rows.assign(patient="", labels=labels).sort_values("image")
+    columns = pd.DataFrame(index=rows.index)
+    return Source(path.stem, names, cases, columns, NpzRows(path), multi_label=True)

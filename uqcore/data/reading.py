@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 
+import pandas as pd
+
 from uqcore.data.columns import NO_COLUMN, AmbiguousColumn, ColumnFlags
 from uqcore.data.folders import find_images, read_class_folders, visible_entries
 from uqcore.data.grades import in_grade_order
-from uqcore.data.named import DATASETS
+from uqcore.data.named import DATASETS, matching
 from uqcore.data.npz import read_npz
 from uqcore.data.sheets import SHEET_SUFFIXES, read_sheet
 from uqcore.data.source import Source
@@ -65,25 +67,42 @@ def _locate(spec: str, downloads: Path, report: Callable[[int, int], None]) -> P
 
 
 def _read_published(path: Path, images: list[str]) -> Source | None:
-    known = (dataset for dataset in DATASETS.values() if dataset.layout.matches(path, images))
-    return next((dataset.read(path, images) for dataset in known), None)
+    dataset = matching(path, images)
+    return dataset.read(path, images) if dataset else None
+
+
+def _without_denied_columns(source: Source, flags: ColumnFlags) -> Source:
+    """`--patient-column none` and `--split-column none` hold for a published layout too."""
+    denied = {kind: "" for kind in ("patient", "split") if getattr(flags, kind)}
+    return replace(source, cases=source.cases.assign(**denied))
+
+
+def _as_table(source: Source) -> pd.DataFrame:
+    """A published layout's cases, for column flags to choose from."""
+    cases = source.cases
+    label = cases["labels"].map(lambda own: source.classes[own[0]])
+    table = cases[["image", "patient", "split"]].assign(label=label).join(source.columns)
+    return table.loc[:, (table != "").any()]
 
 
 def _read_folder(root: Path, options: ReadOptions) -> Source:
     images = find_images(root)
+    flags, labels = options.flags, options.labels
+    if not (labels or _named_columns(flags)) and (published := _read_published(root, images)):
+        return _without_denied_columns(published, flags)
     if not images:
         archives = [entry.name for entry in visible_entries(root) if entry.suffix == ".npz"]
         remedy = f"Give one of its files: {listing(archives)}" if archives else "Check the path"
         raise UserError(f"There are no JPEG, PNG, TIFF or DICOM images in {root}. {remedy}.")
-    flags, labels = options.flags, options.labels
-    if not (labels or _named_columns(flags)) and (published := _read_published(root, images)):
-        return published
     passed_over: list[str] = []
     if labels is None:
         labels, passed_over = _find_table(root, images, flags)
     if labels:
         table = read_sheet(labels, flags.is_heading)
         return read_labels_table(root, images, table, labels.name, flags).warn(*passed_over)
+    if _named_columns(flags) and (published := _read_published(root, images)):
+        source = read_labels_table(root, images, _as_table(published), published.known_as, flags)
+        return replace(source, modality=published.modality, credit=published.credit)
     try:
         if named := _named_columns(flags):
             raise UserError(f"{named[0]} needs a labels table. Give one with --labels.")

@@ -1,9 +1,37 @@
 """Published data sets. A new one is a record in `DATASETS`, with a layout that can read it."""
 
-from uqcore.data.named.histology import KATHER_2016
+import os
+from pathlib import Path
+
+from uqcore.data.folders import sample_images
+from uqcore.data.named.brats import BRATS_PATH
+from uqcore.data.named.chest import COVID_RADIOGRAPHY, RSNA_PNEUMONIA
+from uqcore.data.named.fundus import APTOS_2019, IDRID, RETINA
+from uqcore.data.named.histology import KATHER_2016, NCT_CRC
 from uqcore.data.named.medmnist import MEDMNIST
+from uqcore.data.named.polcovid import POLCOVID
 from uqcore.data.named.record import Dataset
+from uqcore.data.named.tcga import TCGA_UT
 
-__all__ = ["DATASETS", "Dataset"]
+__all__ = ["DATASETS", "Dataset", "matching", "recognise"]
 
-DATASETS: dict[str, Dataset] = {dataset.name: dataset for dataset in (*MEDMNIST, KATHER_2016)}
+DATASETS: dict[str, Dataset] = {
+    dataset.name: dataset
+    for dataset in (
+        *(RETINA, IDRID, APTOS_2019),
+        *(NCT_CRC, TCGA_UT, BRATS_PATH, KATHER_2016),
+        *(RSNA_PNEUMONIA, POLCOVID, COVID_RADIOGRAPHY),
+        *MEDMNIST,
+    )
+}
+
+
+def matching(path: Path, images: list[str]) -> Dataset | None:
+    return next((own for own in DATASETS.values() if own.layout.matches(path, images)), None)
+
+
+def recognise(path: str | os.PathLike[str]) -> str | None:
+    """The data set's name, from a few file names in each folder or from an .npz file's name."""
+    path = Path(path)
+    dataset = matching(path, sample_images(path) if path.is_dir() else [])
+    return dataset.name if dataset else None

@@ -1,5 +1,7 @@
 """MedMNIST's two-dimensional sets. Class names are in the order of the label codes."""
 
+from uqcore.data.named.fundus import DR_GRADES
+from uqcore.data.named.histology import CRC_TISSUES
 from uqcore.data.named.layouts import NpzFile
 from uqcore.data.named.record import Dataset, from_zenodo
 
@@ -28,6 +30,7 @@ def _at_every_size(
     md5s: tuple[str, ...],
     licence: str = "CC BY 4.0",
     ordered: bool = False,
+    multi_label: bool = False,
 ) -> list[Dataset]:
     names = [title.lower() + ("" if side == 28 else f"_{side}") for side in _SIDES]
     return [
@@ -37,9 +40,10 @@ def _at_every_size(
             modality=modality,
             classes=classes,
             ordered=ordered,
+            multi_label=multi_label,
             licence=licence,
             citation="Yang et al., MedMNIST v2, Scientific Data 10:41, 2023.",
-            layout=NpzFile(f"{name}.npz"),
+            layout=NpzFile(f"{name}.npz", multi_label),
             downloads=(from_zenodo(_ZENODO_RECORD, f"{name}.npz", md5),),
         )
         for name, side, md5 in zip(names, _SIDES, md5s, strict=True)
@@ -51,23 +55,41 @@ MEDMNIST = (
         "PathMNIST",
         "colorectal histology",
         "histology",
-        classes=(
-            "Adipose",
-            "Background",
-            "Debris",
-            "Lymphocytes",
-            "Mucus",
-            "Smooth muscle",
-            "Normal mucosa",
-            "Stroma",
-            "Tumour",
-        ),
+        classes=tuple(CRC_TISSUES.values()),
         md5s=(
             "a8b06965200029087d5bd730944a56c1",
             "55aa9c1e0525abe5a6b9d8343a507616",
             "ac42d08fb904d92c244187169d1fd1d9",
             "2c51a510bcdc9cf8ddb2af93af1eadec",
         ),
+    ),
+    *_at_every_size(
+        "ChestMNIST",
+        "findings in chest X-rays",
+        "chest-xray",
+        classes=(
+            "Atelectasis",
+            "Cardiomegaly",
+            "Effusion",
+            "Infiltration",
+            "Mass",
+            "Nodule",
+            "Pneumonia",
+            "Pneumothorax",
+            "Consolidation",
+            "Edema",
+            "Emphysema",
+            "Fibrosis",
+            "Pleural thickening",
+            "Hernia",
+        ),
+        md5s=(
+            "02c8a6516a18b556561a56cbdd36c4a8",
+            "9de6cd0b934ebb5b7426cfba5efbae16",
+            "db107e5590b27930b62dbaf558aebee3",
+            "45bd33e6f06c3e8cdb481c74a89152aa",
+        ),
+        multi_label=True,
     ),
     *_at_every_size(
         "DermaMNIST",
@@ -118,7 +140,7 @@ MEDMNIST = (
         "RetinaMNIST",
         "diabetic retinopathy grades",
         "fundus",
-        classes=("No DR", "Mild", "Moderate", "Severe", "Proliferative"),
+        classes=DR_GRADES,
         md5s=(
             "bd4c0672f1bba3e3a89f0e4e876791e4",
             "afda852cc34dcda56f86ad2b2457dbcc",

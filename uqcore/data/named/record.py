@@ -4,12 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
+from urllib.parse import quote
 
 from uqcore.data.downloads import Download, fetch, unpack
 from uqcore.data.source import Source
 from uqcore.errors import UserError
 
 OPEN = "Open. Downloaded on first use."
+UNKNOWN_LICENCE = "unknown"
 
 
 class Layout(Protocol):
@@ -30,6 +32,7 @@ class Dataset:
     citation: str
     layout: Layout
     ordered: bool = False
+    multi_label: bool = False
     access: str = OPEN
     """How to get it."""
     downloads: tuple[Download, ...] = ()
@@ -37,7 +40,7 @@ class Dataset:
 
     def read(self, path: Path, images: list[str]) -> Source:
         source = self.layout.read(path, images, self.classes)
-        if source.classes != self.classes:  # Other data under a well-known name.
+        if set(source.classes).isdisjoint(self.classes):  # Other data under a well-known name.
             return source
         return replace(
             source.warn(*self.warnings),
@@ -62,5 +65,6 @@ class Dataset:
         return folder / self.name
 
 
-def from_zenodo(record: int, name: str, md5: str) -> Download:
-    return Download(name, f"https://zenodo.org/records/{record}/files/{name}?download=1", md5)
+def from_zenodo(record: int, name: str, md5: str | None) -> Download:
+    url = f"https://zenodo.org/records/{record}/files/{quote(name)}?download=1"
+    return Download(name, url, md5)
