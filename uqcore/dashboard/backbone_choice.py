@@ -4,38 +4,26 @@ from collections.abc import Collection
 
 import streamlit as st
 
-from uqcore.backbones.catalogue import BACKBONES, BASELINE, DEFAULT_BACKBONE
-from uqcore.backbones.record import Backbone
+from uqcore.backbones.catalogue import BACKBONES, BASELINE, DEFAULT_BACKBONE, made_for
 from uqcore.dashboard.notices import notice
-from uqcore.present import wording as say
-
-
-def _describe(backbone: Backbone) -> str:
-    if backbone.name == BASELINE:
-        return f"{BASELINE} (colours only, a quick check)"
-    size = backbone.million_parameters
-    facts = [
-        f"for {say.modality_name(backbone.domain)}" * (backbone.domain != "general"),
-        f"{size:,.0f}M parameters" if size else "",
-        backbone.access * (backbone.access != "open"),
-    ]
-    return f"{backbone.name} ({', '.join(filter(None, facts)) or 'general'})"
+from uqcore.present.backbones import before_running, menu_entry, suggestion
 
 
 def choose_backbones(modality: str, key: str, stored: Collection[str] = ()) -> list[str]:
     """Those made for the modality come first. Only the two small ones start chosen."""
-    free = [name for name in BACKBONES if name not in stored]
-    suggested = [name for name in free if BACKBONES[name].domain == modality]
+    suggested = [record for record in made_for(modality) if record.name not in stored]
+    names = dict.fromkeys([*(record.name for record in suggested), *BACKBONES])
     chosen: list[str] = st.multiselect(
         "Backbones",
-        [*suggested, *(name for name in free if name not in suggested)],
+        [name for name in names if name not in stored],
         [] if stored else [DEFAULT_BACKBONE, BASELINE],
-        lambda name: _describe(BACKBONES[name]),
+        lambda name: menu_entry(BACKBONES[name]),
         key=key,
         help="A backbone is a ready-made model that turns an image into numbers. Each gives one "
-        "study. Larger ones take longer, and their weights are downloaded on first use.",
+        "study. Larger ones take longer, and open weights are downloaded on first use.",
     )
     if suggested:
-        kind = say.modality_name(modality)
-        notice(f"{kind} has backbones of its own, worth a try: {', '.join(suggested)}.", "note")
+        notice(suggestion(suggested), "note")
+    for name in chosen:
+        notice(before_running(BACKBONES[name]), "note")
     return chosen
