@@ -6,7 +6,7 @@ import timm
 import torch
 import transformers
 
-from uqcore.backbones.catalogue import BACKBONES
+from uqcore.backbones.choosing import backbones_named
 from uqcore.backbones.engines import start_engines
 from uqcore.backbones.preprocess import model_input
 from uqcore.backbones.shortcuts import least_cosine
@@ -33,21 +33,19 @@ def by_timm(hub, images):
 
 @pytest.mark.parametrize(
     ("name", "makers"),
-    [("dinov2-small", by_transformers), ("vit-base", by_transformers), ("resnet50", by_timm)],
+    [
+        ("dinov2-small", by_transformers),
+        ("vit-base", by_transformers),
+        ("resnet50", by_timm),
+        ("timm:resnet18.a1_in1k", by_timm),
+    ],
 )
 def test_embeddings_equal_the_makers(images, name, makers):
-    backbone = BACKBONES[name]
+    [backbone] = backbones_named([name])
     [engine] = start_engines(find_model(backbone), "cpu")
     pixels = np.stack([model_input(image, backbone.preprocessing) for image in images])
     found = engine.start(pixels, "fp32")()
     with torch.inference_mode():
         expected = makers(backbone.hub, images).numpy()
-    print(
-        "COS",
-        name,
-        (found * expected).sum(1)
-        / np.linalg.norm(found, axis=1)
-        / np.linalg.norm(expected, axis=1),
-    )
     assert least_cosine(found, expected) > 0.9999
     np.testing.assert_allclose(*np.linalg.norm([found, expected], axis=2), rtol=2e-3)

@@ -45,10 +45,15 @@ def notes_on(backbone: Backbone) -> tuple[str, ...]:
     """What the user must be told about a model of their own."""
     if not backbone.weights or backbone.name in BACKBONES:
         return ()
-    return (
+    probe = (
         f"A probe replaces the checkpoint's own classifier: {backbone.name} only gives the "
-        "features. To measure that classifier itself, import its outputs as a table.",
+        "features. To measure that classifier itself, import its outputs as a table."
     )
+    inputs = (
+        f"Images are prepared as for the base model, at {backbone.preprocessing.crop} px. If "
+        f"{backbone.name} was trained on another size or normalisation, give it a TOML record."
+    )
+    return (probe, inputs) if backbone.undocumented else (probe,)
 
 
 def _named(name: str) -> Backbone:

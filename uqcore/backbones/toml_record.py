@@ -86,6 +86,8 @@ def _record(
         given |= {"weights": str(own.absolute()), "hub": "", "access": "your file"}
     elif not given.get("hub", base.hub):
         raise UserError("Give `weights`, the path of the checkpoint, or `hub`.")
+    elif "hub" in given:
+        given = {"revision": Backbone.revision, "access": Backbone.access} | given
     if "domain" in given:
         given["domain"] = modality_named(given["domain"])
     fields = asdict(base) | {"title": name, "ran_on_real_weights": False} | given

@@ -26,7 +26,8 @@ def backbones(
 ) -> None:
     """List the backbones that `run --backbone` takes."""
     if name:
-        return _print_facts(*backbones_named([name]))
+        _print_facts(*backbones_named([name]))
+        return
     records = list(BACKBONES.values())
     if modality:
         modality = modality_named(modality)
