@@ -18,7 +18,11 @@ Column = Annotated[
 
 def run(
     source: Annotated[
-        str, Argument(help="A folder, a labels table, a .npz file or a name in `uqcore datasets`.")
+        str,
+        Argument(
+            help="A folder, a labels table, a .npz file, a name in `uqcore datasets`, "
+            "or a table of features or outputs."
+        ),
     ],
     name: Annotated[str | None, Option(help="The data set's name. Default: the source's.")] = None,
     modality: Annotated[str | None, Option(help=f"{', '.join(MODALITIES)} or any word.")] = None,
@@ -34,8 +38,30 @@ def run(
         bool, Option("--per-image", help="Count images as independent, not patients.")
     ] = False,
     backbone: Annotated[
-        list[str] | None, Option(help=f"Repeatable. Default: {DEFAULT_BACKBONE}.")
+        list[str] | None,
+        Option(
+            help="A name in `uqcore backbones`, timm:NAME or a .toml record. Repeatable. "
+            f"Default: {DEFAULT_BACKBONE}. For an imported table, any name for its study."
+        ),
     ] = None,
+    weights: Annotated[
+        Path | None, Option(metavar="FILE", help="Your own checkpoint, for one backbone.")
+    ] = None,
+    features: Annotated[
+        bool | None,
+        Option(
+            "--features/--images",
+            help="Whether a table holds features or labels images. Default: by its columns.",
+            show_default=False,
+        ),
+    ] = None,
+    outputs: Annotated[
+        str | None,
+        Option(metavar="KIND", help="The table holds a model's logits or probabilities."),
+    ] = None,
+    unseen: Annotated[
+        bool, Option("--unseen", help="State that your model never trained on these cases.")
+    ] = False,
     limit: options.Limit = None,
     seed: options.Seed = 0,
     device: options.Device = "auto",
@@ -43,7 +69,7 @@ def run(
     replace: options.Replace = False,
     cache: options.CacheFolder = None,
 ) -> None:
-    """Embed labelled images, fit the heads and store a study."""
+    """Embed labelled images, or import features or outputs. Fit the heads and store a study."""
     studies = run_source(
         source,
         name=name,
@@ -56,6 +82,10 @@ def run(
         order=order.split(",") if order else (),
         per_image=per_image,
         backbone=backbone or (),
+        weights=weights,
+        features=features,
+        outputs=outputs,
+        unseen=unseen,
         limit=limit,
         seed=seed,
         device=device,

@@ -18,8 +18,10 @@ from uqcore.store.records import About
 COLUMNS = ("image", "label", "patient", "split")
 _TEXTS = ("name", "modality", "labels", "precision", *(f"{kind}_column" for kind in COLUMNS))
 _NUMBERS = ("limit", "seed")
-_ARGUMENTS = {*_TEXTS, *_NUMBERS, "source", "backbone", "order", "per_image"}
+_SWITCHES = ("per_image", "unseen", "images")
+_ARGUMENTS = {*_TEXTS, *_NUMBERS, "source", "backbone", "order", "per_image", "features"}
 _ONLY_BY_COMMAND = "This data set was made in a way that only the command line can repeat."
+_IMPORTED = "This data set was imported as a table of numbers, so there are no images to embed."
 
 
 def source_in(folder: Path) -> Path:
@@ -48,6 +50,8 @@ def permitted(cache: Cache, request: Request) -> Request:
 
 def request_of(about: About) -> Request:
     """What would run a study's cases again, read from the command that it records."""
+    if not about.model:
+        raise UserError(_IMPORTED)
     try:
         _, verb, *words = shlex.split(about.command)
         request = {"source": words.pop(0)} if verb == "run" else {}
@@ -58,6 +62,11 @@ def request_of(about: About) -> Request:
         request["source"] = about.known_as
     if "source" not in request:
         raise UserError(_ONLY_BY_COMMAND)
+    # Both speak of that study's own model, and say nothing of the next one.
+    request.pop("weights", None)
+    request.pop("unseen", None)
+    if request.pop("images", False):
+        request["features"] = False
     return request | {"name": about.dataset}
 
 
@@ -65,7 +74,7 @@ def _flags(words: list[str]) -> Request:
     flags: Request = {}
     while words:
         name = words.pop(0).removeprefix("--").replace("-", "_")
-        if name == "per_image":
+        if name in _SWITCHES:
             flags[name] = True
         elif name == "order":
             flags[name] = words.pop(0).split(",")

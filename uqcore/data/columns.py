@@ -89,6 +89,10 @@ class ColumnFlags:
         return None
 
 
+def named_like(name: str, *kinds: str) -> bool:
+    return any(re.fullmatch(pattern, plain(name)) for kind in kinds for pattern in _NAMES[kind])
+
+
 def _flagged(kind: str, flag: str, table: pd.DataFrame) -> str | None:
     if flag in table.columns:
         return flag

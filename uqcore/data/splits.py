@@ -1,6 +1,7 @@
 """Roles: seeded, independent of file order, and never splitting a patient or a duplicate."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -56,9 +57,32 @@ def with_roles(source: Source, seed: int) -> Source:
         roles[train] = _stratified(cases[train], {"train": 0.8, "tune": 0.2}, seed)
     else:
         roles[:] = cases["split"].map({"train": "train", "val": "tune", "test": _POOL})
-    pool = roles == _POOL
+    return _with_halves(source, roles, ROLES, seed)
+
+
+def with_output_roles(source: Source, seed: int) -> Source:
+    """As `with_roles`, for a model's outputs: nothing is fitted, so no case is for training."""
+    assert not (source.cases["split"] == "train").any()
+    source = _without_leaks(replace(source, cases=source.cases.assign(group=_groups(source.cases))))
+    cases = source.cases
+    if cases["split"].nunique() == 2:
+        roles = cases["split"].map({"val": "tune", "test": _POOL})
+    else:
+        roles = _stratified(cases, {_POOL: 0.8, "tune": 0.2}, seed)
+    return _with_halves(source, roles.astype(object), ROLES[1:], seed)
+
+
+def has_held_out_split(source: Source) -> bool:
+    """Whether the source itself says which cases were kept from training."""
+    return bool(source.cases["split"].isin(["val", "test"]).any())
+
+
+def _with_halves(
+    source: Source, roles: "pd.Series[Any]", needed: tuple[str, ...], seed: int
+) -> Source:
+    cases, pool = source.cases, roles == _POOL
     roles[pool] = _halved(cases[pool], seed)
-    if missing := [role for role in ROLES if role not in set(roles)]:
+    if missing := [role for role in needed if role not in set(roles)]:
         raise UserError(
             f"{len(cases)} images in {cases['group'].nunique()} independent groups (patients or "
             f"distinct images) leave none for the role '{missing[0]}'. Add more; a few hundred "
@@ -116,7 +140,7 @@ def _shuffled_groups(cases: pd.DataFrame, seed: int, stream: int) -> pd.DataFram
 
 
 def _stratified(cases: pd.DataFrame, shares: dict[str, float], seed: int) -> "pd.Series[str]":
-    """Deals groups to the role furthest behind its share. Every class first gets one to train."""
+    """Deals groups to the role furthest behind its share. Each class starts in the first role."""
     dealt = dict.fromkeys(shares, 0)
     roles: dict[int, str] = {}
     for _, groups in _shuffled_groups(cases, seed, _ROLE_STREAM).groupby("stratum"):
@@ -124,7 +148,7 @@ def _stratified(cases: pd.DataFrame, shares: dict[str, float], seed: int) -> "pd
             behind = {
                 role: share * (len(roles) + 1) - dealt[role] for role, share in shares.items()
             }
-            roles[group] = max(behind, key=behind.__getitem__) if turn else "train"
+            roles[group] = max(behind, key=behind.__getitem__) if turn else next(iter(shares))
             dealt[roles[group]] += 1
     return cases["group"].map(roles)
 

@@ -63,7 +63,8 @@ def assemble(
     origin: dict[str, Any] | None = None,
 ) -> StoredStudy:
     cases, counts = source.cases, counts_by_role(source.cases, source.classes)
-    named = f" --backbone {shlex.quote(features.backbone)}" * ("--backbone" not in settings.command)
+    named = f" --backbone {shlex.quote(features.backbone)}"
+    named *= " --backbone " not in settings.command
     about = About(
         dataset=source.name,
         backbone=features.backbone,

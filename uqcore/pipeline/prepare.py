@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections import defaultdict
 from dataclasses import replace
 
@@ -14,6 +15,7 @@ from uqcore.pipeline.settings import Settings
 
 MOST_UNREADABLE_SHARE = 0.1
 _ALWAYS_TOLERATED = 5
+_ABOUT_TRAINING = re.compile(r"Too few \w+ for train |No train image ")
 
 
 def with_hashes(source: Source, settings: Settings) -> Source:
@@ -52,7 +54,10 @@ def skipped_lines(skipped: dict[str, str]) -> list[str]:
 
 
 def all_warnings(source: Source, settings: Settings) -> list[str]:
-    return [*source.warnings, *data_warnings(source.cases, source.classes, settings.per_image)]
+    found = data_warnings(source.cases, source.classes, settings.per_image)
+    if not (source.cases["role"] == "train").any():  # A model's outputs, which need no training.
+        found = [warning for warning in found if not _ABOUT_TRAINING.match(warning)]
+    return [*source.warnings, *found]
 
 
 def announce(source: Source, settings: Settings) -> None:

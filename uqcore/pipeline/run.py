@@ -3,12 +3,16 @@
 import os
 import shlex
 from collections.abc import Mapping, Sequence
+from dataclasses import replace as changed
 from pathlib import Path
 
 from uqcore.backbones.catalogue import BACKBONES, DEFAULT_BACKBONE
+from uqcore.backbones.choosing import backbones_named
 from uqcore.data.columns import ColumnFlags
 from uqcore.data.reading import ReadOptions
-from uqcore.errors import unknown
+from uqcore.data.table_kind import table_to_import
+from uqcore.errors import UserError
+from uqcore.pipeline.importing import Import, import_table
 from uqcore.pipeline.reading import open_source
 from uqcore.pipeline.reporter import Reporter, Terminal
 from uqcore.pipeline.settings import Settings
@@ -32,6 +36,10 @@ def run(
     order: Sequence[str] = (),
     per_image: bool = False,
     backbone: str | Sequence[str] = (),
+    weights: FilePath | None = None,
+    features: bool | None = None,
+    outputs: str | None = None,
+    unseen: bool = False,
     limit: int | None = None,
     seed: int = 0,
     device: str = "auto",
@@ -52,6 +60,10 @@ def run(
         "split-column": split_column,
         "order": ",".join(order),
         "per-image": per_image,
+        "weights": weights,
+        "images": features is False,
+        "outputs": outputs,
+        "unseen": unseen,
         "limit": limit,
         "seed": seed,
         "precision": precision if precision != "auto" else None,
@@ -69,14 +81,37 @@ def run(
     )
     columns = ColumnFlags(image_column, label_column, patient_column, split_column)
     options = ReadOptions(Path(labels) if labels else None, columns, tuple(order))
-    for each in names:
-        if each not in BACKBONES:
-            raise unknown("backbone", each, BACKBONES)
-    backbones = [BACKBONES[each] for each in names or [DEFAULT_BACKBONE]]
     with settings.reporter:
-        opened = open_source(source, settings, options, name, modality)
-        files = DatasetRun(opened, settings).under_each(backbones)
+        table, decision = table_to_import(
+            Path(os.path.expanduser(source)),
+            options,
+            features=features,
+            outputs=outputs,
+            names_a_network=bool(weights) or any(map(_is_a_network, names)),
+            joins=bool(name and settings.cache.files(name.strip())),
+        )
+        if decision:
+            settings.reporter.note(decision)
+        if table is None:
+            written = names or [DEFAULT_BACKBONE]
+            backbones = backbones_named(written, weights)
+            opened = open_source(source, settings, options, name, modality)
+            spellings = {own.name: word for own, word in zip(backbones, written, strict=False)}
+            files = DatasetRun(opened, settings, unseen, spellings).under_each(backbones)
+        else:
+            if weights or len(names) > 1:
+                raise UserError(
+                    "An imported table is one model's work, and no network is run on it. Give no "
+                    "--weights, and one --backbone at most, as the name of its study."
+                )
+            command = settings.command + " --features" * (not outputs)
+            asked = Import(table, options, outputs, unseen, name, modality, *names)
+            files = [import_table(asked, changed(settings, command=command))]
     return [Study(settings.cache, file) for file in files]
+
+
+def _is_a_network(name: str) -> bool:
+    return name in BACKBONES or name.startswith("timm:") or name.endswith(".toml")
 
 
 def reporter_for(progress: bool | Reporter) -> Reporter:

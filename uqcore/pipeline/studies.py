@@ -1,12 +1,15 @@
 """One source under several backbones: what is up to date, what needs --replace, and the rest."""
 
-from collections.abc import Sequence
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
+from uqcore.backbones.choosing import may_have_seen_data, notes_on
 from uqcore.backbones.record import Backbone
 from uqcore.backbones.shortcuts import Mode
 from uqcore.backbones.weights import find_model
 from uqcore.data.source import Source
-from uqcore.data.splits import limited, with_roles
+from uqcore.data.splits import has_held_out_split, limited, with_roles
 from uqcore.errors import UserError, listing
 from uqcore.pipeline.embed import Embedder
 from uqcore.pipeline.features import embed_source
@@ -22,8 +25,16 @@ _REMEDY = "Add --replace to overwrite it, or choose another --name."
 
 
 class DatasetRun:
-    def __init__(self, source: Source, settings: Settings) -> None:
+    def __init__(
+        self,
+        source: Source,
+        settings: Settings,
+        unseen: bool = False,
+        spellings: Mapping[str, str] | None = None,
+    ) -> None:
+        """`spellings` has what the user wrote for each backbone, such as a record's path."""
         file_name(source.name)
+        self._unseen, self._spellings = unseen, spellings or {}
         self.settings = settings
         self._hashed = with_hashes(limited(source, settings.limit, settings.seed), settings)
         self.source = with_roles(self._hashed, settings.seed)
@@ -32,10 +43,16 @@ class DatasetRun:
         stored, _ = settings.cache.readable(source.name)
         # Imports take their roles from the others, and make no request of their own.
         self._outdated = [file for file in stored if file.about.request not in ("", self.request)]
-        if self._outdated and not settings.replace:
+        self._imports = [file for file in stored if not file.about.request]
+        only_other_imports = stored and len(self._unlike_imports()) == len(stored)
+        if (self._outdated or only_other_imports) and not settings.replace:
             raise UserError(
                 f"'{source.name}' is already in the cache, with other cases or settings. {_REMEDY}"
             )
+
+    def _unlike_imports(self) -> list[StudyFile]:
+        own = fingerprint(self.source, self.settings) if self._imports else ""
+        return [f for f in self._imports if f.path.exists() and f.about.fingerprint != own]
 
     def under_each(self, backbones: Sequence[Backbone]) -> list[StudyFile]:
         """A backbone that fails does not stop the others. Its error is raised at the end."""
@@ -47,7 +64,8 @@ class DatasetRun:
                 raise
             except UserError as error:
                 failures[backbone.name] = str(error)
-        if left := [file.backbone for file in self._outdated if file.path.exists()]:
+        earlier = [*self._outdated, *self._unlike_imports()]
+        if left := [file.backbone for file in earlier if file.path.exists()]:
             self.settings.reporter.warn(
                 f"The studies with {listing(left)} are of the earlier cases or settings, and are "
                 "not compared with the new ones. Run them again too, or remove them."
@@ -58,6 +76,11 @@ class DatasetRun:
 
     def under(self, backbone: Backbone) -> StudyFile:
         settings, reporter = self.settings, self.settings.reporter
+        notes, warnings = self._remarks_on(backbone)
+        for note in notes:
+            reporter.note(note)
+        for warning in warnings:
+            reporter.warn(warning)
         reporter.progress(f"Finding the weights of {backbone.name}")
         model = find_model(backbone)
         stored = stored_study(self.source.name, backbone.name, settings)
@@ -77,7 +100,49 @@ class DatasetRun:
         if stored and same and stored.about.request == self.request:
             reporter.note(f"{self.source.name} with {backbone.name} is up to date.")
             return stored
-        return save(fit_study(self.source, features, settings, self.request), settings)
+        if written := self._spellings.get(backbone.name):
+            command = f"{settings.command} --backbone {shlex.quote(written)}"
+            settings = replace(settings, command=command)
+        features = replace(features, notes=(*features.notes, *notes))
+        study = fit_study(self.source.warn(*warnings), features, settings, self.request)
+        return save(study, settings)
+
+    def _remarks_on(self, backbone: Backbone) -> tuple[list[str], list[str]]:
+        """Notes and warnings. A model that may have trained on the held-out cases is refused."""
+        notes, warnings = list(notes_on(backbone)), []
+        if may_have_seen_data(backbone):
+            if self._unseen:
+                notes.append(stated_unseen(backbone.name))
+            elif not has_held_out_split(self.source):
+                raise may_have_seen(backbone.name, self.source.name)
+            elif (self.source.cases.query("role == 'tune'")["split"] == "train").any():
+                warnings.append(tuned_on_training(backbone.name))
+        if self.source.known_as and self.source.known_as in backbone.has_seen:
+            warnings.append(
+                f"{backbone.name} was pre-trained on {self.source.known_as}, which may include "
+                "these test images. Its figures here may be better than on new images."
+            )
+        return notes, warnings
+
+
+def may_have_seen(model: str, dataset: str) -> UserError:
+    return UserError(
+        f"{model} may have trained on these very cases, and '{dataset}' has no split to say which "
+        "were held out. Add a split column (train, val, test) or split folders, or give --unseen "
+        "to state that it saw none of them."
+    )
+
+
+def stated_unseen(model: str) -> str:
+    return f"The run stated (--unseen) that {model} never trained on these cases."
+
+
+def tuned_on_training(model: str) -> str:
+    return (
+        f"The tuning cases are of the train split, which {model} may have learnt by heart. Its "
+        "calibration may then be overconfident, and recommended without merit. Coverage is "
+        "unaffected. A val split mends this."
+    )
 
 
 def stored_study(dataset: str, backbone: str, settings: Settings) -> StudyFile | None:
