@@ -6,11 +6,14 @@ from typing import Any
 import typer
 
 from uqcore.cli.output import print_table, printable, with_range
+from uqcore.stats.metrics import METRICS
 from uqcore.stats.summary import FEWEST_TO_TELL
 
 Row = dict[str, Any]
 
 _HEADLINE_METRICS = ("accuracy", "auroc", "ece")
+_LABEL_SETS = ("empty sets", "single-label sets", "larger sets")
+_FINDING_SETS = ("no finding flagged", "one finding flagged", "several flagged")
 
 
 def print_overview(rows: Sequence[Row]) -> None:
@@ -37,21 +40,27 @@ def print_report(rows: Sequence[Row], held_out_images: int) -> None:
         return [name, n, *(cell(row, *arguments) for row in rows)]
 
     _print_title(first, f" with {first['backbone']}")
-    typer.echo(f"Calibrated on {first['calibration_units']} {units}. Ranges are 95% intervals.")
+    findings = "finding_metrics" in first
+    basis = f"{first['calibration_units']} {units}{' with a finding' * findings}"
+    typer.echo(f"Calibrated on {basis}. Ranges are 95% intervals.")
     tested = f"{first['test_units']} {units}"
+    # With findings, `test_units` counts only those that have one, and set sizes count them all.
+    everyone = f"all test {units}" if findings else tested
+    empty, single, larger = _FINDING_SETS if findings else _LABEL_SETS
     lines = [
         line("coverage", tested, _set_figure, "coverage"),
-        line("set size", tested, _set_figure, "set_size", 2),
-        line("empty sets", tested, _set_figure, "empty"),
-        line("single-label sets", tested, _set_figure, "single"),
-        line("larger sets", tested, _set_figure, "larger"),
+        line("set size", everyone, _set_figure, "set_size", 2),
+        line(empty, everyone, _set_figure, "empty"),
+        line(single, everyone, _set_figure, "single"),
+        line(larger, everyone, _set_figure, "larger"),
     ]
     for name, count in first["class_units"].items():
         lines.append(line(f"coverage of {name}", f"{count} {units}", _class_coverage, name))
     if steady := first["halvings"]:
         lines.append(line("mean coverage", f"{steady['count']} halvings", _over_halvings))
-    lines.append(line("least covered class", "", _worst_class))
-    lines += [line(name, f"{held_out_images} images", _metric, name) for name in first["metrics"]]
+    lines.append(line(f"least covered {'finding' if findings else 'class'}", "", _worst_class))
+    mean, images = "mean " * findings, f"{held_out_images} images"
+    lines += [line(mean + name, images, _metric, name) for name in first["metrics"]]
     heads = [row["calibration"] + " (recommended)" * row["recommended"] for row in rows]
     print_table(["", "n", *heads], lines)
     for name, lack in first["too_few"].items():
@@ -59,7 +68,27 @@ def print_report(rows: Sequence[Row], held_out_images: int) -> None:
             f"{printable(name)} is in every set: it has {lack['has']} calibration {units}, "
             f"and this level needs {lack['needs']}."
         )
-    typer.echo(f"Coverage is an average over {units} like these, not a probability for any one.")
+    if findings:
+        _print_findings(next((row for row in rows if row["recommended"]), first), images)
+        typer.echo(
+            f"Coverage is the share of true findings flagged, on average over {units} with a "
+            "finding. It is not a probability for any one, and does not limit false alarms."
+        )
+    else:
+        typer.echo(
+            f"Coverage is an average over {units} like these, not a probability for any one."
+        )
+
+
+def _print_findings(row: Row, images: str) -> None:
+    typer.echo(f"\nEach finding on its own, on {images}, with calibration {row['calibration']}:")
+    print_table(
+        ["finding", *METRICS],
+        [
+            [name, *("-" if own[metric] is None else f"{own[metric]:.3f}" for metric in METRICS)]
+            for name, own in row["finding_metrics"].items()
+        ],
+    )
 
 
 def _print_title(row: Row, backbone: str = "") -> None:

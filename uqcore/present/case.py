@@ -15,10 +15,12 @@ OUTSIDE = "Less likely, not ruled out"
 def label_table(view: View, p: Floats, log_probabilities: Floats, name: str = "labels") -> Table:
     """Each label, likeliest first."""
     rows: list[list[Live | Cell]] = []
+    terms = say.terms(view.about)
+    inside = terms.inside.capitalize()
     for k in np.argsort(-log_probabilities, kind="stable"):
         probability = float(np.exp(log_probabilities[k]))
         standing = [
-            "In the set" if p[k] > alpha else f"{OUTSIDE}. {_how_often_missed(view, k, step)}"
+            inside if p[k] > alpha else f"{OUTSIDE}. {_how_often_missed(view, k, step)}"
             for step, alpha in enumerate(view.alphas)
         ]
         rows.append(
@@ -30,7 +32,7 @@ def label_table(view: View, p: Floats, log_probabilities: Floats, name: str = "l
             ]
         )
     leaves = Cell("Leaves at α", tip="The conformal p-value: the label is in the set below this α.")
-    return Table(["Label", "Probability", leaves, "At this α"], rows, name)
+    return Table([terms.label.capitalize(), "Probability", leaves, "At this α"], rows, name)
 
 
 def _how_often_missed(view: View, label: int, step: int) -> str:

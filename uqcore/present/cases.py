@@ -8,17 +8,26 @@ from uqcore.present import wording as say
 from uqcore.present.blocks import Block, Cell, Live, Row, Section, Table, Text
 from uqcore.present.cards import case_gallery
 from uqcore.present.case import label_table, similar_section
+from uqcore.present.per_finding import flag_counts
 from uqcore.present.view import View
+from uqcore.store.records import About
 from uqcore.study.cases import OTHER_SETS, Cases, labels_of
+from uqcore.study.cases import SIZES as SIZE_KEYS
 
 ORDERS = {
     "uncertain": "Most uncertain first",
     "wrong": "Confidently wrong first",
     "name": "By file name",
 }
-SIZES = {"0": "No label", "1": "One label", "2": "Two labels", "3+": "Three or more"}
 OUTCOMES = {"missed": "Missed", "covered": "In the set"}
 _MOST_IN_HEADING = 3
+
+
+def size_names(about: About | None = None) -> dict[str, str]:
+    return dict(zip(SIZE_KEYS, say.terms(about).sizes, strict=True))
+
+
+SIZES = size_names()
 
 
 def set_name(key: str, classes: Sequence[str]) -> str:
@@ -32,6 +41,8 @@ def set_name(key: str, classes: Sequence[str]) -> str:
 
 def crosstab(view: View, alpha: float) -> list[Block]:
     """A click sends `cell:<true class>:<set>`."""
+    if view.about.multi_label:
+        return flag_counts(view, alpha)
     found, classes = Cases(view.sets, alpha).crosstab(), view.about.classes
     rows: list[list[Live | Cell]] = []
     for k, counts in enumerate(found.counts):

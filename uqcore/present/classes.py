@@ -27,8 +27,9 @@ def worst_class(view: View) -> list[Text]:
 
 def _worst_sentence(view: View, step: int) -> str:
     unit, fixed, worst = view.about.unit, view.fixed, view.figures.worst_class(step)
+    terms = say.terms(view.about)
     if worst is None:
-        return f"Worst class: {TOO_FEW}. No class has {FEWEST_TO_TELL} test {unit}s."
+        return f"Worst {terms.kind}: {TOO_FEW}. No {terms.kind} has {FEWEST_TO_TELL} test {unit}s."
     here = (
         f"{say.percent(fixed.class_coverage.value[worst, step])} of its "
         f"{say.counted(fixed.class_units[worst], f'test {unit}')} "
@@ -37,7 +38,7 @@ def _worst_sentence(view: View, step: int) -> str:
     if steady := view.figures.halvings:
         mean = say.percent(steady.class_coverage.mean[worst, step])
         here = f"{mean} on average over {steady.count} splits of the cases, and here for {here}"
-    return f"Worst class: {view.about.classes[worst]}. It was in the set for {here}."
+    return f"Worst {terms.kind}: {view.about.classes[worst]}. It was {terms.inside} for {here}."
 
 
 def _thin_classes(view: View, step: int, short: Bools) -> str:
@@ -89,8 +90,9 @@ def class_section(view: View) -> Section:
         for k, name in enumerate(view.about.classes)
     ]
     key = "The upright line is the aim. The thin line is the likely range."
+    terms = say.terms(view.about)
     return Section(
-        "In the set, by true class",
+        f"{terms.inside.capitalize()}, by true {terms.kind}",
         [Bars(bars, view.colour, "classes"), Text(key, "note")],
         "Class-conditional coverage, with 95% Wilson intervals.",
     )

@@ -10,9 +10,10 @@ from uqcore.present.blocks import Cell, Live, Row, Section, Table, Text
 from uqcore.present.chart import Axis, Chart, Marker, Series
 from uqcore.present.colours import GREY
 from uqcore.present.view import View
+from uqcore.store.records import About
 
 RELIABILITY_TIP = (
-    "Reliability diagram: cases binned by the probability of their likeliest label, with 95% "
+    "Reliability diagram: cases binned by the probability of their likeliest answer, with 95% "
     "intervals. It does not depend on α."
 )
 _DIAGONAL = np.array([0.0, 1.0])
@@ -46,8 +47,8 @@ def reliability_chart(views: Sequence[View], label: int | None = None) -> Chart:
     )
 
 
-def metric_heading(metric: str) -> Cell:
-    name, tip = say.METRICS[metric]
+def metric_heading(metric: str, about: About | None = None) -> Cell:
+    name, tip = say.metric_words(metric, about)
     return Cell(name, tip=tip)
 
 
@@ -61,7 +62,7 @@ def metric_rows(views: Sequence[View], metrics: Sequence[str]) -> list[list[Live
     rows: list[list[Live | Cell]] = []
     for metric in metrics:
         values = [say.with_interval(*own.study.metric(own.calibration, metric)) for own in views]
-        rows.append([metric_heading(metric), *values])
+        rows.append([metric_heading(metric, views[0].about), *values])
         if metric == "ece" and not views[0].about.multi_label:
             rows.append(ece_floors(views))
     return rows
@@ -86,11 +87,13 @@ def confidence_section(view: View) -> Section:
             reliability_chart([own]),
             name=f"reliability-{own.calibration}",
             title=title,
-            markers=[singles] if own is view else [],
+            markers=[singles] if own is view and not view.about.multi_label else [],
         )
         for own, title in zip(pair, titles, strict=True)
     ]
     images = say.counted(int(view.study.measured.sum()), "held-out image")
+    if view.about.multi_label:
+        images = f"A yes or no for each finding of {images}"
     key = f"{images}, counted above each point. Below the dashed line, the model is too sure."
     table = Table(
         ["", "Before", "After"], metric_rows(pair, ("ece", "brier", "nll")), "calibration"

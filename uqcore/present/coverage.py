@@ -8,37 +8,36 @@ from uqcore.present import wording as say
 from uqcore.present.blocks import Section, Share, Shares, Text, Tile, Tiles
 from uqcore.present.chart import Axis, Chart, Marker, Series
 from uqcore.present.colours import GREY
+from uqcore.present.per_finding import false_alarm_text
 from uqcore.present.view import View
 from uqcore.stats.curves import ALPHA_GRID
 from uqcore.stats.intervals import Estimate, chance_range
 
 ALPHA_AXIS = Axis("Misses allowed (α)", 0, float(ALPHA_GRID[-1]), percent=True)
-COVERAGE_TIP = "Coverage: the share of test cases whose prediction set holds the true label."
+COVERAGE_TIP = say.terms().coverage_tip
 SIZE_TIP = "Mean set size. At the same coverage, smaller is better."
 
 
 def headline(view: View) -> Text:
     fixed, unit = view.fixed, view.about.unit
-    goal = (
-        "flag {} of 100 true findings"
-        if view.about.multi_label
-        else f"include the right answer for {{}} of 100 {unit}s"
-    )
+    goal, counted = f"include the right answer for {{}} of 100 {unit}s", "labels"
+    if view.about.multi_label:
+        goal, counted = "flag {} of 100 true findings", "flagged per image"
     covered = fixed.coverage
     sentences = [
         f"Aiming to {goal.format(say.aim(alpha))}: it did for {say.of_100(covered.value[step])} "
         f"(likely {say.span(covered, step).removesuffix('%')}), with "
-        f"{fixed.set_size.value[step]:.1f} labels on average."
+        f"{fixed.set_size.value[step]:.1f} {counted} on average."
         for step, alpha in enumerate(view.alphas)
     ]
     return Text(sentences, "lead", "headline")
 
 
 def basis(view: View) -> Text:
-    unit = view.about.unit
+    unit, which = view.about.unit, " with a finding" * view.about.multi_label
     return Text(
-        f"Set on {say.counted(view.sets.calibration_units, f'calibration {unit}')} and measured "
-        f"on {say.counted(view.fixed.labelled_units, f'test {unit}')}. "
+        f"Set on {say.counted(view.sets.calibration_units, f'calibration {unit}')}{which} and "
+        f"measured on {say.counted(view.fixed.labelled_units, f'test {unit}')}{which}. "
         + say.guarantee(view.about, view.rule.per_class),
         "note",
     )
@@ -72,7 +71,7 @@ def coverage_chart(views: Sequence[View]) -> Chart:
     return Chart(
         "coverage",
         ALPHA_AXIS,
-        Axis("Right answer in the set", max(0, float(lowest)), 1.01, percent=True),
+        Axis(say.terms(views[0].about).coverage, max(0, float(lowest)), 1.01, percent=True),
         [Series("Aim", ALPHA_GRID, 1 - ALPHA_GRID, GREY, "guide"), *series],
         markers,
         rule=views[0].alphas,
@@ -85,7 +84,7 @@ def set_size_chart(views: Sequence[View]) -> Chart:
     return Chart(
         "set-size",
         ALPHA_AXIS,
-        Axis("Labels in a set", 0, 1.05 * most),
+        Axis(say.terms(views[0].about).set_size, 0, 1.05 * most),
         series,
         markers,
         views[0].alphas,
@@ -109,8 +108,8 @@ def coverage_section(view: View) -> Section:
         ],
         name="coverage",
     )
-    title = "True findings flagged" if view.about.multi_label else "Right answer in the set"
-    return Section(title, [Tiles([tile]), coverage_chart([view])], COVERAGE_TIP)
+    terms = say.terms(view.about)
+    return Section(terms.coverage, [Tiles([tile]), coverage_chart([view])], terms.coverage_tip)
 
 
 def set_size_section(view: View) -> Section:
@@ -124,12 +123,18 @@ def set_size_section(view: View) -> Section:
         ],
         name="set-size",
     )
-    return Section("Labels in a set", [Tiles([tile]), set_size_chart([view])], SIZE_TIP)
+    return Section(
+        say.terms(view.about).set_size, [Tiles([tile]), set_size_chart([view])], SIZE_TIP
+    )
 
 
 def shares_section(view: View) -> Section:
-    fixed = view.fixed
-    labels = {"single": "One label", "larger": "Several labels", "empty": "No label"}
+    fixed, terms = view.fixed, say.terms(view.about)
+    labels = {
+        "single": terms.sizes[1],
+        "larger": f"Several {terms.label}s",
+        "empty": terms.sizes[0],
+    }
     found: dict[str, Estimate] = {name: getattr(fixed, name) for name in labels}
     shares = [
         Share(label, found[name].value, [say.with_span(found[name], s) for s in view.steps], name)
@@ -137,7 +142,7 @@ def shares_section(view: View) -> Section:
     ]
     return Section(
         "What kind of answer",
-        [Shares(shares), single_answers(view)],
+        [Shares(shares), (false_alarm_text if view.about.multi_label else single_answers)(view)],
         "The shares of singleton, larger and empty prediction sets.",
     )
 

@@ -12,6 +12,7 @@ from uqcore.present.coverage import (
     set_size_section,
     shares_section,
 )
+from uqcore.present.per_finding import metrics_section
 from uqcore.present.view import View
 from uqcore.store.records import About
 
@@ -25,6 +26,7 @@ def findings(view: View) -> list[Block]:
         Row([coverage_section(view), set_size_section(view), shares_section(view)]),
         basis(view),
         Row([class_section(view), confidence_section(view)]),
+        *([metrics_section(view)] if view.about.multi_label else []),
     ]
 
 

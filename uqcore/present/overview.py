@@ -10,13 +10,29 @@ from uqcore.present import wording as say
 from uqcore.present.blocks import Block, Row, Section, Text, Tile, Tiles
 from uqcore.present.cards import case_gallery, sample_of_test_cases
 from uqcore.present.classes import TOO_FEW
+from uqcore.present.per_finding import false_alarms
 from uqcore.present.view import View
 from uqcore.stats.bootstrap import percentile_interval
 from uqcore.stats.curves import DEFAULT_ALPHA
+from uqcore.stats.intervals import Estimate
 from uqcore.store.cache import StudyFile
 from uqcore.store.study_file import read_replicates
 
 _CANDIDATES = 200
+_OF_CLASSES = (
+    "Instead of one guess, the model gives a prediction set: a short list of the labels that are "
+    "still plausible for an image.",
+    ", which means: review",
+    "The lists are made just long enough to hold the right answer for {aim} of 100 {unit}s on "
+    "average, so a long list is the model's way of saying that it is unsure.",
+)
+_OF_FINDINGS = (
+    "An image can have several findings, or none. The model gives a prediction set: a short list "
+    "of the findings that it flags.",
+    ": no finding flagged",
+    "The lists are made just long enough to flag {aim} of 100 true findings, on average over "
+    "{unit}s that have one. So they also hold findings that are not there.",
+)
 
 
 def explanation(view: View) -> list[Block]:
@@ -26,28 +42,18 @@ def explanation(view: View) -> list[Block]:
     row = rows[np.lexsort([abs(inside.sum(axis=1) - 2), ~(inside & truth).any(axis=1)])[0]]
     p, order = view.sets.p_values[row], np.argsort(-view.sets.head.log_probabilities[row])
     lists = [[about.classes[k] for k in order if p[k] > alpha] for alpha in view.alphas]
+    lead, if_empty, promise = _OF_FINDINGS if about.multi_label else _OF_CLASSES
     sentences = [
-        Text(
-            "Instead of one guess, the model gives a prediction set: a short list of the labels "
-            "that are still plausible for an image.",
-            "lead",
-        ),
+        Text(lead, "lead"),
         Text(
             [
                 f"For this {'synthetic ' * about.synthetic}image from {about.dataset} the list "
-                + (f"holds {say.in_words(names)}." if names else "is empty, which means: review.")
+                + (f"holds {say.in_words(names)}." if names else f"is empty{if_empty}.")
                 for names in lists
             ],
             name="example",
         ),
-        Text(
-            [
-                f"The lists are made just long enough to hold the right answer for "
-                f"{say.aim(alpha)} of 100 {about.unit}s on average, so a long list is the model's "
-                "way of saying that it is unsure."
-                for alpha in view.alphas
-            ]
-        ),
+        Text([promise.format(aim=say.aim(alpha), unit=about.unit) for alpha in view.alphas]),
     ]
     example = case_gallery([view], np.array([row]), name="example-case")
     return [Row([example, Section("", sentences)], "picture-first")]
@@ -55,27 +61,13 @@ def explanation(view: View) -> list[Block]:
 
 def dataset_card(view: View, rivals: Sequence[StudyFile]) -> list[Block]:
     """`rivals` are those that the view's study is judged against."""
-    about, fixed = view.about, view.fixed
+    about, terms = view.about, say.terms(view.about)
     patients = say.counted(about.patients, "patient") if about.patients else "no patient ids"
     worst = [view.figures.worst_class(step) for step in view.steps]
     tiles = [
+        *(_finding_tiles(view) if about.multi_label else _single_tiles(view)),
         Tile(
-            "Gives a single answer",
-            [say.percent(value) for value in fixed.single.value],
-            [_range(say.span(fixed.single, step), fixed.units, view) for step in view.steps],
-            name="single",
-        ),
-        Tile(
-            "That answer is right",
-            [say.percent(value) for value in fixed.single_correct.value],
-            [
-                _range(say.span(fixed.single_correct, step), units, view)
-                for step, units in enumerate(fixed.single_units)
-            ],
-            name="single-correct",
-        ),
-        Tile(
-            "Worst class in the set",
+            f"Worst {terms.kind} {terms.inside}",
             [
                 say.NOTHING if k is None else say.percent(view.figures.class_means[k, step])
                 for step, k in enumerate(worst)
@@ -96,6 +88,40 @@ def dataset_card(view: View, rivals: Sequence[StudyFile]) -> list[Block]:
         Text(facts, name="facts"),
         Tiles(tiles),
         *(Text(warning, "warning") for warning in [*warnings, *about.warnings]),
+    ]
+
+
+def _single_tiles(view: View) -> list[Tile]:
+    fixed = view.fixed
+    return [
+        Tile(
+            "Gives a single answer",
+            [say.percent(value) for value in fixed.single.value],
+            [_range(say.span(fixed.single, step), fixed.units, view) for step in view.steps],
+            name="single",
+        ),
+        Tile(
+            "That answer is right",
+            [say.percent(value) for value in fixed.single_correct.value],
+            [
+                _range(say.span(fixed.single_correct, step), units, view)
+                for step, units in enumerate(fixed.single_units)
+            ],
+            name="single-correct",
+        ),
+    ]
+
+
+def _finding_tiles(view: View) -> list[Tile]:
+    def tile(label: str, found: Estimate, units: int, tip: str, name: str) -> Tile:
+        details = [_range(say.span(found, step), units, view) for step in view.steps]
+        return Tile(label, [say.percent(value) for value in found.value], details, tip, name)
+
+    fixed, terms = view.fixed, say.terms(view.about)
+    alarm_tip = "The share of test cases with no finding that had one flagged."
+    return [
+        tile(terms.coverage, fixed.coverage, fixed.labelled_units, terms.coverage_tip, "coverage"),
+        tile("False alarms", *false_alarms(view), alarm_tip, "false-alarms"),
     ]
 
 

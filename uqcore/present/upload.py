@@ -87,7 +87,8 @@ def _agreement(view: View, first: Prediction, second: Prediction, alpha: float) 
     if set(one) == set(other):
         return "The two backbones give the same set. They can both be wrong."
     shared = [view.about.classes[k] for k in one if k in other]
-    common = f"Both hold {say.in_words(shared)}." if shared else "They share no label."
+    label = say.terms(view.about).label
+    common = f"Both hold {say.in_words(shared)}." if shared else f"They share no {label}."
     return f"The two backbones give different sets. {common}"
 
 
@@ -154,7 +155,7 @@ def _verdict(view: View, own: Prediction, alpha: float) -> str:
     about, labels = view.about, own.labels_at(alpha)
     names = say.in_words([about.classes[k] for k in labels]) if labels else ""
     if not labels:
-        return f"{say.empty_set(about)}."
+        return f"{say.empty_set(about)}.{' That does not rule one out.' * about.multi_label}"
     if about.multi_label:
         return f"Flagged: {names}."
     if len(labels) == len(about.classes):
@@ -169,7 +170,8 @@ def _for_lack_of_cases(view: View, own: Prediction) -> list[str]:
     for alpha in view.alphas:
         needed = [units_needed(max(level, 1e-9)) for level in view.sets.levels(alpha)]
         names = [about.classes[k] for k in np.flatnonzero(evidence < needed)]
-        which = "any label" if len(names) == len(needed) else names and say.in_words(names)
+        every = f"any {say.terms(about).label}"
+        which = every if len(names) == len(needed) else names and say.in_words(names)
         lines.append(
             f"There are too few calibration {about.unit}s to leave out {which} at this level, "
             "whatever the image shows."

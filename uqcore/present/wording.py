@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from uqcore.stats.intervals import Estimate
 from uqcore.store.records import About
@@ -37,6 +38,59 @@ METRICS = {
     "brier": ("Squared error (Brier)", "Brier score, summed over classes. Lower is better."),
     "nll": ("Surprise (NLL)", "Negative log-likelihood of the true label. Lower is better."),
 }
+_FINDING_TIPS = {
+    "accuracy": "How often a finding's yes or no, at 50%, is right. Rare findings flatter it.",
+    "balanced_accuracy": "The mean of a finding's sensitivity and specificity, at 50%.",
+    "auroc": "Area under the ROC curve, for each finding on its own.",
+    "auprc": "Average precision, for each finding on its own.",
+    "f1": "The harmonic mean of precision and recall, averaged over a finding's yes and no.",
+    "brier": "Brier score, summed over a finding's yes and no. Lower is better.",
+    "nll": "Negative log-likelihood of a finding's true yes or no. Lower is better.",
+}
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The words that differ between one label for each image and any number of findings."""
+
+    label: str
+    kind: str
+    inside: str
+    coverage: str
+    coverage_tip: str
+    set_size: str
+    sizes: tuple[str, str, str, str]
+    """Sets of none, one, two and more."""
+
+
+_CLASS_TERMS = Terms(
+    label="label",
+    kind="class",
+    inside="in the set",
+    coverage="Right answer in the set",
+    coverage_tip="Coverage: the share of test cases whose prediction set holds the true label.",
+    set_size="Labels in a set",
+    sizes=("No label", "One label", "Two labels", "Three or more"),
+)
+_FINDING_TERMS = Terms(
+    label="finding",
+    kind="finding",
+    inside="flagged",
+    coverage="True findings flagged",
+    coverage_tip="Coverage: the mean share of a test case's true findings that its set holds.",
+    set_size="Findings flagged per image",
+    sizes=("No finding flagged", "One finding", "Two findings", "Three or more"),
+)
+
+
+def terms(about: About | None = None) -> Terms:
+    return _FINDING_TERMS if about and about.multi_label else _CLASS_TERMS
+
+
+def metric_words(metric: str, about: About | None = None) -> tuple[str, str]:
+    """Its name and its tooltip."""
+    name, tip = METRICS[metric]
+    return name, _FINDING_TIPS.get(metric, tip) if about and about.multi_label else tip
 
 
 def modality_name(modality: str) -> str:
@@ -113,10 +167,11 @@ def empty_set(about: About) -> str:
 def guarantee(about: About, per_class: bool = False) -> str:
     unit = about.unit
     if about.multi_label:
-        scope = "" if per_class else " It says nothing about any one finding."
+        scope = "It holds for each" if per_class else "It says nothing about any one"
         return (
             f"The aim is the share of true findings flagged, on average over {unit}s with a "
-            f"finding who are like the calibration {unit}s.{scope}"
+            f"finding who are like the calibration {unit}s. It is not a probability for one "
+            f"{unit}. {scope} finding."
         )
     scope = "It holds within each class." if per_class else "It says nothing about any one class."
     return (
