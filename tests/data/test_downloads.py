@@ -117,3 +117,11 @@ def test_a_damaged_archive_leaves_no_folder(tmp_path):
     with pytest.raises(UserError, match="Cannot unpack"):
         unpack(tmp_path / "a.zip", tmp_path / "out" / "a")
     assert list((tmp_path / "out").iterdir()) == []
+
+
+def test_a_zip_with_no_known_checksum_must_still_be_a_zip(publish, tmp_path):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr("a", "b")
+    download = replace(publish("a.zip", buffer.getvalue(), "page"), md5=None)
+    assert fetch(download, tmp_path, print).read_bytes() == buffer.getvalue()

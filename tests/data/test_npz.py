@@ -1,7 +1,10 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
 from tests.data.builders import read, write_npz
+from tests.data.chest import write_chest
 from uqcore.errors import UserError
 
 
@@ -40,6 +43,8 @@ def test_other_labels_under_a_known_name_get_no_class_names(tmp_path):
         (np.zeros((2, 4, 4, 4), "u1"), [0, 1], "Volumes"),
         (np.zeros((2, 4, 4), "u1"), [0, 1, 1], "each of 2 images"),
         (np.zeros((2, 4, 4), "u1"), [None, 1], "plain array"),
+        (np.zeros((2, 4, 4), "u1"), [[0, 2], [1, 1]], "0 or 1"),
+        (np.zeros((2, 4, 4), "u1"), [[0, 0], [0, 0]], "has a finding"),
     ],
 )
 def test_unusable_arrays_are_refused(images, labels, message, tmp_path):
@@ -66,3 +71,36 @@ def test_a_cut_file_is_refused(tmp_path):
 def test_real_class_names_fit_the_published_counts(name, counts, shared_data):
     source = read(shared_data / "medmnist" / f"{name}.npz")
     assert dict(zip(source.classes, source.cases.groupby("labels").size(), strict=True)) == counts
+
+
+def test_chestmnist_has_any_number_of_findings(tmp_path):
+    arrays = write_chest(tmp_path / "chestmnist_64.npz")
+    source = read(tmp_path / "chestmnist_64.npz")
+    assert (source.multi_label, source.known_as) == (True, "chestmnist_64")
+    assert (source.classes[0], source.classes[13]) == ("Atelectasis", "Hernia")
+    for image, labels in zip(source.cases["image"], source.cases["labels"], strict=True):
+        split, row = image.split("/")
+        assert [k in labels for k in range(14)] == list(arrays[f"{split}_labels"][int(row)])
+    with pytest.raises(UserError, match="not grades"):
+        read(tmp_path / "chestmnist_64.npz", order=source.classes)
+
+
+def test_one_hot_labels_are_classes(tmp_path):
+    marks = np.eye(3, dtype=int)[[2, 0, 1]]
+    np.savez(tmp_path / "mine.npz", train_images=np.zeros((3, 4, 4), "u1"), train_labels=marks)
+    source = read(tmp_path / "mine.npz")
+    assert (source.multi_label, source.cases["labels"].tolist()) == (False, [(2,), (0,), (1,)])
+
+
+def test_memory_does_not_grow_with_the_file(tmp_path):
+    peaks = []
+    for rows in (40, 400):  # 2 MB and 20 MB of pixels.
+        images, path = np.zeros((rows, 224, 224), "u1"), tmp_path / f"{rows}.npz"
+        np.savez_compressed(path, train_images=images, train_labels=np.arange(rows) % 2)
+        tracemalloc.start()
+        source = read(path)
+        for load in source.pixels.loaders(list(source.cases["image"])):
+            load(None)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < peaks[0] + 2**20

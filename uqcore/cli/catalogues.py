@@ -13,12 +13,13 @@ def datasets(cache: options.CacheFolder = None) -> None:
     for record in DATASETS.values():
         present = [(folder / download.name).exists() for download in record.downloads]
         access = "Downloaded." if present and all(present) else record.access
+        kind = " findings" if record.multi_label else " grades" * record.ordered
         rows.append(
             [
                 record.name,
                 record.title,
                 record.modality,
-                len(record.classes),
+                f"{len(record.classes)}{kind}",
                 record.licence,
                 access,
             ]
