@@ -3,6 +3,7 @@ import os
 
 import pytest
 import torch
+from safetensors.torch import save_file
 
 from tests.backbones.builders import TINY
 from uqcore.backbones.loading import build, load
@@ -57,4 +58,14 @@ def test_code_in_a_checkpoint_is_never_run(tensors, tmp_path):
 def test_a_damaged_file_is_named(tmp_path, name):
     (tmp_path / name).write_bytes(b"rubbish")
     with pytest.raises(UserError, match=f"{name} is damaged"):
+        load(TINY, tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("name", "save"), [("cut.safetensors", save_file), ("cut.pth", torch.save)]
+)
+def test_a_download_cut_short_is_refused(tensors, tmp_path, name, save):
+    save(tensors, tmp_path / name)
+    os.truncate(tmp_path / name, (tmp_path / name).stat().st_size - 100)
+    with pytest.raises(UserError, match="Fetch it again"):
         load(TINY, tmp_path / name)

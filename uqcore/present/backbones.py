@@ -28,7 +28,7 @@ def about_backbone(model: Mapping[str, Any]) -> str:
     backbone = Backbone.from_fields(dict(model))
     title = backbone.title or backbone.name
     if backbone.architecture == PIXELS:
-        return f"{title} is no trained model: it shows how far colour and coarse layout alone go."
+        return f"{backbone.name} is not a trained model: it shows how far colour and layout go."
     size = backbone.million_parameters
     sentence = f"{title} is a model" + (f" of {size:,g} million parameters" if size else "")
     if backbone.undocumented:
