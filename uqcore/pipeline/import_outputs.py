@@ -119,15 +119,15 @@ def study_of(
     on_tune = logits.reindex(rows[tune]).to_numpy()
     on_pool = logits.loc[rows[in_role(source, *POOL)]].to_numpy()
     truth, can_tune = truth_of(source)[tune], not np.isnan(on_tune).any()
-    linears, warning = {"none": Linear()}, None
     if can_tune:
         temperature, warning = search_temperature(on_tune, truth.argmax(axis=1))
-        linears["temperature"] = Linear(temperature=temperature)
     else:
+        temperature = 1.0
         warning = (
-            "There are no outputs for the tuning cases, so no temperature is fitted, RAPS keeps "
+            "There are no outputs for the tuning cases, so the temperature stays at 1, RAPS keeps "
             "its defaults, and this study is never the recommended one."
         )
+    linears = {"none": Linear(), "temperature": Linear(temperature=temperature)}
     heads, tune_nll = {}, {}
     for name, linear in linears.items():
         tuned = linear.log_probabilities(on_tune, False)
