@@ -118,7 +118,7 @@ def _finding_tiles(view: View) -> list[Tile]:
         return Tile(label, [say.percent(value) for value in found.value], details, tip, name)
 
     fixed, terms = view.fixed, say.terms(view.about)
-    alarm_tip = "The share of test cases with no finding that had one flagged."
+    alarm_tip = "The share of test cases with no finding that had any flagged."
     return [
         tile(terms.coverage, fixed.coverage, fixed.labelled_units, terms.coverage_tip, "coverage"),
         tile("False alarms", *false_alarms(view), alarm_tip, "false-alarms"),

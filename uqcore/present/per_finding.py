@@ -15,7 +15,7 @@ _METRICS = ("auroc", "auprc", "balanced_accuracy", "mcc", "ece")
 
 
 def false_alarms(view: View) -> tuple[Estimate, int]:
-    """The share of test images with no finding that have one flagged, and their units."""
+    """The share of test images with no finding that have any flagged, and their units."""
     pool = view.study.pool
     clear = ~pool.truth[pool.test].any(axis=1)
     if not clear.any():
@@ -29,7 +29,7 @@ def false_alarm_text(view: View) -> Text:
     found, units = false_alarms(view)
     tested = say.counted(units, f"test {view.about.unit}")
     sentences = [
-        f"Of {tested} with no finding, {say.percent(found.value[step])} had one flagged "
+        f"Of {tested} with no finding, {say.percent(found.value[step])} had something flagged "
         f"(likely {say.span(found, step)}). The aim does not limit these false alarms."
         if units
         else "Every test image has a finding."
@@ -50,7 +50,8 @@ def metrics_section(view: View) -> Section:
         for k, (name, count) in enumerate(zip(study.classes, counts, strict=True))
     ]
     rows.append(["Mean over findings", "", *cells("")])
-    headings = ["Finding", "Images with it", *(metric_heading(m, view.about) for m in _METRICS)]
+    headings: list[Live | Cell] = ["Finding", "Images with it"]
+    headings += [metric_heading(metric, view.about) for metric in _METRICS]
     key = (
         f"On {say.counted(int(study.measured.sum()), 'held-out image')}, with 95% intervals. "
         "These do not follow α: balanced accuracy and MCC take a probability over 50% as a yes."

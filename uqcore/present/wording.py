@@ -87,6 +87,11 @@ def terms(about: About | None = None) -> Terms:
     return _FINDING_TERMS if about and about.multi_label else _CLASS_TERMS
 
 
+def missable(about: About) -> str:
+    """What α is a share of."""
+    return "true finding" if about.multi_label else about.unit
+
+
 def metric_words(metric: str, about: About | None = None) -> tuple[str, str]:
     """Its name and its tooltip."""
     name, tip = METRICS[metric]
@@ -170,7 +175,7 @@ def guarantee(about: About, per_class: bool = False) -> str:
         scope = "It holds for each" if per_class else "It says nothing about any one"
         return (
             f"The aim is the share of true findings flagged, on average over {unit}s with a "
-            f"finding who are like the calibration {unit}s. It is not a probability for one "
+            f"finding, like the calibration {unit}s. It is not a probability for one "
             f"{unit}. {scope} finding."
         )
     scope = "It holds within each class." if per_class else "It says nothing about any one class."
