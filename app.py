@@ -5,7 +5,7 @@ from pathlib import Path
 import streamlit as st
 
 PAGES = Path(__file__).parent / "pages"
-TITLES = ("Overview", "Explore", "Cases", "Compare", "Upload", "Data")
+TITLES = ("Overview", "Explore", "Cases", "Compare", "Upload", "Benchmark", "Data")
 
 
 def main() -> None:

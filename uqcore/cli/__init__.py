@@ -4,7 +4,16 @@ from collections.abc import Callable, Sequence
 
 import typer
 
-from uqcore.cli import backbones, catalogues, predicting, results, running, serving, stored
+from uqcore.cli import (
+    backbones,
+    benchmarking,
+    catalogues,
+    predicting,
+    results,
+    running,
+    serving,
+    stored,
+)
 from uqcore.errors import UserError
 
 COMMANDS: dict[str, Callable[..., None]] = {
@@ -13,6 +22,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "report": results.report,
     "predict": predicting.predict,
     "export": results.export,
+    "benchmark": benchmarking.benchmark,
     "serve": serving.serve,
     "list": stored.list_studies,
     "remove": stored.remove,

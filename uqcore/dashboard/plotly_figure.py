@@ -43,6 +43,8 @@ def _axis(axis: Axis) -> dict[str, Any]:
         "tickformat": ".0%" if axis.percent else "",
         "hoverformat": ".1%" if axis.percent else ".3~f",
         "tickangle": 0,
+        "dtick": "D2" if axis.log else None,
+        "minorloglabels": "complete",
         "fixedrange": True,
         "zeroline": False,
         "automargin": False,

@@ -24,7 +24,7 @@ class Difference(Estimate):
 
 def paired(value: Floats, resampled: Floats) -> Difference:
     """`resampled` is the difference in each shared resample, along the first axis."""
-    value = np.round(np.where(np.isfinite(value), value, np.nan), DECIMALS)
+    value = np.where(np.isfinite(value), value, np.nan).round(DECIMALS)
     usable = np.isfinite(resampled)
     counts = np.where(usable.sum(axis=0) > 1, usable.sum(axis=0), np.nan)
     deviations = resampled - np.sum(resampled, axis=0, where=usable) / counts

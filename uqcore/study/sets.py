@@ -92,25 +92,33 @@ class Sets:
     @cached_property
     def figures(self) -> Figures:
         """Along the grid of α that the slider offers."""
-        return self._figures(ALPHA_GRID, None)
+        return Figures(self.fixed, self._halvings(ALPHA_GRID, None))
+
+    @cached_property
+    def fixed(self) -> SetSummary:
+        return self._summary(ALPHA_GRID)
 
     def at(self, alpha: float, halving_count: int | None = None) -> Figures:
-        return self._figures(as_alphas(alpha), halving_count)
+        alphas = as_alphas(alpha)
+        return Figures(self._summary(alphas), self._halvings(alphas, halving_count))
 
-    def _figures(self, alphas: Floats, count: int | None) -> Figures:
+    def _summary(self, alphas: Floats) -> SetSummary:
         pool, test = self.pool, self.pool.test
         probabilities = np.exp(self.head.log_probabilities[test])
-        fixed = summarise(self.test_p, pool.truth[test], pool.units[test], probabilities, alphas)
+        return summarise(self.test_p, pool.truth[test], pool.units[test], probabilities, alphas)
+
+    def _halvings(self, alphas: Floats, count: int | None) -> Halvings | None:
+        pool = self.pool
         if count is None:
             count = min(MOST_DRAWS, _SCORES_TO_REPLAY // self.scored.scores.size)
             count = count if count >= _FEWEST_HALVINGS else 0
         # A validation's two halves are from different places, and must not be mixed.
         if not count or not pool.measured.all():
-            return Figures(fixed, None)
+            return None
         draws = halvings(pool.cases["group"].to_numpy(), count, self.about.seed)
         again = replay(self.promise, self.scored, self.scored, draws, alphas)
         spreads = map(Spread.of, (again.coverage, again.set_size, again.class_coverage))
-        return Figures(fixed, Halvings(count, *spreads))
+        return Halvings(count, *spreads)
 
     @cached_property
     def resampled(self) -> Replays:

@@ -1,0 +1,96 @@
+"""`uqcore benchmark`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import pandas as pd
+import typer
+from typer import Argument, Option
+
+from uqcore.cli import options
+from uqcore.cli.output import print_table, printable
+from uqcore.errors import UserError, unknown
+from uqcore.pipeline.benchmark import EVERY, BenchmarkRun
+from uqcore.pipeline.grids import Grid, grid_named
+from uqcore.pipeline.reporter import Terminal
+from uqcore.pipeline.settings import Settings
+from uqcore.present.benchmark_tables import NOTE, grid_files, results, wide
+from uqcore.present.printed.tables import as_latex, as_markdown
+from uqcore.present.wording import CALIBRATIONS
+from uqcore.stats.metrics import METRICS
+from uqcore.store.cache import Cache, file_name
+from uqcore.study.comparison import SET_FIGURES
+from uqcore.study.spreadsheet import as_csv
+
+
+def benchmark(
+    grid: Annotated[str, Argument(help="uncertainty, medmnist, or a .toml file of your own.")],
+    data: Annotated[
+        Path | None, Option(metavar="DIR", help="Where the published data sets lie.")
+    ] = None,
+    download: Annotated[
+        bool, Option("--download", help="Fetch the open ones that are missing: many GB.")
+    ] = False,
+    backbone: Annotated[
+        list[str] | None, Option(help="Run these in place of the grid's. Repeatable.")
+    ] = None,
+    size: Annotated[
+        int | None, Option(help="MedMNIST's image size. Default: the largest at hand.")
+    ] = None,
+    out: Annotated[Path, Option(metavar="DIR", help="Where the tables go.")] = Path(
+        "benchmark-results"
+    ),
+    limit: options.Limit = None,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    precision: options.Precision = "auto",
+    replace: options.Replace = False,
+    cache: options.CacheFolder = None,
+) -> None:
+    """Run a grid of backbones and data sets on what is available, and write its tables."""
+    chosen, store = _checked(grid_named(grid)), Cache.at(cache)
+    with Terminal() as terminal:
+        settings = Settings(
+            store,
+            terminal,
+            limit=limit,
+            seed=seed,
+            device=device,
+            precision=precision,
+            replace=replace,
+        )
+        skipped = BenchmarkRun(chosen, settings, data, backbone or (), download, size).run()
+    for skip in skipped:
+        what = " with ".join(name for name in (skip.dataset, skip.backbone) if name != EVERY)
+        line = f"Skipped {what}: {skip.reason}"
+        typer.echo(printable(line), err=True)
+    if not grid_files(store, chosen):
+        raise UserError("Nothing could be run. Give --data DIR, or --download.")
+    table = results(store, chosen)
+    shown = wide(table)
+    print_table(list(shown.columns), shown.to_numpy().tolist())
+    typer.echo(NOTE)
+    left_out = pd.DataFrame(map(asdict, skipped), columns=["dataset", "backbone", "reason"])
+    texts = {".csv": as_csv(table), ".md": as_markdown(shown, NOTE), ".tex": as_latex(shown, NOTE)}
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        for ending, text in (texts | {"-skipped.csv": as_csv(left_out)}).items():
+            (out / (file_name(chosen.name) + ending)).write_text(text, "utf-8", newline="")
+    except OSError as error:
+        raise UserError(
+            f"Cannot write in {out}: {error.strerror}. Choose another --out."
+        ) from error
+    typer.echo(f"The tables are in {out}.", err=True)
+
+
+def _checked(grid: Grid) -> Grid:
+    for kind, given, known in (
+        ("calibration", grid.calibrations, CALIBRATIONS),
+        ("figure", grid.figures, (*METRICS, *SET_FIGURES)),
+        ("method", grid.methods, ("lac", "raps", "aps")),
+    ):
+        for name in given:
+            if name not in known:
+                raise unknown(kind, name, known)
+    return grid

@@ -1,0 +1,51 @@
+"""Choosing what the Benchmark page ranks."""
+
+from uqcore.dashboard import memory
+from uqcore.dashboard.library import current_cache
+from uqcore.dashboard.notices import notice
+from uqcore.dashboard.selection import control_row, slot, stored_files
+from uqcore.present import wording as say
+from uqcore.present.compare import FIGURES
+from uqcore.present.leaderboard import Board
+from uqcore.stats.metrics import METRICS
+from uqcore.store.cache import StudyFile
+from uqcore.study.benchmark.scores import current
+from uqcore.study.comparison import SET_FIGURES
+
+_OWN, _SYNTHETIC = "Your own studies", "Synthetic studies"
+
+
+def _scope(file: StudyFile) -> str:
+    """A benchmark's data sets are named `benchmark/set`. Synthetic ones never mix with real."""
+    benchmark, slash, _ = file.dataset.partition("/")
+    return _SYNTHETIC if file.about.synthetic else benchmark if slash else _OWN
+
+
+def choose_board() -> tuple[Board, str]:
+    """The board, and the figure to rank by."""
+    stored = current(stored_files())
+    fitted = [file for file in stored if "kind" not in file.about.origin] or stored
+    scopes = sorted(
+        {_scope(file) for file in fitted}, key=lambda s: (s == _SYNTHETIC, s == _OWN, s)
+    )
+    row = control_row()
+    with slot(row):
+        scope = memory.choose("Studies", "scope", scopes)
+    files = tuple(file for file in fitted if _scope(file) == scope)
+    with slot(row):
+        figures = [*METRICS, *SET_FIGURES]
+        figure = memory.choose("Rank by", "figure", figures, "auroc", lambda f: FIGURES[f][0])
+    with slot(row):
+        heads = list(dict.fromkeys(head for file in files for head in file.about.tune_nll))
+        head = memory.choose("Calibration", "calibration", heads, describe=say.calibration_name)
+    with slot(row):
+        method = memory.choose(
+            "Method", "method", ["lac", "raps", "aps"], None, say.METHODS.__getitem__
+        )
+    if scope == _SYNTHETIC:
+        notice(say.SYNTHETIC, "warning")
+    if scope == "medmnist" and (count := len({file.dataset for file in files})) < 12:
+        notice(
+            f"These are {count} of MedMNIST's twelve sets: the means are not the paper's.", "remark"
+        )
+    return Board(current_cache(), files, head, method), figure

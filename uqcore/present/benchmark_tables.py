@@ -1,0 +1,78 @@
+"""A benchmark's results as tables for files and the terminal."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from uqcore.pipeline.grids import Grid
+from uqcore.present import wording as say
+from uqcore.stats.curves import DEFAULT_ALPHA
+from uqcore.store.cache import Cache, StudyFile
+from uqcore.study.benchmark.published import PAPER, published
+from uqcore.study.benchmark.scores import Entry, by_backbone, current, entry_of, mean_score, step_of
+from uqcore.study.comparison import SET_FIGURES
+
+KEYS = ["dataset", "backbone", "calibration", "source"]
+PUBLISHED = "published, not measured"
+NOTE = (
+    f"Brackets hold 95% bootstrap intervals. Coverage and set size are at α = {DEFAULT_ALPHA}. "
+    f"Published rows are from “{PAPER}”, under its own splits."
+)
+
+
+def grid_files(cache: Cache, grid: Grid) -> list[StudyFile]:
+    return current([file for row in grid.rows for file in cache.readable(grid.dataset(row))[0]])
+
+
+def _source(entries: list[Entry]) -> str:
+    marks = {
+        "synthetic data": any(own.about.synthetic for own in entries),
+        "pre-trained on the test data": any(own.saw_the_data for own in entries),
+    }
+    return ", ".join(["measured", *filter(marks.get, marks)])
+
+
+def _groups(
+    grid: Grid, entries: list[Entry], calibration: str
+) -> Iterator[tuple[str, list[Entry]]]:
+    for entry in entries:
+        if calibration in entry.heads:
+            yield entry.about.dataset.removeprefix(f"{grid.name}/"), [entry]
+    for own in by_backbone(entries, calibration).values():
+        yield f"mean of {len(own)} of {len(grid.rows)} sets", own
+
+
+def results(cache: Cache, grid: Grid) -> pd.DataFrame:
+    """One row for each figure. Published ones come with each data set that we measured."""
+    rows, files, step = [], grid_files(cache, grid), step_of(DEFAULT_ALPHA)
+    for method in grid.methods:
+        entries = [entry_of(cache, file, method) for file in files]
+        figures = [f for f in grid.figures if f in SET_FIGURES or method == grid.methods[0]]
+        for head in grid.calibrations:
+            for dataset, own in _groups(grid, entries, head):
+                for figure in figures:
+                    name = f"{figure}_{method}" if figure in SET_FIGURES else figure
+                    found = mean_score(own, head, figure, step).interval
+                    rows.append([dataset, own[0].about.backbone, head, _source(own), name, *found])
+    ours = pd.DataFrame(rows, columns=[*KEYS, "metric", "value", "low", "high"])
+    names = {f.about.known_as: f.dataset.removeprefix(f"{grid.name}/") for f in files}
+    theirs = published().assign(dataset=published()["dataset"].map(names), source=PUBLISHED)
+    theirs = theirs[
+        theirs["metric"].isin(grid.figures) & theirs["calibration"].isin(grid.calibrations)
+    ]
+    table = pd.concat([ours, theirs.dropna(subset="dataset")[ours.columns]], ignore_index=True)
+    order = [pd.factorize(table[key])[0] for key in ("backbone", "dataset")]
+    is_mean = ~table["dataset"].isin([row.name for row in grid.rows])
+    return table.iloc[np.lexsort(np.array([*order, is_mean]))].reset_index(drop=True)
+
+
+def wide(table: pd.DataFrame) -> pd.DataFrame:
+    """A column for each figure, with its interval."""
+    numbers = table[["value", "low", "high"]].to_numpy()
+    texts = [
+        say.decimal(v, 3) if np.isnan(a) else say.with_interval(v, a, b) for v, a, b in numbers
+    ]
+    cells = table.assign(text=texts).pivot_table("text", KEYS, "metric", "first", sort=False)
+    in_order = cells.reindex(pd.MultiIndex.from_frame(table[KEYS].drop_duplicates()))
+    return in_order.fillna(say.NOTHING).reset_index().rename_axis(columns=None)

@@ -1,0 +1,97 @@
+"""What a benchmark needs of each study, small enough to keep hundreds in memory."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from uqcore.stats.arrays import Floats
+from uqcore.stats.bootstrap import percentile_interval
+from uqcore.stats.curves import ALPHA_GRID
+from uqcore.stats.intervals import Estimate
+from uqcore.store.cache import Cache, StudyFile
+from uqcore.store.records import About
+from uqcore.study import Rule, Study
+from uqcore.study.comparison import SET_FIGURES
+
+Interval = tuple[float, float, float]
+
+
+@dataclass(frozen=True)
+class Score:
+    """A figure, and its value in each resample."""
+
+    value: float
+    resampled: Floats
+
+    @property
+    def interval(self) -> Interval:
+        return self.value, *percentile_interval(self.resampled)
+
+
+@dataclass(frozen=True)
+class HeadScores:
+    metrics: dict[str, Score]
+    curves: dict[str, Estimate]
+    resampled: dict[str, Floats]
+
+    def of(self, figure: str, step: int) -> Score:
+        """`step` places α on the grid. Coverage and set size resample both halves."""
+        if figure not in SET_FIGURES:
+            return self.metrics[figure]
+        return Score(float(self.curves[figure].value[step]), self.resampled[figure][:, step])
+
+
+@dataclass(frozen=True)
+class Entry:
+    about: About
+    heads: dict[str, HeadScores]
+
+    @property
+    def saw_the_data(self) -> bool:
+        return self.about.known_as.partition("_")[0] in self.about.model.get("has_seen", ())
+
+
+def step_of(alpha: float) -> int:
+    return int(abs(ALPHA_GRID - alpha).argmin())
+
+
+@lru_cache(maxsize=256)
+def entry_of(cache: Cache, file: StudyFile, method: str) -> Entry:
+    study, heads = Study(cache, file), {}
+    for name in study.calibrations:
+        sets = study.sets(name, Rule("lac" if study.about.multi_label else method))
+        values, again = sets.head.metrics, sets.head.replicates
+        heads[name] = HeadScores(
+            {metric: Score(values[metric], again[metric]) for metric in values},
+            {figure: getattr(sets.fixed, figure) for figure in SET_FIGURES},
+            {figure: getattr(sets.resampled, figure).astype(np.float32) for figure in SET_FIGURES},
+        )
+    return Entry(study.about, heads)
+
+
+def current(files: Sequence[StudyFile]) -> list[StudyFile]:
+    """Of each data set, the studies that have the latest one's cases."""
+    by_age = sorted(files, key=lambda file: file.about.created)
+    latest = {file.dataset: file.about.fingerprint for file in by_age}
+    return [file for file in files if file.about.fingerprint == latest[file.dataset]]
+
+
+def mean_of(scores: Sequence[Score]) -> Score:
+    """Data sets are independent, so their resamples can be averaged in step."""
+    count = min(len(score.resampled) for score in scores)
+    resampled = np.mean([score.resampled[:count] for score in scores], axis=0, dtype=np.float64)
+    return Score(float(np.mean([score.value for score in scores])), np.asarray(resampled))
+
+
+def by_backbone(entries: Sequence[Entry], calibration: str) -> dict[str, list[Entry]]:
+    groups: dict[str, list[Entry]] = {}
+    for entry in entries:
+        if calibration in entry.heads:
+            groups.setdefault(entry.about.backbone, []).append(entry)
+    return groups
+
+
+def mean_score(entries: Sequence[Entry], calibration: str, figure: str, step: int) -> Score:
+    return mean_of([entry.heads[calibration].of(figure, step) for entry in entries])
