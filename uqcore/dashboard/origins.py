@@ -54,7 +54,7 @@ def request_of(about: About) -> Request:
         raise UserError(_IMPORTED)
     try:
         _, verb, *words = shlex.split(about.command)
-        request = {"source": words.pop(0)} if verb == "run" else {}
+        request: Request = {"source": words.pop(0)} if verb == "run" else {}
         request |= _flags(words)
     except (ValueError, IndexError) as error:
         raise UserError(_ONLY_BY_COMMAND) from error

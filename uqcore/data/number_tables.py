@@ -71,7 +71,7 @@ class NumberTable(ABC):
             yield found[keep], values.reshape(len(columns), -1).T[keep]
 
     def refuse_cell(self, row: int, column: str, remedy: str) -> UserError:
-        cell = self._as_text([column], keep_empty=True).at[row, column]
+        cell = str(self._as_text([column], keep_empty=True).at[row, column])
         held = f"has '{cell}'" if cell else "has no value"
         return UserError(f"Row {row} of {self.title} {held} in the column '{column}'. {remedy}")
 

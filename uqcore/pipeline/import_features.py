@@ -45,7 +45,7 @@ def read(source: Source, table: NumberTable, columns: list[str], settings: Setti
         hashes[row] = content_hash(vector)
         if count % 1024 == 0:
             settings.reporter.progress(f"Checking {table.title}", count, len(rows))
-    note = f"{len(columns):,} features were imported from {table.title}: {listing(columns, 6)}."
+    note = f"{len(columns):,} features were imported from {table.title} ({listing(columns, 6)})."
     source = replace(
         source, cases=source.cases.assign(numbers=rows.map(hashes)), notes=(*source.notes, note)
     )

@@ -96,7 +96,7 @@ def _standing_alone(
     cases = source.cases
     empty = cases["numbers"] == ""
     # An export has no outputs for tuning cases. Any other gap could hide the hardest cases.
-    excused = (cases["split"] == "val") & empty[cases["split"] == "val"].all()
+    excused = (cases["split"] == "val") & bool(empty[cases["split"] == "val"].all())
     if (gaps := cases["row"][empty & ~excused]).size:
         column = next(iter(by_class.values()))
         raise table.refuse_cell(int(gaps.min()), column, "Every held-out case needs its outputs.")
@@ -136,7 +136,13 @@ def study_of(
         scored = linear.log_probabilities(on_pool, False)
         heads[name] = Head(linear, parameters, raps, tuned, scored, {}, {})
         tune_nll[name] = mean_nll(np.fmax(tuned, _LEAST_LOG), truth, False)
-    if warning:
+    warnings = [warning] if warning else []
+    if ruled_out := np.isneginf(on_pool[truth_of(source)[in_role(source, *POOL)]]).sum():
+        warnings.append(
+            f"The true class has probability zero in {ruled_out} held-out cases, so the NLL is "
+            "infinite. If the probabilities were rounded, import logits or more digits."
+        )
+    for warning in warnings:
         settings.reporter.warn(warning)
     return assemble(
         source,
@@ -146,5 +152,5 @@ def study_of(
         neighbours=None,
         tune_nll=tune_nll,
         device="cpu",
-        warnings=(warning,) if warning else (),
+        warnings=tuple(warnings),
     )

@@ -144,7 +144,7 @@ def _complete(source: Source, title: str, outputs: bool) -> Source:
     cases = source.cases
     absent, tune = cases["numbers"] == "", cases["role"] == "tune"
     if outputs:
-        absent &= (cases["role"] != "train") & ~(tune & absent[tune].all())
+        absent &= (cases["role"] != "train") & ~(tune & bool(absent[tune].all()))
     elif not (cases["role"] == "train").any():
         raise UserError(
             f"'{source.name}' was made from a model's outputs, and has no training cases for "
