@@ -8,9 +8,10 @@ from uqcore.dashboard.library import drawn, found_cases
 from uqcore.dashboard.live import alpha_slider, panel
 from uqcore.dashboard.selection import choose_view, other_backbones
 from uqcore.present.cases import crosstab, gallery, one_case
+from uqcore.present.wording import missable
 
 view = choose_view()
-alpha = alpha_slider(view.about.unit)
+alpha = alpha_slider(missable(view.about))
 wanted = case_list.choose_filter(view)
 rows = found_cases(view, alpha, wanted)
 clicked = partial(case_list.follow_click, view)

@@ -8,11 +8,12 @@ from uqcore.dashboard.report_button import report_button
 from uqcore.dashboard.rivals import choose_rivals
 from uqcore.dashboard.selection import choose_view
 from uqcore.present.compare import comparison, disagreement
+from uqcore.present.wording import missable
 
 leave_for_case()
 view = choose_view()
 views = [view, *choose_rivals(view)]
-alpha = alpha_slider(view.about.unit)
+alpha = alpha_slider(missable(view.about))
 panel(drawn(comparison, views), "comparison")
 panel(drawn(disagreement, views, alpha), "disagreement", open_in_cases)
 report_button(views)

@@ -7,10 +7,11 @@ from uqcore.dashboard.live import alpha_slider, panel
 from uqcore.dashboard.report_button import report_button
 from uqcore.dashboard.selection import choose_view
 from uqcore.present.explore import explore
+from uqcore.present.wording import missable
 
 leave_for_case()
 view = choose_view()
-alpha_slider(view.about.unit)
+alpha_slider(missable(view.about))
 panel(drawn(explore, view), "explore", open_in_cases)
 report_button([view])
 prepare_next(view)

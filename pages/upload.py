@@ -8,6 +8,7 @@ from uqcore.dashboard.mistakes import shown_in_place
 from uqcore.dashboard.selection import choose_view
 from uqcore.dashboard.uploads import choose_image, choose_second, pick_example, predictions
 from uqcore.present.upload import examples, opinions
+from uqcore.present.wording import missable
 
 st.html(STATIC / "upload.css")
 view = choose_view()
@@ -21,6 +22,6 @@ with st.container(key="reading"), shown_in_place():
     if image:
         found = predictions(image, views)
 if found:
-    alpha_slider(view.about.unit)
+    alpha_slider(missable(view.about))
     # Not through `drawn`, whose cache is shared by all tabs and outlives this one.
     panel(opinions(found), "opinions")

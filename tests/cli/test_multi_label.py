@@ -38,11 +38,13 @@ def test_reports_give_each_finding_its_own_metrics(cli, study, tmp_path):
     has = table["label"].str.contains("Effusion")
     expected = f"{roc_auc_score(has, table['probability:Effusion']):.3f}"
     text = cli("report", "chestmnist").out
-    assert re.search(r"^Effusion +\S+ +\S+ +(\S+)", text, re.M)[1] == expected
+    assert re.search(r"^Effusion +(\S+)", text, re.M)[1] == expected
     assert "no finding flagged" in text
     assert not ONE_LABEL_TALK.search(text)
     assert cli("report", "chestmnist", "--html", tmp_path / "r.html", "--images").code == 0
-    [shown] = Page((tmp_path / "r.html").read_text()).named("finding-metrics", "table")
+    page = Page((tmp_path / "r.html").read_text())
+    assert not ONE_LABEL_TALK.search(" ".join(page.root.find(".//body").itertext()))
+    [shown] = page.named("finding-metrics", "table")
     name, count, auroc, *_ = rows(shown)[3]
     assert (name, count, auroc.split()[0]) == ("Effusion", str(has.sum()), expected)
 

@@ -6,12 +6,12 @@ from typing import Any
 import typer
 
 from uqcore.cli.output import print_table, printable, with_range
-from uqcore.stats.metrics import METRICS
 from uqcore.stats.summary import FEWEST_TO_TELL
 
 Row = dict[str, Any]
 
 _HEADLINE_METRICS = ("accuracy", "auroc", "ece")
+_FINDING_METRICS = ("auroc", "auprc", "balanced_accuracy", "mcc", "ece")
 _LABEL_SETS = ("empty sets", "single-label sets", "larger sets")
 _FINDING_SETS = ("no finding flagged", "one finding flagged", "several flagged")
 
@@ -83,9 +83,12 @@ def print_report(rows: Sequence[Row], held_out_images: int) -> None:
 def _print_findings(row: Row, images: str) -> None:
     typer.echo(f"\nEach finding on its own, on {images}, with calibration {row['calibration']}:")
     print_table(
-        ["finding", *METRICS],
+        ["finding", *_FINDING_METRICS],
         [
-            [name, *("-" if own[metric] is None else f"{own[metric]:.3f}" for metric in METRICS)]
+            [
+                name,
+                *(with_range(own[m], row["finding_intervals"][name][m]) for m in _FINDING_METRICS),
+            ]
             for name, own in row["finding_metrics"].items()
         ],
     )

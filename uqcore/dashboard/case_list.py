@@ -6,6 +6,7 @@ from uqcore.dashboard import memory
 from uqcore.dashboard.notices import notice
 from uqcore.dashboard.selection import CASE_FILTERS, control_row, page_file, slot
 from uqcore.present import cases as words
+from uqcore.present import wording as say
 from uqcore.present.view import View
 from uqcore.present.wording import counted
 from uqcore.stats.arrays import Ints
@@ -30,10 +31,12 @@ def choose_filter(view: View) -> Filter:
         with slot(row):
             return memory.typed(label, name, _POSITION)
 
-    truth = one_of("True class", "truth", classes)
-    holds = one_of("Label in the set", "holds", classes, ("set",))
-    size = one_of("Set size", "size", words.SIZES, ("set",))
-    outcome = one_of("Right answer", "outcome", words.OUTCOMES, ("set",))
+    terms = say.terms(view.about)
+    truth = one_of(f"True {terms.kind}", "truth", classes)
+    holds = one_of(f"{terms.label.capitalize()} {terms.inside}", "holds", classes, ("set",))
+    size = one_of("Set size", "size", words.size_names(view.about), ("set",))
+    answer = "True findings" if view.about.multi_label else "Right answer"
+    outcome = one_of(answer, "outcome", words.OUTCOMES, ("set",))
     patient = typed("Patient", "patient") if view.about.patients else ""
     file = typed("File name", "file")
     with slot(row):

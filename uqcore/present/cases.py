@@ -27,9 +27,6 @@ def size_names(about: About | None = None) -> dict[str, str]:
     return dict(zip(SIZE_KEYS, say.terms(about).sizes, strict=True))
 
 
-SIZES = size_names()
-
-
 def set_name(key: str, classes: Sequence[str]) -> str:
     if key == OTHER_SETS:
         return "Other sets"

@@ -28,6 +28,16 @@ _UNDECIDED = (Verdict.SAME, Verdict.UNCLEAR)
 Contrasts = dict[tuple[int, str], Contrast]
 
 
+def _words(view: View, figure: str) -> tuple[str, str]:
+    """Its name and its tooltip."""
+    terms = say.terms(view.about)
+    of_sets = {
+        "coverage": (terms.coverage, terms.coverage_tip),
+        "set_size": (terms.set_size, SIZE_TIP),
+    }
+    return of_sets.get(figure) or say.metric_words(figure, view.about)
+
+
 def _figures(views: Sequence[View]) -> list[str]:
     shared = set.intersection(*(set(view.sets.head.metrics) for view in views))
     return [figure for figure in FIGURES if figure in SET_FIGURES or figure in shared]
@@ -71,7 +81,8 @@ def _table(views: Sequence[View], contrasts: Contrasts) -> Table:
         headings += [Cell(view.name, colour=view.colour), *["… against the first"] * bool(place)]
     rows: list[list[Live | Cell]] = []
     for figure in _figures(views):
-        rows.append([Cell(FIGURES[figure][0], tip=FIGURES[figure][1])])
+        name, tip = _words(views[0], figure)
+        rows.append([Cell(name, tip=tip)])
         for place, view in enumerate(views):
             rows[-1].append(_in_text(_estimate(view, figure), figure))
             if place:
@@ -91,7 +102,9 @@ def _summary(views: Sequence[View], place: int, contrasts: Contrasts) -> Text:
             for verdict in (Verdict.BETTER, Verdict.WORSE)
             if (
                 names := [
-                    say.mid_sentence(FIGURES[f][0]) for f in verdicts if verdicts[f] == verdict
+                    say.mid_sentence(_words(views[0], f)[0])
+                    for f in verdicts
+                    if verdicts[f] == verdict
                 ]
             )
         ]
@@ -109,10 +122,10 @@ def comparison(views: Sequence[View]) -> list[Block]:
     contrasts = _contrasts(views)
     reliability = replace(reliability_chart(views), name="reliability-compared")
     charts = [
-        Section(FIGURES[figure][0], [replace(chart, name=f"{chart.name}-compared")], tip)
-        for figure, chart, tip in (
-            ("coverage", coverage_chart(views), COVERAGE_TIP),
-            ("set_size", set_size_chart(views), SIZE_TIP),
+        Section(title, [replace(chart, name=f"{chart.name}-compared")], tip)
+        for title, tip, chart in (
+            (*_words(views[0], "coverage"), coverage_chart(views)),
+            (*_words(views[0], "set_size"), set_size_chart(views)),
         )
     ]
     rules = (

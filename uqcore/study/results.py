@@ -86,6 +86,13 @@ def report_row(sets: Sets, alpha: float, halvings: int | None = None) -> dict[st
             name: {metric: number(head.metrics[f"{metric}:{k}"]) for metric in METRICS}
             for k, name in classes
         }
+        row["finding_intervals"] = {
+            name: {
+                metric: list(map(number, percentile_interval(head.replicates[f"{metric}:{k}"])))
+                for metric in METRICS
+            }
+            for k, name in classes
+        }
     return row
 
 

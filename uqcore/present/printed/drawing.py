@@ -112,7 +112,7 @@ def bars_figure(block: Bars) -> Figure:
     [key["Aim"]] = axes.plot(aim, places, "|", color=_INK, markersize=11, markeredgewidth=1.6)
     axes.set_yticks(places, names)
     axes.set(xlim=(0, 1.01), ylim=(len(names) - 0.5, -0.5))
-    _label(axes.xaxis, Axis("Right answer in the set", 0, 1, percent=True))
+    _label(axes.xaxis, Axis("In the set", 0, 1, percent=True))
     axes.grid(axis="x")
     figure.legend(list(key.values()), list(key), loc="outside lower center", ncols=len(key))
     return figure
