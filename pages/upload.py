@@ -5,6 +5,7 @@ import streamlit as st
 from uqcore.dashboard.library import drawn
 from uqcore.dashboard.live import STATIC, alpha_slider, panel
 from uqcore.dashboard.mistakes import shown_in_place
+from uqcore.dashboard.notices import notice
 from uqcore.dashboard.selection import choose_view
 from uqcore.dashboard.uploads import choose_image, choose_second, pick_example, predictions
 from uqcore.present.upload import examples, opinions
@@ -12,6 +13,8 @@ from uqcore.present.wording import missable
 
 st.html(STATIC / "upload.css")
 view = choose_view()
+if not view.about.model:
+    notice("This study was imported, so it can answer only for its own images.", "remark")
 for_image, for_second = st.columns([4, 1])
 with for_image:
     image = choose_image(view.study)

@@ -7,6 +7,7 @@ from uqcore.stats.bootstrap import bootstrap
 from uqcore.stats.conformal import p_values
 from uqcore.stats.curves import curves
 from uqcore.stats.metrics import evaluate
+from uqcore.stats.planning import plan
 from uqcore.stats.temperature import fit_temperature
 from uqcore.study import Study, open_study
 
@@ -19,6 +20,7 @@ __all__ = [
     "fit_temperature",
     "open_study",
     "p_values",
+    "plan",
     "read_image",
     "run",
 ]

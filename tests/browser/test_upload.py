@@ -13,7 +13,6 @@ from tests.pipeline.builders import CLASSES, ROOT
 from tests.pipeline.new_images import STRIPES, another_file
 from uqcore.dashboard import selection, uploads  # noqa: F401 - it sets the spool's size
 from uqcore.pipeline.study_model import StudyModel
-from uqcore.study import Rule
 
 PAGE = "/upload?backbone=pixel-baseline&calibration=temperature"
 
@@ -85,7 +84,7 @@ def page(served_cache, monkeypatch):
 def test_the_subgroup_is_asked_for_and_no_choice_embeds_again(page, tiles, monkeypatch):
     calls, embed = [], StudyModel.embed
     monkeypatch.setattr(StudyModel, "embed", lambda *given: calls.append(1) or embed(*given))
-    monkeypatch.setattr(selection, "choose_rule", lambda *_: Rule(calibrate_by="site"))
+    page.query_params.update(by="site", apart="1")
 
     def shown():
         assert not page.exception

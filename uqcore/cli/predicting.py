@@ -148,7 +148,7 @@ def _print_text(
     lines = [f"{study.dataset}: {model}, alpha {alpha:g}"]
     for file, own in found:
         lines += ["", str(file), *(f"  {line}" for line in _answer_lines(study, alpha, own))]
-    lines += ["", say.guarantee(study.about, sets.rule.per_class)]
+    lines += ["", say.guarantee(study.about, sets.rule)]
     lines += [upload.NOT_SAFE] * any(own.familiar for _, own in found)
     typer.echo("\n".join(map(printable, [*lines, say.RESEARCH_ONLY])))
 

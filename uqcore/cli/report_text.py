@@ -65,8 +65,8 @@ def print_report(rows: Sequence[Row], held_out_images: int) -> None:
     print_table(["", "n", *heads], lines)
     for name, lack in first["too_few"].items():
         typer.echo(
-            f"{printable(name)} is in every set: it has {lack['has']} calibration {units}, "
-            f"and this level needs {lack['needs']}."
+            f"{printable(name)} is in every set: this level needs {lack['needs']} calibration "
+            f"{units}, and it has {lack['has']}."
         )
     if findings:
         _print_findings(next((row for row in rows if row["recommended"]), first), images)

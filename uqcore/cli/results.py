@@ -8,6 +8,7 @@ import typer
 from typer import Option
 
 from uqcore.cli import options
+from uqcore.cli.guarantee_text import print_details
 from uqcore.cli.output import print_json
 from uqcore.cli.report_files import Wanted, write_file
 from uqcore.cli.report_text import print_report
@@ -16,9 +17,10 @@ from uqcore.pipeline.reporter import Terminal
 from uqcore.present.view import View
 from uqcore.stats.curves import DEFAULT_ALPHA
 from uqcore.study import Rule, Study, open_studies, open_study
-from uqcore.study.results import report_row
+from uqcore.study.details import full_row
 from uqcore.study.spreadsheet import as_csv
 from uqcore.study.study import recommended_file
+from uqcore.study.triage import alpha_for_review
 
 Model = tuple[Study, str | None]
 """A study and one of its heads, or None where the user named no head."""
@@ -37,6 +39,19 @@ def report(
     per_class: options.PerClass = False,
     must_not_miss: options.MustNotMiss = None,
     calibrate_by: options.CalibrateBy = None,
+    by: Annotated[
+        str | None, Option(metavar="COLUMN", help="Break the figures down by this column.")
+    ] = None,
+    max_review: Annotated[
+        float | None,
+        Option(
+            metavar="SHARE",
+            help="In place of --alpha: the safest α that sends at most this share for review.",
+        ),
+    ] = None,
+    halvings: Annotated[
+        int | None, Option(min=0, metavar="N", help="Halvings to average over. Default: up to 200.")
+    ] = None,
     as_json: options.AsJson = False,
     html: Annotated[
         Path | None, Option(metavar="FILE", help="Write a report that opens offline and prints.")
@@ -59,24 +74,40 @@ def report(
         models, faults = _named_models(name, model, cache), list[str]()
     else:
         found, faults = open_studies(name, backbone, cache=cache)
+        if max_review is not None:
+            best = recommended_file([study.file for study in found])
+            found = [study for study in found if study.file is best]
         models = [(study, calibration) for study in found]
     _warn([study for study, _ in models], faults)
     if wanted:
         ordered = models if model else _recommended_first(models)
-        views = [View(study, study.calibration_named(head), rule, alpha) for study, head in ordered]
+        if max_review is not None:
+            study, head = ordered[0]
+            alpha = alpha_for_review(study, study.sets(head, rule), max_review).alpha
+            Terminal().note(f"α = {alpha:g}, chosen on the tune cases of {study.backbone}.")
+        views = [
+            View(study, study.calibration_named(head), rule, alpha, by) for study, head in ordered
+        ]
         wanted.write(views, faults)
     if wanted and not as_json:
         return
     reports: dict[Study, list[dict[str, Any]]] = {}
     for study, chosen in models:
-        heads = [chosen] if chosen else study.calibrations
-        rows = [report_row(study.sets(head, rule), alpha) for head in heads]
+        # Each head would find another α, and the columns of a report share one.
+        heads: Sequence[str | None] = (
+            [chosen] if chosen or max_review is not None else list(study.calibrations)
+        )
+        rows = [
+            full_row(study, study.sets(head, rule), alpha, halvings, by, max_review)
+            for head in heads
+        ]
         reports.setdefault(study, []).extend(rows)
     if as_json:
         print_json([row for rows in reports.values() for row in rows])
         return
     for study, rows in reports.items():
         print_report(rows, int(study.measured.sum()))
+        print_details(next((row for row in rows if row["recommended"]), rows[0]))
         typer.echo()
 
 

@@ -35,7 +35,9 @@ def prepare_next(view: View) -> None:
 
 def _prepare(view: View, others: list[StudyFile], alpha: float) -> None:
     with suppress(UserError):  # The page that needs the study will say what is wrong with it.
-        rivals = [View(study_of(file), file.about.recommended, view.rule) for file in others]
+        rivals = [
+            View(study_of(file), file.about.recommended, view.rule, by=view.by) for file in others
+        ]
         for own in (view, *rivals):
             drawn(explore, own)
             found_cases(own, alpha, Filter())

@@ -33,4 +33,8 @@ def choose_rivals(view: View) -> list[View]:
             )
     if apart := [f.backbone for f in stored if f.dataset == view.study.dataset and f not in files]:
         notice(f"Not offered, as run on other cases or settings: {in_words(apart)}.", "note")
-    return [View(study_of(models[key][0]), models[key][1], view.rule) for key in chosen if key]
+    return [
+        View(study_of(models[key][0]), models[key][1], view.rule, by=view.by)
+        for key in chosen
+        if key
+    ]

@@ -6,6 +6,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from uqcore.dashboard import memory
+from uqcore.dashboard.guarantee import CHOICES, choose_guarantee
 from uqcore.dashboard.library import current_cache, study_of
 from uqcore.dashboard.notices import notice
 from uqcore.present import wording as say
@@ -18,7 +19,7 @@ from uqcore.study.study import recommended_file
 
 CASE_FILTERS = ("truth", "holds", "size", "outcome", "patient", "file", "set", "page", "case")
 RIVALS = ("second", "third", "fourth")
-OF_ONE_DATASET = ("backbone", "calibration", *CASE_FILTERS, *RIVALS)
+OF_ONE_DATASET = ("backbone", "calibration", *CASE_FILTERS, *RIVALS, *CHOICES)
 """The choices that a new data set resets."""
 
 
@@ -122,7 +123,7 @@ def choose_view() -> View:
     file, calibration = choose_model(row, choose_dataset(row, files))
     rule = choose_rule(row, file)
     mark_if_synthetic(file.about)
-    return View(study_of(file), calibration, rule)
+    return choose_guarantee(row, View(study_of(file), calibration, rule))
 
 
 def other_backbones(view: View) -> list[View]:

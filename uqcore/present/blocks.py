@@ -41,7 +41,7 @@ class Tiles:
 @dataclass(frozen=True)
 class Bar:
     label: str
-    count: str
+    count: Live
     share: Estimate
     target: Floats
     text: list[str]

@@ -1,6 +1,7 @@
 """Held-out cases as pictures with their sets."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -49,6 +50,18 @@ def case_gallery(
         )
         for row, image, picture in zip(rows, cases["image"], pictures, strict=True)
     ]
+    if views[0].rule.is_strict:
+        bounds = [own.sets.floor_and_plain(rows) for own in views]
+        cards = [
+            replace(
+                card,
+                answers=[
+                    replace(own, floor=floor[k], plain_p=plain[k])
+                    for own, (floor, plain) in zip(card.answers, bounds, strict=True)
+                ],
+            )
+            for k, card in enumerate(cards)
+        ]
     return Gallery(cards, study.classes, say.empty_set(study.about), size, name)
 
 

@@ -9,6 +9,7 @@ from uqcore.present.blocks import Block, Cell, Live, Row, Section, Table, Text
 from uqcore.present.cards import case_gallery
 from uqcore.present.case import label_table, similar_section
 from uqcore.present.per_finding import flag_counts
+from uqcore.present.promises import lack_of_evidence
 from uqcore.present.view import View
 from uqcore.store.records import About
 from uqcore.study.cases import OTHER_SETS, Cases, labels_of
@@ -57,7 +58,7 @@ def crosstab(view: View, alpha: float) -> list[Block]:
 
 def gallery(view: View, rows: Sequence[int]) -> list[Block]:
     cards = case_gallery([view], np.array(rows, dtype=np.int64))
-    return [cards, Text(say.guarantee(view.about, view.rule.per_class), "note")]
+    return [*lack_of_evidence(view), cards, Text(say.guarantee(view.about, view.rule), "note")]
 
 
 def one_case(views: Sequence[View], row: int) -> list[Block]:
@@ -74,9 +75,12 @@ def one_case(views: Sequence[View], row: int) -> list[Block]:
     details: list[Block] = [
         Text(whose + role, name="case-facts"),
         labels,
-        Text(say.guarantee(view.about, view.rule.per_class), "note"),
+        Text(say.guarantee(view.about, view.rule), "note"),
     ]
     picture = case_gallery(views, np.array([row]), "large", "case")
     near = study.stored.neighbours
     similar = [similar_section(study, near.similar[row])] if near else []
-    return [Row([picture, Section(view.name, [*details, *similar])], "one-case")]
+    return [
+        *lack_of_evidence(view),
+        Row([picture, Section(view.name, [*details, *similar])], "one-case"),
+    ]

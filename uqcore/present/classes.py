@@ -6,7 +6,7 @@ from uqcore.errors import listing
 from uqcore.present import wording as say
 from uqcore.present.blocks import Bar, Bars, Section, Text
 from uqcore.present.view import View
-from uqcore.stats.arrays import Bools
+from uqcore.stats.arrays import Bools, Ints
 from uqcore.stats.intervals import Estimate
 from uqcore.stats.summary import FEWEST_TO_TELL
 
@@ -18,7 +18,7 @@ def worst_class(view: View) -> list[Text]:
     """A warning where a class falls short of the aim, and a plain remark where none does."""
     warnings, remarks = [], []
     for step, alpha in enumerate(view.alphas):
-        short = view.figures.class_means[:, step] < 1 - alpha - _NOTABLE_SHORTFALL
+        short = view.figures.class_means[:, step] < 1 - view.sets.levels(alpha) - _NOTABLE_SHORTFALL
         sentence = _worst_sentence(view, step) + _thin_classes(view, step, short)
         warnings.append(sentence * bool(short.any()))
         remarks.append(sentence * (not short.any()))
@@ -54,21 +54,23 @@ def _thin_classes(view: View, step: int, short: Bools) -> str:
 def coverage_bar(
     view: View,
     label: str,
-    units: int,
+    units: int | Ints,
     found: Estimate,
     row: int,
     flags: list[str],
     target: np.ndarray,
 ) -> Bar:
-    few = units < FEWEST_TO_TELL
+    """`units` may change with α."""
+    counts = np.broadcast_to(units, len(flags))
+    texts, few = [say.counted(n, view.about.unit) for n in counts.tolist()], counts < FEWEST_TO_TELL
     return Bar(
         label,
-        say.counted(units, view.about.unit),
+        texts[0] if isinstance(units, int) else texts,
         Estimate(found.value[row], found.low[row], found.high[row]),
         target,
         [say.with_span(found, row, step) for step in view.steps],
-        [TOO_FEW if few else flag for flag in flags],
-        faint=few,
+        [TOO_FEW if thin else flag for thin, flag in zip(few, flags, strict=True)],
+        faint=bool(few.all()),
     )
 
 

@@ -11,6 +11,7 @@ from uqcore.present.blocks import Block, Cell, Live, Row, Section, Table, Text
 from uqcore.present.cards import case_gallery
 from uqcore.present.confidence import RELIABILITY_TIP, ece_floors, reliability_chart
 from uqcore.present.coverage import COVERAGE_TIP, SIZE_TIP, basis, coverage_chart, set_size_chart
+from uqcore.present.promises import lack_of_evidence
 from uqcore.present.view import View
 from uqcore.stats.intervals import Estimate
 from uqcore.study.cases import disagreements
@@ -137,6 +138,7 @@ def comparison(views: Sequence[View]) -> list[Block]:
         f"count {say.counted(int(views[0].study.measured.sum()), 'held-out image')}."
     )
     return [
+        *lack_of_evidence(views[0]),
         *(_summary(views, place, contrasts) for place in range(1, len(views))),
         Row(
             [*charts, Section("Can their confidence be believed?", [reliability], RELIABILITY_TIP)]

@@ -73,7 +73,7 @@ def before_and_after(view: View) -> list[View]:
     nll = {name: value for name, value in view.about.tune_nll.items() if name != "none"}
     if view.calibration != "none":
         return [replace(view, calibration="none"), view]
-    return [view, replace(view, calibration=min(nll, key=nll.__getitem__))]
+    return [view, replace(view, calibration=min(nll, key=nll.__getitem__, default="none"))]
 
 
 def confidence_section(view: View) -> Section:

@@ -38,7 +38,7 @@ def basis(view: View) -> Text:
     return Text(
         f"Set on {say.counted(view.sets.calibration_units, f'calibration {unit}')}{which} and "
         f"measured on {say.counted(view.fixed.labelled_units, f'test {unit}')}{which}. "
-        + say.guarantee(view.about, view.rule.per_class),
+        + say.guarantee(view.about, view.rule),
         "note",
     )
 

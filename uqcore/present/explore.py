@@ -1,7 +1,9 @@
 """One model in full."""
 
 from uqcore.present import wording as say
+from uqcore.present.backbones import about_backbone
 from uqcore.present.blocks import Block, Row, Section, Text
+from uqcore.present.by_class import class_calibration_section
 from uqcore.present.cards import case_gallery, sample_of_test_cases
 from uqcore.present.classes import class_section, worst_class
 from uqcore.present.confidence import confidence_section
@@ -13,6 +15,9 @@ from uqcore.present.coverage import (
     shares_section,
 )
 from uqcore.present.per_finding import metrics_section
+from uqcore.present.promises import lack_of_evidence, price
+from uqcore.present.subgroups import subgroup_section
+from uqcore.present.trade import luck_section, steadiness, trade_section
 from uqcore.present.view import View
 from uqcore.store.records import About
 
@@ -23,11 +28,19 @@ def findings(view: View) -> list[Block]:
     return [
         headline(view),
         *worst_class(view),
+        *price(view),
+        *lack_of_evidence(view),
         Row([coverage_section(view), set_size_section(view), shares_section(view)]),
+        *steadiness(view),
         basis(view),
+        *subgroup_section(view),
         Row([class_section(view), confidence_section(view)]),
         *([metrics_section(view)] if view.about.multi_label else []),
     ]
+
+
+def in_depth(view: View) -> list[Block]:
+    return [*trade_section(view), luck_section(view), class_calibration_section(view)]
 
 
 def sample_section(view: View) -> Section:
@@ -37,10 +50,14 @@ def sample_section(view: View) -> Section:
 
 def cautions(about: About) -> list[Block]:
     lines = [Text(warning, "warning") for warning in about.warnings]
-    lines += [Text(note, "note") for note in (*about.notes, about.credit) if note]
-    title = f"About this data set: {say.counted(len(about.warnings), 'caution')}"
+    lines += [
+        Text(note, "note")
+        for note in (*about.notes, about.credit, about_backbone(about.model))
+        if note
+    ]
+    title = f"About this data set and backbone: {say.counted(len(about.warnings), 'caution')}"
     return [Section(title, lines, folded=True)] if lines else []
 
 
 def explore(view: View) -> list[Block]:
-    return [*findings(view), sample_section(view), *cautions(view.about)]
+    return [*findings(view), sample_section(view), *in_depth(view), *cautions(view.about)]

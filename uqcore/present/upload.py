@@ -95,7 +95,7 @@ def _agreement(view: View, first: Prediction, second: Prediction, alpha: float) 
 def _answered(view: View, own: Prediction) -> list[Block]:
     details: list[Block] = [
         label_table(view, own.p, own.log_probabilities),
-        Text(say.guarantee(view.about, view.rule.per_class), "note"),
+        Text(say.guarantee(view.about, view.rule), "note"),
         Text(_provenance(view, own), "note", "provenance"),
     ]
     if own.similar is not None:

@@ -19,6 +19,8 @@ class View:
     rule: Rule = Rule()  # noqa: RUF009 - it is frozen
     alpha: float | None = None
     """None is the slider's whole grid."""
+    by: str | None = None
+    """A column to break the figures down by."""
 
     @cached_property
     def sets(self) -> Sets:

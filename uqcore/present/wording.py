@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from uqcore.stats.intervals import Estimate
 from uqcore.store.records import About
+from uqcore.study import Rule
 
 RESEARCH_ONLY = (
     "uqcore is a research tool, not a medical device. Do not use it to make a diagnosis."
@@ -169,17 +170,26 @@ def empty_set(about: About) -> str:
     )
 
 
-def guarantee(about: About, per_class: bool = False) -> str:
-    unit = about.unit
+def rule_in_words(rule: Rule) -> str:
+    parts = ["every class is held to the aim"] * rule.per_class
+    parts += [
+        f"{name} is missed at most {100 * level:g} times in 100"
+        for name, level in rule.must_not_miss
+    ]
+    parts += [f"each subgroup of {rule.calibrate_by} is held to the aim"] * bool(rule.calibrate_by)
+    return "; ".join(parts)
+
+
+def guarantee(about: About, rule: Rule) -> str:
+    unit, kind = about.unit, terms(about).kind
+    held = [name for name, _ in rule.must_not_miss]
+    scope = f"It says nothing about any one {kind}{f' but {in_words(held)}' if held else ''}."
+    if rule.per_class:
+        scope = f"It holds for each {kind}."
+    if rule.calibrate_by:
+        scope += f" It holds within each subgroup of {rule.calibrate_by}."
+    aim = f"holds on average over {unit}s"
     if about.multi_label:
-        scope = "It holds for each" if per_class else "It says nothing about any one"
-        return (
-            f"The aim is the share of true findings flagged, on average over {unit}s with a "
-            f"finding, like the calibration {unit}s. It is not a probability for one "
-            f"{unit}. {scope} finding."
-        )
-    scope = "It holds within each class." if per_class else "It says nothing about any one class."
-    return (
-        f"The aim holds on average over {unit}s like the calibration {unit}s. It is not a "
-        f"probability for one {unit}. {scope}"
-    )
+        aim = f"is the share of true findings flagged, on average over {unit}s with a finding,"
+    limit = f"It is not a probability for one {unit}."
+    return f"The aim {aim} like the calibration {unit}s. {limit} {scope}"

@@ -19,6 +19,10 @@ class Estimate:
     low: Floats
     high: Floats
 
+    @property
+    def complement(self) -> "Estimate":
+        return Estimate(1 - self.value, 1 - self.high, 1 - self.low)
+
 
 def share_estimate(share: Floats, n: ArrayLike) -> Estimate:
     """Wilson's interval. It errs wide where each of the n units contributes a fraction."""

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaln, xlog1py, xlogy
 
-from uqcore.stats.arrays import Bools, Floats, Ints
+from uqcore.stats.arrays import Bools, Floats, Ints, recount
+from uqcore.stats.bootstrap import percentile_interval, resample_counts
 from uqcore.stats.intervals import Estimate, share_estimate
-from uqcore.stats.metrics import confidence_bins
+from uqcore.stats.metrics import BINS, confidence_bins
+
+_RESAMPLES = 200
 
 
 @dataclass(frozen=True)
@@ -44,3 +47,17 @@ def reliability(confidence: Floats, correct: Bools, units: Ints) -> Reliability:
         confidence=np.bincount(bins, confidence) / images,
         accuracy=share_estimate(np.bincount(bins, correct) / images, bin_units),
     )
+
+
+def equal_count_ece(
+    confidence: Floats, correct: Bools, units: Ints, seed: int
+) -> tuple[float, float, float]:
+    """With its 95% interval. Equal confidences share a bin, and the bins stay as they are."""
+    edges = np.quantile(confidence, np.arange(1, BINS) / BINS, method="inverted_cdf")
+    codes, _, count = recount(units)
+    cells = codes * BINS + np.searchsorted(edges, confidence, side="left")
+    gaps = np.bincount(cells, correct - confidence, count * BINS).reshape(count, BINS)
+    draws = resample_counts(np.arange(count), _RESAMPLES, np.random.default_rng(seed))
+    again = [abs(gaps.T @ own).sum(axis=0) / (np.bincount(codes) @ own) for own in draws]
+    value = abs(gaps.sum(axis=0)).sum() / len(confidence)
+    return float(value), *percentile_interval(np.concatenate(again))

@@ -39,6 +39,14 @@ class SetSummary:
     def single_units(self) -> Ints:
         return np.asarray(self.size_units[0])
 
+    @property
+    def review(self) -> Estimate:
+        return self.single.complement
+
+    @property
+    def single_error(self) -> Estimate:
+        return self.single_correct.complement
+
 
 def summarise(
     p: Floats, truth: Bools, units: Ints, probabilities: Floats, alphas: Floats

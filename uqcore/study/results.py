@@ -41,6 +41,7 @@ def report_row(sets: Sets, alpha: float, halvings: int | None = None) -> dict[st
     shares = {"empty": fixed.empty, "single": fixed.single, "larger": fixed.larger}
     estimates = {"coverage": fixed.coverage, "set_size": fixed.set_size}
     estimates |= shares | {"single_correct": fixed.single_correct}
+    estimates |= {"review": fixed.review, "single_error": fixed.single_error}
     row = {
         "dataset": about.dataset,
         "backbone": about.backbone,

@@ -29,6 +29,10 @@ class Rule:
     ) -> "Rule":
         return cls(method.lower(), per_class, tuple((must_not_miss or {}).items()), calibrate_by)
 
+    @property
+    def is_strict(self) -> bool:
+        return self != Rule(self.method)
+
     def promise(self, about: About) -> Promise:
         if self.method not in METHODS:
             raise unknown("method", self.method, METHODS)

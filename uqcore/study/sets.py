@@ -1,13 +1,13 @@
 """One head's prediction sets under one rule."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from uqcore.stats.arrays import Floats, Ints, as_alphas
 from uqcore.stats.curves import ALPHA_GRID
-from uqcore.stats.guarantees import Scored
+from uqcore.stats.guarantees import Promise, Scored
 from uqcore.stats.resampling import MOST_DRAWS, Replays, Spread, both_halves, halvings, replay
 from uqcore.stats.scores import score
 from uqcore.stats.summary import SetSummary, summarise, worst_class
@@ -40,6 +40,10 @@ class Figures:
     def class_means(self) -> Floats:
         steady = self.halvings
         return steady.class_coverage.mean if steady else self.fixed.class_coverage.value
+
+    @property
+    def mean_size(self) -> Floats:
+        return self.halvings.set_size.mean if self.halvings else self.fixed.set_size.value
 
     def worst_class(self, step: int = 0) -> int | None:
         """The lowest mean over halvings: the lowest of one halving is biased low."""
@@ -143,6 +147,24 @@ class Sets:
             units = len(np.unique(self.calibrating.units[stratum.rows]))
             counts[stratum.labels] = np.minimum(counts[stratum.labels], units)
         return counts
+
+    def subgroup_units(self, count: int) -> Ints:
+        """The calibration units of each subgroup."""
+        own = self.calibrating.take(self.calibrating.truth.any(axis=1))
+        return np.bincount(np.unique(own.units * count + own.subgroups) % count, minlength=count)
+
+    def floor_and_plain(self, rows: Ints) -> tuple[Floats, Floats]:
+        """For held-out cases: the least p-value that each label could get, and its plain one."""
+        own, calibrating = self.scored.take(rows), self.calibrating
+        units = np.where(self.pool.test[rows], -1, own.units)
+        strangest = np.full_like(own.scores, np.nan)  # NaN sorts after every score.
+        together = replace(calibrating, subgroups=np.zeros_like(calibrating.subgroups))
+        return (
+            replace(self.promise, unbroken=False).p_values(
+                calibrating, strangest, own.subgroups, units
+            ),
+            Promise(unbroken=self.promise.unbroken).p_values(together, own.scores, 0 * rows, units),
+        )
 
     def levels(self, alpha: float) -> Floats:
         """The α that each label is held to."""

@@ -11,16 +11,18 @@ import numpy as np
 import pandas as pd
 
 from uqcore.errors import UserError
-from uqcore.stats.arrays import Bools, Ints
+from uqcore.stats.arrays import Bools, Floats, Ints
 from uqcore.stats.bootstrap import percentile_interval
 from uqcore.stats.curves import DEFAULT_ALPHA
+from uqcore.stats.gaps import Breakdown, breakdown
 from uqcore.stats.linear import against_the_rest
-from uqcore.stats.reliability import Reliability, reliability
+from uqcore.stats.reliability import Reliability, equal_count_ece, reliability
 from uqcore.store.cache import Cache, StudyFile
 from uqcore.store.records import Head
 from uqcore.store.study_file import read_study
+from uqcore.study.details import full_row
 from uqcore.study.pool import Part
-from uqcore.study.results import export_table, report_row
+from uqcore.study.results import export_table
 from uqcore.study.rule import Rule, position
 from uqcore.study.sets import Sets
 from uqcore.study.subgroups import Subgroups
@@ -88,17 +90,34 @@ class Study:
 
     def reliability(self, calibration: str | None = None, label: int | None = None) -> Reliability:
         """Of the likeliest label, or of one class's own probability."""
-        rows = self.measured
-        log_probabilities = self.head(calibration).log_probabilities[rows]
-        truth, units = self.pool.truth[rows], self.pool.units[rows]
+        return reliability(*self._stated(calibration, label))
+
+    def equal_count_ece(self, calibration: str | None = None) -> tuple[float, float, float]:
+        return equal_count_ece(*self._stated(calibration, None), self.about.seed)
+
+    def _stated(self, calibration: str | None, label: int | None) -> tuple[Floats, Bools, Ints]:
+        """Each statement's confidence, whether it was true, and its unit."""
+        rows, log_probabilities = self.measured, self.head(calibration).log_probabilities
+        truth, units = self.pool.truth, self.pool.units[rows]
         if label is not None:
-            return reliability(np.exp(log_probabilities[:, label]), truth[:, label], units)
+            return np.exp(log_probabilities[rows, label]), truth[rows, label], units
+        log_probabilities, truth = log_probabilities[rows], truth[rows]
         if self.about.multi_label:
             log_probabilities = against_the_rest(log_probabilities).reshape(-1, 2)
             units = np.repeat(units, truth.shape[1])
             truth = np.stack([~truth.ravel(), truth.ravel()], axis=1)
         answers = np.arange(len(truth)), log_probabilities.argmax(axis=1)
-        return reliability(np.exp(log_probabilities[answers]), truth[answers], units)
+        return np.exp(log_probabilities[answers]), truth[answers], units
+
+    def breakdown(self, sets: Sets, column: str, alphas: Floats) -> tuple[list[str], Breakdown]:
+        """The test cases by the values of a column of the user's table."""
+        names, codes = self.subgroups.of(column)
+        test, subgroups = sets.scored.take(self.pool.test), codes[self.pool.numbers]
+        apart = sets.rule.calibrate_by and np.array_equal(subgroups, sets.scored.subgroups)
+        own = sets.subgroup_units(len(names)) if apart else None
+        return names, breakdown(
+            sets.test_p, test.truth, test.units, subgroups[self.pool.test], len(names), alphas, own
+        )
 
     def thumbnails(self, hashes: Sequence[str]) -> list[bytes | None]:
         """JPEGs. A case may have none."""
@@ -115,10 +134,12 @@ class Study:
         must_not_miss: Mapping[str, float] | None = None,
         calibrate_by: str | None = None,
         halvings: int | None = None,
+        by: str | None = None,
+        max_review: float | None = None,
     ) -> dict[str, Any]:
         """One object of `uqcore report --json`. The default calibration is the recommended one."""
         rule = Rule.of(method, per_class, must_not_miss, calibrate_by)
-        return report_row(self.sets(calibration, rule), alpha, halvings)
+        return full_row(self, self.sets(calibration, rule), alpha, halvings, by, max_review)
 
     def export(
         self,

@@ -48,7 +48,7 @@ function drawBars(parent, { bars, colour }, panel) {
     row.dataset.label = bar.label;
     const words = add(row, "div", "uq-bar-words");
     add(words, "span", "", bar.label).title = bar.label;
-    add(words, "small", "", bar.count);
+    liveText(add(words, "small"), bar.count, panel);
     liveText(add(words, "mark"), bar.flag, panel);
     liveText(add(words, "output"), bar.text, panel).ariaLive = "off";
     const track = add(row, "div", "uq-bar-track");

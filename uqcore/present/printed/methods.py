@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from uqcore.present import wording as say
 from uqcore.present.blocks import Block, Text
 from uqcore.present.view import View
-from uqcore.study.results import too_few
 
 _HEADS = {
     "none": "its probabilities were left as they were",
@@ -27,22 +26,6 @@ def methods(views: Sequence[View]) -> list[Block]:
     first = views[0]
     paragraphs = [_roles(first), *map(_model, views), _sets(first), _ranges(first)]
     return [Text(paragraph) for paragraph in paragraphs]
-
-
-def lack_of_evidence(view: View) -> list[Block]:
-    lacks = too_few(view.sets, float(view.alphas[0]))
-    by_need: dict[int, list[str]] = {}
-    for name, (has, needs) in lacks.items():
-        by_need.setdefault(needs, []).append(f"{name} (has {has})")
-    where = " of its smallest subgroup" * bool(view.rule.calibrate_by)
-    return [
-        Text(
-            f"In every set{where}, because this level needs {needs} calibration "
-            f"{view.about.unit}s: {', '.join(names)}.",
-            "warning",
-        )
-        for needs, names in by_need.items()
-    ]
 
 
 def _roles(view: View) -> str:
@@ -73,7 +56,7 @@ def _model(view: View) -> str:
     how = _HEADS.get(view.calibration, f"it was calibrated by {view.calibration}")
     best = " Of this backbone's heads, it had the lowest NLL on the tune cases."
     return f"{view.name}: {source}; {how}{f' ({chosen})' * bool(chosen)}." + best * (
-        view.calibration == about.recommended
+        view.calibration == about.recommended and len(view.study.tune) > 0
     )
 
 

@@ -12,8 +12,8 @@ from uqcore.present import wording as say
 from uqcore.present.blocks import Block, Section, Table, Text
 from uqcore.present.compare import comparison, comparison_table
 from uqcore.present.confidence import metric_rows
-from uqcore.present.explore import findings, sample_section
-from uqcore.present.printed.methods import lack_of_evidence, methods
+from uqcore.present.explore import findings, in_depth, sample_section
+from uqcore.present.printed.methods import methods
 from uqcore.present.printed.privacy import without_file_names
 from uqcore.present.printed.provenance import data_blocks, versions_table
 from uqcore.present.view import View
@@ -86,6 +86,7 @@ class Report:
         for label, level in rule.must_not_miss:
             words += ["--must-not-miss", f"{label}={level!r}"]
         words += ["--calibrate-by", rule.calibrate_by] if rule.calibrate_by else []
+        words += ["--by", by] if (by := self.views[0].by) else []
         words += [*["--images"] * self.images, "--html", "report.html"]
         words = [*words, "--", name] if name.startswith("-") else [name, *words]
         return shlex.join(["uqcore", "report", *words])
@@ -135,8 +136,8 @@ class Report:
         images = say.counted(int(view.study.measured.sum()), "held-out image")
         table = Table(["", f"On {images} (95% interval)"], metric_rows([view], metrics), "metrics")
         return [
-            *lack_of_evidence(view),
             *findings(view),
+            *in_depth(view),
             Section("All metrics", [table]),
             *([sample_section(view)] if self.images and view.about.has_pictures else []),
         ]
