@@ -44,6 +44,7 @@ function drawAnswer(card, answer, truth, block, panel) {
     else if (answer.is_range && labels.length > 1) {
       const ends = [Math.min(...labels), Math.max(...labels)].map((label) => block.classes[label]);
       add(chips, "span", "uq-range", ends.join(" to "));
+      for (const label of unearned) add(chips, "em", "", `* ${block.classes[label]}`);
     } else drawChips(chips, labels, unearned, truth, block);
   });
 }
