@@ -5,14 +5,15 @@ from pathlib import Path
 import streamlit as st
 
 PAGES = Path(__file__).parent / "pages"
-TITLES = ("Overview", "Explore", "Cases", "Compare", "Upload", "Benchmark", "Data")
+TITLES = ("Overview", "Explore", "Cases", "Compare", "Upload", "New hospital", "Benchmark", "Data")
 
 
 def main() -> None:
     from uqcore.dashboard.shell import run_page
 
     st.set_page_config(page_title="uqcore", layout="wide")
-    pages = [st.Page(PAGES / f"{title.lower()}.py", title=title) for title in TITLES]
+    # A page's file, and so its path, is the last word of its title.
+    pages = [st.Page(PAGES / f"{title.lower().split()[-1]}.py", title=title) for title in TITLES]
     run_page(st.navigation(pages, position="top"))
 
 

@@ -3,6 +3,7 @@
 from uqcore.data.images import read_image
 from uqcore.errors import UserError
 from uqcore.pipeline.run import run
+from uqcore.pipeline.validate import validate
 from uqcore.stats.bootstrap import bootstrap
 from uqcore.stats.conformal import p_values
 from uqcore.stats.curves import curves
@@ -23,4 +24,5 @@ __all__ = [
     "plan",
     "read_image",
     "run",
+    "validate",
 ]

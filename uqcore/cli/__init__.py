@@ -14,6 +14,7 @@ from uqcore.cli import (
     running,
     serving,
     stored,
+    validating,
 )
 from uqcore.errors import UserError
 
@@ -22,6 +23,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "run": running.run,
     "report": results.report,
     "predict": predicting.predict,
+    "validate": validating.validate,
     "export": results.export,
     "benchmark": benchmarking.benchmark,
     "plan": planning.plan,

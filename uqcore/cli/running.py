@@ -8,11 +8,18 @@ from typer import Argument, Option
 from uqcore.backbones.catalogue import DEFAULT_BACKBONE
 from uqcore.cli import options
 from uqcore.cli.report_text import print_overview
+from uqcore.cli.shift_text import print_validations
 from uqcore.data.modalities import MODALITIES
 from uqcore.pipeline.run import run as run_source
+from uqcore.stats.curves import DEFAULT_ALPHA
+from uqcore.study.shift_results import shift_row
 
 Column = Annotated[
     str | None, Option(metavar="COLUMN", help="Of the labels table. Default: found by its name.")
+]
+TestOn = Annotated[
+    str | None,
+    Option(metavar="COLUMN[=VALUE]", help="Hold out one site of the table, or each in turn."),
 ]
 
 
@@ -62,6 +69,7 @@ def run(
     unseen: Annotated[
         bool, Option("--unseen", help="State that your model never trained on these cases.")
     ] = False,
+    test_on: TestOn = None,
     limit: options.Limit = None,
     seed: options.Seed = 0,
     device: options.Device = "auto",
@@ -86,6 +94,7 @@ def run(
         features=features,
         outputs=outputs,
         unseen=unseen,
+        test_on=test_on,
         limit=limit,
         seed=seed,
         device=device,
@@ -93,4 +102,9 @@ def run(
         replace=replace,
         cache=cache,
     )
-    print_overview([study.report(halvings=0) for study in studies])
+    if test_on is None:
+        print_overview([study.report(halvings=0) for study in studies])
+        return
+    for own in dict.fromkeys(study.backbone for study in studies):
+        sites = [study for study in studies if study.backbone == own]
+        print_validations([shift_row(site, site.sets(), DEFAULT_ALPHA) for site in sites])

@@ -16,6 +16,7 @@ from uqcore.pipeline.importing import Import, import_table
 from uqcore.pipeline.reading import open_source
 from uqcore.pipeline.reporter import Reporter, Terminal
 from uqcore.pipeline.settings import Settings
+from uqcore.pipeline.sites import column_and_site, hold_out
 from uqcore.pipeline.studies import DatasetRun
 from uqcore.store.cache import Cache
 from uqcore.study import Study
@@ -40,6 +41,7 @@ def run(
     features: bool | None = None,
     outputs: str | None = None,
     unseen: bool = False,
+    test_on: str | None = None,
     limit: int | None = None,
     seed: int = 0,
     device: str = "auto",
@@ -48,7 +50,10 @@ def run(
     cache: FilePath | None = None,
     progress: bool | Reporter = True,
 ) -> list[Study]:
-    """Embeds, fits and stores a study for each backbone. The arguments are `uqcore run`'s flags."""
+    """Embeds, fits and stores a study for each backbone. The arguments are `uqcore run`'s flags.
+
+    With `test_on`, what is returned is the validation of each held-out site.
+    """
     names = list(dict.fromkeys([backbone] if isinstance(backbone, str) else backbone))
     flags = {
         "name": name,
@@ -96,6 +101,8 @@ def run(
             written = names or [DEFAULT_BACKBONE]
             backbones = backbones_named(written, weights)
             opened = open_source(source, settings, options, name, modality)
+            if test_on is not None:  # A wrong column should not wait for the model.
+                column_and_site(test_on, list(opened.columns.columns))
             spellings = {own.name: word for own, word in zip(backbones, written, strict=False)}
             files = DatasetRun(opened, settings, unseen, spellings).under_each(backbones)
         else:
@@ -107,7 +114,16 @@ def run(
             command = settings.command + " --features" * (not outputs)
             asked = Import(table, options, outputs, unseen, name, modality, *names)
             files = [import_table(asked, changed(settings, command=command))]
-    return [Study(settings.cache, file) for file in files]
+        studies = [Study(settings.cache, file) for file in files]
+        if test_on is None:
+            return studies
+        return [site for study in studies for site in _sites(study, test_on, settings)]
+
+
+def _sites(study: Study, test_on: str, settings: Settings) -> list[Study]:
+    flags = {"backbone": study.backbone, "test-on": test_on}
+    command = command_line(["validate", study.dataset], flags)
+    return hold_out(study, test_on, changed(settings, command=command))
 
 
 def _is_a_network(name: str) -> bool:

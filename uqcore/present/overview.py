@@ -1,6 +1,7 @@
 """What a prediction set is, and each data set at a glance."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from uqcore.stats.curves import DEFAULT_ALPHA
 from uqcore.stats.intervals import Estimate
 from uqcore.store.cache import StudyFile
 from uqcore.store.study_file import read_replicates
+from uqcore.study.shift import RECALIBRATED, is_validation
 
 _CANDIDATES = 200
 _OF_CLASSES = (
@@ -43,6 +45,8 @@ def explanation(view: View) -> list[Block]:
     p, order = view.sets.p_values[row], np.argsort(-view.sets.head.log_probabilities[row])
     lists = [[about.classes[k] for k in order if p[k] > alpha] for alpha in view.alphas]
     lead, if_empty, promise = _OF_FINDINGS if about.multi_label else _OF_CLASSES
+    if is_validation(about):
+        promise += " That holds where the thresholds were set, and may not at this new site."
     sentences = [
         Text(lead, "lead"),
         Text(
@@ -62,7 +66,6 @@ def explanation(view: View) -> list[Block]:
 def dataset_card(view: View, rivals: Sequence[StudyFile]) -> list[Block]:
     """`rivals` are those that the view's study is judged against."""
     about, terms = view.about, say.terms(view.about)
-    patients = say.counted(about.patients, "patient") if about.patients else "no patient ids"
     worst = [view.figures.worst_class(step) for step in view.steps]
     tiles = [
         *(_finding_tiles(view) if about.multi_label else _single_tiles(view)),
@@ -77,18 +80,47 @@ def dataset_card(view: View, rivals: Sequence[StudyFile]) -> list[Block]:
             "worst-class",
         ),
     ]
-    facts = (
-        f"{say.modality_name(about.modality)}: {say.counted(about.images, 'image')}, {patients}, "
-        f"{len(about.classes)} {'findings' if about.multi_label else 'classes'}.\n"
-        f"Recommended: {view.name}."
-    )
+    if is_validation(about) and not about.multi_label:
+        tiles[0] = _coverage_tile(view)
+        tiles[1] = replace(tiles[1], label="A single answer is right")
     warnings = [say.SYNTHETIC] * about.synthetic + _pixels_warning(rivals)
     return [
         Text(about.dataset, "heading"),
-        Text(facts, name="facts"),
+        Text(_facts(view), name="facts"),
         Tiles(tiles),
         *(Text(warning, "warning") for warning in [*warnings, *about.warnings]),
     ]
+
+
+def _facts(view: View) -> str:
+    about, origin = view.about, view.about.origin
+    modality = say.modality_name(about.modality)
+    if is_validation(about):
+        home = f"the other sites of {origin['study']}" if "column" in origin else origin["study"]
+        images = say.counted(int(view.study.pool.test.sum()), "image")
+        return (
+            f"{modality}: a validation on {images} of {origin['site']}.\n"
+            f"{view.name}, fitted on {home} and applied unchanged."
+        )
+    if origin.get("kind") == RECALIBRATED:
+        local = say.counted(view.sets.calibration_units, about.unit)
+        return (
+            f"{modality}: recalibrated on {local} of {origin['site']}.\n"
+            f"{view.name}, fitted in {origin['study']}."
+        )
+    patients = say.counted(about.patients, "patient") if about.patients else "no patient ids"
+    return (
+        f"{modality}: {say.counted(about.images, 'image')}, {patients}, "
+        f"{len(about.classes)} {'findings' if about.multi_label else 'classes'}.\n"
+        f"Recommended: {view.name}."
+    )
+
+
+def _coverage_tile(view: View) -> Tile:
+    found, terms = view.fixed.coverage, say.terms(view.about)
+    details = [_range(say.span(found, step), view.fixed.units, view) for step in view.steps]
+    values = [say.percent(value) for value in found.value]
+    return Tile(terms.coverage, values, details, terms.coverage_tip, "coverage")
 
 
 def _single_tiles(view: View) -> list[Tile]:

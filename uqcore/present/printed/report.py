@@ -16,7 +16,9 @@ from uqcore.present.explore import findings, in_depth, sample_section
 from uqcore.present.printed.methods import methods
 from uqcore.present.printed.privacy import without_file_names
 from uqcore.present.printed.provenance import data_blocks, versions_table
+from uqcore.present.shift import new_hospital
 from uqcore.present.view import View
+from uqcore.study.shift import RECALIBRATED, home_file, is_validation
 
 _HOLDS_IMAGES = "This file may hold images of cases, and their file names. Share it with care."
 _WHICH_CACHE = "Add --cache DIR where the studies are not in the default cache."
@@ -68,8 +70,9 @@ class Report:
             *[Text(say.SYNTHETIC, "warning", "synthetic")] * self.synthetic,
             *[Text(_HOLDS_IMAGES, "warning")] * self.images,
             *[Section("Warnings", warnings)] * bool(warnings),
+            *self._new_hospital(),
             Section("Data", self._data()),
-            Section("Methods", methods(self.views)),
+            Section("Methods", self._methods()),
             *(Section(f"Results: {view.name}", self._results(view)) for view in self.views),
             *[Section("Comparison", self.comparison)] * bool(self.comparison),
             Section("Versions", [versions_table(self._one_for_each_study())]),
@@ -111,6 +114,22 @@ class Report:
             for view in studies
             if not self._is_alike(view)
         ]
+
+    def _new_hospital(self) -> list[Block]:
+        first = self.views[0]
+        if not is_validation(first.about):
+            return []
+        return [Section(f"New hospital: {first.name}", new_hospital(first, home_file(first.study)))]
+
+    def _methods(self) -> list[Block]:
+        (roles, *rest), origin = methods(self.views), self.views[0].about.origin
+        if origin.get("kind") == RECALIBRATED:
+            roles = Text(
+                f"The model was fitted in {origin['study']}. The calibration cases, drawn at "
+                f"random from {origin['site']}, set the threshold of the sets, and the site's "
+                "other cases measure them."
+            )
+        return [roles, *rest]
 
     def _data(self) -> list[Block]:
         groups: dict[str, list[View]] = {}

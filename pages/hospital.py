@@ -1,0 +1,40 @@
+"""A study at another site, before and after recalibrating there, under one live α."""
+
+from uqcore.dashboard import memory
+from uqcore.dashboard.guarantee import choose_guarantee
+from uqcore.dashboard.library import drawn, study_of
+from uqcore.dashboard.live import alpha_slider, panel
+from uqcore.dashboard.report_button import report_button
+from uqcore.dashboard.selection import (
+    choose_dataset,
+    choose_model,
+    choose_rule,
+    control_row,
+    mark_if_synthetic,
+    stored_files,
+)
+from uqcore.present.explore import cautions
+from uqcore.present.shift import each_site, how_to_validate, new_hospital
+from uqcore.present.view import View
+from uqcore.present.wording import missable
+from uqcore.study.shift import home_file, is_validation, sister_sites
+
+files = stored_files()
+validations = [file for file in files if is_validation(file.about)]
+if not validations:
+    names = [file.dataset for file in files]
+    example = memory.recall("dataset") if memory.recall("dataset") in names else names[0]
+    panel(how_to_validate(example), "how-to")
+else:
+    row = control_row()
+    file, calibration = choose_model(row, choose_dataset(row, validations))
+    view = View(study_of(file), calibration, choose_rule(row, file))
+    view = choose_guarantee(row, view)
+    mark_if_synthetic(view.about)
+    alpha_slider(missable(view.about))
+    panel(drawn(new_hospital, view, home_file(view.study)), "hospital")
+    if len(sites := sister_sites(file, validations)) > 1:
+        views = [View(study_of(site), calibration, view.rule) for site in sites]
+        panel(drawn(each_site, views), "sites")
+    panel(cautions(view.about), "cautions")
+    report_button([view])
