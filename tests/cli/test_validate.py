@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 import uqcore
-from tests.pipeline.builders import CLASSES, python
+from tests.data.chest import write_chest
+from tests.pipeline.builders import CLASSES, python, run_baseline
 from tests.pipeline.hospitals import hospital
 
 
@@ -143,3 +144,18 @@ def test_applying_a_study_fits_nothing(cache, tmp_path):
     )
     done = python(script, hospital(tmp_path / "few", patients=9), cache)
     assert done.returncode == 0, done.stderr
+
+
+def test_findings_are_validated_too(cli, cache, tmp_path):
+    arrays = write_chest(tmp_path / "chestmnist.npz", (150, 40, 120))
+    run_baseline(tmp_path / "chestmnist.npz", cache, name="chest")
+    darker = {name: own - own // 3 if "images" in name else own for name, own in arrays.items()}
+    (tmp_path / "dim").mkdir()
+    np.savez(tmp_path / "dim" / "chestmnist.npz", **darker)
+    site = [tmp_path / "dim" / "chestmnist.npz", "--site", "dim"]
+    [row] = json.loads(cli("validate", "chest", *site, "--json").out)
+    assert row["unchanged"]["falls_short"]
+    assert row["recalibrated"][-1]["coverage"]["value"] > 0.88
+    assert "several findings" in cli("validate", "tiles", *site).err
+    assert cli("report", "chest at dim", "--html", tmp_path / "r.html").code == 0
+    assert "true findings: at dim, unchanged" in (tmp_path / "r.html").read_text()
