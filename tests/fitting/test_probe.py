@@ -84,3 +84,13 @@ def test_label_smoothing_equals_an_independent_optimiser():
     best = minimize(objective, np.zeros(21), jac="3-point").x.reshape(7, 3)
     found = probabilities(x, truth, 120, smoothing=0.15)
     np.testing.assert_allclose(found, softmax(inputs @ best, axis=1), atol=1e-5)
+
+
+def test_rough_curvature_and_a_foreseen_start_reach_the_same_optimum(monkeypatch):
+    monkeypatch.setattr("uqcore.fitting.probe._MOST_FLOAT64_CELLS", 0)
+    x, labels = features(1050, 30, 4, 0.3)
+    truth = np.eye(4, dtype=bool)[labels[:1000]]
+    probe = Probe(x[:1000].copy(), truth, False, torch.device("cpu"), rough=True)
+    *_, fitted = (probe.fit(c) for c in (0.01, 0.1, 1.0))
+    found = np.exp(fitted.log_probabilities(x[1000:], False))
+    np.testing.assert_allclose(found, oracle(x, labels, 1000), atol=2e-3)

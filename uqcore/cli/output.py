@@ -25,5 +25,5 @@ def printable(value: object) -> str:
 def with_range(value: float | None, span: Sequence[float | None], digits: int = 3) -> str:
     if value is None:
         return "-"
-    low, high = ("?" if end is None else f"{end:.{digits}f}" for end in span)
-    return f"{value:.{digits}f} ({low} to {high})"
+    low, high = ("?" if end is None else f"{end:z.{digits}f}" for end in span)
+    return f"{value:z.{digits}f} ({low} to {high})"

@@ -110,11 +110,14 @@ def labelled_source(
 
 def one_spelling(values: Iterable[str]) -> list[str]:
     """'Normal' and 'normal ', or '2' and '2.0', become their commonest spelling."""
-    tidy = [re.sub(r"^(\d+)[.,]0+$", r"\1", " ".join(value.split())) for value in values]
+    given, counts = list(values), Counter[str]()
+    tidy = {own: re.sub(r"^(\d+)[.,]0+$", r"\1", " ".join(own.split())) for own in set(given)}
+    counts.update(map(tidy.__getitem__, given))
     spellings: dict[str, str] = {}
-    for spelling, _ in sorted(Counter(tidy).items(), key=lambda item: (-item[1], item[0])):
+    for spelling, _ in sorted(counts.items(), key=lambda item: (-item[1], item[0])):
         spellings.setdefault(spelling.casefold(), spelling)
-    return [spellings[value.casefold()] for value in tidy]
+    chosen = {own: spellings[spelling.casefold()] for own, spelling in tidy.items()}
+    return [chosen[own] for own in given]
 
 
 def natural_order(name: str) -> list[tuple[int, str]]:

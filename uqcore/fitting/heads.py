@@ -26,9 +26,10 @@ def fit_heads(
     tune_truth: Bools,
     multi_label: bool,
     device: torch.device,
+    rough: bool = False,
 ) -> tuple[dict[str, Calibrated], Problem]:
     """Each recipe's head, and the problem that ranks them. Overwrites `train`."""
-    probe = Probe(train, train_truth, multi_label, float64_device(device))
+    probe = Probe(train, train_truth, multi_label, float64_device(device), rough)
     if not probe.learnt.any():
         raise UserError("The training images are all of one class. Add the others to the split.")
     # No choice helps a class that was never trained on, so its cases have no say.

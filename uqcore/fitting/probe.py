@@ -26,9 +26,17 @@ class Probe:
     """
 
     def __init__(
-        self, features: Vectors, truth: Bools, multi_label: bool, device: torch.device
+        self,
+        features: Vectors,
+        truth: Bools,
+        multi_label: bool,
+        device: torch.device,
+        rough: bool = False,
     ) -> None:
-        """Overwrites `features`, so that a large training set is held only once."""
+        """Overwrites `features`, so that a large training set is held only once.
+
+        `rough` says that the device is quick at bfloat16.
+        """
         self._multi_label = multi_label
         self._always = truth.all(axis=0)
         self.learnt: Bools = np.asarray(truth.any(axis=0) & ~self._always)
@@ -39,6 +47,8 @@ class Probe:
         self._centre = x.mean(dim=0)
         self._axes, self._x, spread = _principal_axes(x.sub_(self._centre))
         self._spread = torch.cat([spread, spread.new_tensor([len(x)])])
+        # Curvature only steers the steps, so a rough copy changes the speed and not the answer.
+        self._rough = self._x.bfloat16() if rough and not self._exact else self._x
         self._fitted: dict[tuple[float, float], Tensor] = {}
 
     def fit(self, c: float = 1.0, smoothing: float = 0.0) -> Linear:
@@ -65,7 +75,7 @@ class Probe:
         tolerance = (1e-12 if self._exact else 1e-7) * len(logits)
         for _ in range(_MOST_NEWTON_STEPS):
             p = logits.sigmoid() if self._multi_label else logits.softmax(dim=1)
-            gradient = self._gathered(p - targets) + penalty * theta
+            gradient = _gathered(p - targets, self._x) + penalty * theta
             step = self._newton_step(p, gradient, penalty)
             gain, moved = -float((gradient * step).sum()), self._logits(step)
             size = 1.0
@@ -87,15 +97,19 @@ class Probe:
         # Smoothed targets have small logits, so a sharp fit is a worse start than zero.
         alike = [key for key in self._fitted if bool(key[1]) == bool(smoothing)]
         if alike:
-            return self._fitted[min(alike, key=distance)]
+            nearest, *others = sorted(alike, key=distance)
+            # Fits lie on a smooth path, so in a row of equal steps the next is easy to foresee.
+            if others and np.allclose(
+                [c * others[0][0], smoothing + others[0][1]],
+                [nearest[0] ** 2, 2 * nearest[1]],
+                atol=0,
+            ):
+                return 2 * self._fitted[nearest] - self._fitted[others[0]]
+            return self._fitted[nearest]
         return self._x.new_zeros(self._truth.shape[1], len(self._spread))
 
     def _logits(self, theta: Tensor) -> Tensor:
         return torch.addmm(theta[:, -1], self._x, theta[:, :-1].T)
-
-    def _gathered(self, residuals: Tensor) -> Tensor:
-        """The transpose of `_logits`."""
-        return torch.cat([residuals.T @ self._x, residuals.sum(dim=0)[:, None]], dim=1)
 
     def _loss(self, theta: Tensor, logits: Tensor, targets: Tensor, penalty: Tensor) -> float:
         if self._multi_label:
@@ -116,9 +130,10 @@ class Probe:
         scale = values.clamp(min=1e-9)[:, None] * self._spread + penalty
 
         def hessian_times(direction: Tensor) -> Tensor:
-            change = self._logits(direction).mul_(p)
+            x = self._rough
+            change = (x @ direction[:, :-1].T.to(x.dtype) + direction[:, -1]).mul_(p)
             change -= p * (change if self._multi_label else change.sum(dim=1, keepdim=True))
-            return self._gathered(change) + penalty * direction
+            return _gathered(change, x) + penalty * direction
 
         def preconditioned(residual: Tensor) -> Tensor:
             eased: Tensor = vectors @ (vectors.T @ residual / scale)
@@ -140,6 +155,12 @@ class Probe:
             size, previous = float((residual * eased).sum()), size
             direction = eased + size / previous * direction
         return step
+
+
+def _gathered(residuals: Tensor, x: Tensor) -> Tensor:
+    """The transpose of the map from weights and bias to logits."""
+    weights = (residuals.T.to(x.dtype) @ x).to(residuals.dtype)
+    return torch.cat([weights, residuals.sum(dim=0)[:, None]], dim=1)
 
 
 def _principal_axes(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -14,7 +14,7 @@ def fit_study(
     source: Source, features: Features, settings: Settings, request: str = ""
 ) -> StoredStudy:
     settings.reporter.progress(f"Fitting {source.name} with {features.backbone}")
-    from uqcore.backbones.devices import choose_devices
+    from uqcore.backbones.devices import choose_devices, half_precisions
     from uqcore.fitting.heads import fit_heads, metrics_backend
 
     shards, hashes, truth = features.shards, source.cases["hash"], truth_of(source)
@@ -29,6 +29,7 @@ def fit_study(
         truth[tune],
         source.multi_label,
         device,
+        "bf16" in half_precisions(device),
     )
     tune_nll = {name: problem.tune_nll(found.linear) for name, found in calibrated.items()}
     del problem  # It holds the training set.

@@ -24,7 +24,7 @@ FIGURES = {
     **say.METRICS,
 }
 _MARKS = {Verdict.BETTER: "▲ ", Verdict.WORSE: "▼ "}
-_UNDECIDED = (Verdict.SAME, Verdict.UNCLEAR)
+_UNDECIDED = (Verdict.SAME, Verdict.UNCLEAR, Verdict.UNDEFINED)
 
 Contrasts = dict[tuple[int, str], Contrast]
 

@@ -10,18 +10,20 @@ from uqcore.present.view import View
 from uqcore.stats.tail import units_needed
 from uqcore.study import Rule
 from uqcore.study.results import too_few
+from uqcore.study.shift import is_validation
 
 
 def price(view: View) -> list[Block]:
     if not view.rule.is_strict:
         return []
     ours, plain = view.figures, replace(view, rule=Rule(view.rule.method)).figures
+    where = "At the home site only" if is_validation(view.about) else "Guarantee"
     sentences = []
     for step in view.steps:
         after, before = ours.mean_size[step], plain.mean_size[step]
         splits = f", on average over {ours.halvings.count} splits" if ours.halvings else ""
         sentences.append(
-            f"Guarantee: {say.rule_in_words(view.rule)}. Its price is {after - before:+.2f} in set "
+            f"{where}: {say.rule_in_words(view.rule)}. Its price is {after - before:+.2f} in set "
             f"size: {after:.2f} against {before:.2f} without it{splits}."
         )
     return [Text(sentences, "remark", "price")]

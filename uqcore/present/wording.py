@@ -182,6 +182,11 @@ def rule_in_words(rule: Rule) -> str:
 
 def guarantee(about: About, rule: Rule) -> str:
     unit, kind = about.unit, terms(about).kind
+    if about.origin.get("kind") == "validation":
+        return (
+            f"The sets were calibrated at another site, so nothing is promised here: these are "
+            f"measurements on this site's {unit}s, not a probability for any one."
+        )
     held = [name for name, _ in rule.must_not_miss]
     scope = f"It says nothing about any one {kind}{f' but {in_words(held)}' if held else ''}."
     if rule.per_class:

@@ -1,5 +1,7 @@
 """Checks and conversions that every statistic shares."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -12,6 +14,8 @@ Bools = NDArray[np.bool_]
 DECIMALS = 12
 """p-values and α are rounded alike, so that a p-value of exactly 1/10 never exceeds 0.1."""
 
+_CELLS_IN_CACHE = 2**15
+
 
 def as_logits(logits: ArrayLike) -> Floats:
     """Float64 logits. Minus infinity, the log of a zero probability, is allowed."""
@@ -21,6 +25,8 @@ def as_logits(logits: ArrayLike) -> Floats:
         raise UserError("Logits must be an (m, K) array of numbers.") from error
     if values.ndim != 2 or values.shape[1] < 2:
         raise UserError(f"Logits must be an (m, K) array with K >= 2, not shape {values.shape}.")
+    if np.isfinite(values).all():
+        return values
     bad = np.flatnonzero(~np.isfinite(values.max(axis=1)))
     if bad.size:
         raise UserError(f"Row {bad[0]} of the logits holds NaN, +inf or nothing but -inf.")
@@ -68,11 +74,17 @@ def recount(units: Ints) -> tuple[Ints, Floats, int]:
     return codes, 1.0 / sizes[codes], len(sizes)
 
 
+def row_blocks(matrix: Floats) -> Iterator[slice]:
+    """A chain of steps runs about twice as fast on blocks that stay in the processor's cache."""
+    rows = max(1, _CELLS_IN_CACHE * len(matrix) // max(1, matrix.size))
+    return (slice(start, start + rows) for start in range(0, len(matrix), rows))
+
+
 def log_softmax(logits: Floats) -> Floats:
-    shifted = logits - logits.max(axis=1, keepdims=True)
     # Sorted, so that rows which differ only in class order give the very same numbers.
-    rest = np.exp(np.sort(shifted, axis=1)[:, :-1]).sum(axis=1, keepdims=True)
-    return shifted - np.log1p(rest)
+    ascending = np.sort(logits, axis=1)
+    rest = np.exp(ascending[:, :-1] - ascending[:, -1:]).sum(axis=1, keepdims=True)
+    return logits - ascending[:, -1:] - np.log1p(rest)
 
 
 def at_labels(matrix: Floats, labels: Ints) -> Floats:

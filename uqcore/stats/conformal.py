@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from uqcore.errors import UserError
-from uqcore.stats.arrays import Floats, as_labels, as_logits, as_units, log_softmax
+from uqcore.stats.arrays import Floats, as_labels, as_logits, as_units, log_softmax, row_blocks
 from uqcore.stats.draws import uniform_from_rows
 from uqcore.stats.guarantees import Promise, Scored
-from uqcore.stats.scores import Raps, score
+from uqcore.stats.scores import RANDOMISED, Raps, score
 
 
 def p_values(
@@ -41,12 +41,20 @@ def p_values(
     labels = as_labels(calibration_labels, known.shape)
     units = as_units(patients, len(known))
     raps = Raps(k_reg, penalty)
-    known_scores = score(method, log_softmax(known), _draws(calibration_u, known, seed), raps)
-    scores = score(method, log_softmax(new), _draws(u, new, seed), raps)
+    known_scores = _scores(method, known, calibration_u, seed, raps)
+    scores = _scores(method, new, u, seed, raps)
     truth = labels[:, None] == np.arange(known.shape[1])
     calibration = Scored(known_scores, truth, units, np.zeros(len(known), dtype=np.int64))
     promise = Promise(per_class, unbroken=method == "ordinal")
     return promise.p_values(calibration, scores, np.zeros(len(new), dtype=np.int64))
+
+
+def _scores(method: str, logits: Floats, u: ArrayLike | None, seed: int, raps: Raps) -> Floats:
+    draws = _draws(0.0 if u is None and method not in RANDOMISED else u, logits, seed)
+    scores = np.empty_like(logits)
+    for rows in row_blocks(logits):
+        scores[rows] = score(method, log_softmax(logits[rows]), draws[rows], raps)
+    return scores
 
 
 def _draws(given: ArrayLike | None, logits: Floats, seed: int) -> Floats:

@@ -16,6 +16,7 @@ from uqcore.stats.arrays import (
     at_labels,
     recount,
 )
+from uqcore.stats.ranks import count_below
 
 ALPHA_GRID = np.round(np.arange(1, 101) * 0.005, 3)
 DEFAULT_ALPHA = 0.1
@@ -35,7 +36,7 @@ def weight_above(
 ) -> Floats:
     """(groups, alphas): the total weight of the p-values above each α. `p` is (m,) or (m, K)."""
     levels, back = np.unique(alphas, return_inverse=True)
-    steps = np.searchsorted(levels, p, side="left")
+    steps = count_below(levels, p)
     return weight_past(steps, weights, len(levels), groups, group_count)[:, back]
 
 
@@ -47,7 +48,8 @@ def weight_past(
     cells = steps if steps.ndim == 2 else steps[:, None]
     if groups is not None:
         cells = cells + groups[:, None] * width
-    totals = np.bincount(cells.ravel(), np.repeat(weights, cells.shape[1]), group_count * width)
+    each = None if (weights == 1).all() else np.repeat(weights, cells.shape[1])
+    totals = np.bincount(cells.ravel(), each, group_count * width)
     above = np.cumsum(totals.reshape(group_count, width)[:, :0:-1], axis=1)[:, ::-1]
     return np.asarray(above, dtype=np.float64)
 

@@ -66,7 +66,12 @@ class Promise:
             cells = cells_of(rows, stratum.labels, scores.shape)
             own = None if own_units is None else own_units[rows]
             found = tail_p(stratum.scores, calibration.units[stratum.rows], scores[cells], own)
-            p[cells] = np.where(found > stratum.level, 1.0, found) if stratum.level < 1 else found
+            if stratum.level < 1:
+                found[found > stratum.level] = 1.0
+            if found.shape == p.shape:
+                p = found  # Spares a copy, in the commonest case.
+            else:
+                p[cells] = found
         return without_gaps(p) if self.unbroken else p
 
 

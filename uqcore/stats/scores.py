@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from uqcore.errors import unknown
-from uqcore.stats.arrays import Floats, Ints
+from uqcore.stats.arrays import Floats, Ints, row_blocks
 
 
 @dataclass(frozen=True)
@@ -27,10 +27,12 @@ def lac(log_probabilities: Floats, u: Floats, raps: Raps) -> Floats:
     with np.errstate(divide="ignore"):
         scores = np.log1p(-np.exp(log_probabilities)) - log_probabilities
     # 1 - p loses its digits near 1, so a clear winner is scored by the mass of its rivals.
-    rows = np.flatnonzero(log_probabilities.max(axis=1) > np.log(0.9))
+    rows, winners = np.divmod(np.flatnonzero(log_probabilities > np.log(0.9)), scores.shape[1])
     ascending = np.sort(log_probabilities[rows], axis=1)
-    rivals = np.logaddexp.reduce(ascending[:, :-1], axis=1)
-    scores[rows, log_probabilities[rows].argmax(axis=1)] = rivals - ascending[:, -1]
+    nearest = np.maximum(ascending[:, -2:-1], np.finfo(np.float64).min)
+    with np.errstate(divide="ignore"):
+        rivals = nearest[:, 0] + np.log(np.exp(ascending[:, :-1] - nearest).sum(axis=1))
+    scores[rows, winners] = rivals - ascending[:, -1]
     return scores
 
 
@@ -77,9 +79,13 @@ METHODS: dict[str, Callable[[Floats, Floats, Raps], Floats]] = {
     "aps": adaptive,
     "ordinal": ordinal,
 }
+RANDOMISED = ("raps", "aps")
 
 
 def score(method: str, log_probabilities: Floats, u: Floats, raps: Raps) -> Floats:
     if method not in METHODS:
         raise unknown("method", method, METHODS)
-    return METHODS[method](log_probabilities, u, raps)
+    scores = np.empty_like(log_probabilities)
+    for rows in row_blocks(scores):
+        scores[rows] = METHODS[method](log_probabilities[rows], u[rows], raps)
+    return scores

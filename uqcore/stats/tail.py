@@ -6,6 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 from uqcore.stats.arrays import DECIMALS, Floats, Ints, recount
+from uqcore.stats.ranks import count_below
 
 
 def tail_p(reference: Floats, units: Ints, scores: Floats, own_units: Ints | None = None) -> Floats:
@@ -17,14 +18,13 @@ def tail_p(reference: Floats, units: Ints, scores: Floats, own_units: Ints | Non
     units = units[order]
     _, shares, unit_count = recount(units)
     tail = np.append(np.cumsum(shares[::-1])[::-1], 0.0)
-    first = np.searchsorted(reference[order], scores, side="left")
-    evidence = 1.0 + tail[first]
-    total = np.full((len(scores), 1), unit_count + 1.0)
+    first = count_below(reference[order], scores)
+    p = np.round((1.0 + tail) / (unit_count + 1), DECIMALS)[first]
     if own_units is not None:
         rows = np.flatnonzero(np.isin(own_units, units))
-        evidence[rows] -= _own_share(units, own_units[rows], first[rows])
-        total[rows] -= 1
-    return np.round(evidence / total, DECIMALS)
+        evidence = 1.0 + tail[first[rows]] - _own_share(units, own_units[rows], first[rows])
+        p[rows] = np.round(evidence / unit_count, DECIMALS)
+    return p
 
 
 def _own_share(ranked_units: Ints, own_units: Ints, first: Ints) -> Floats:

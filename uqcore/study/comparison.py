@@ -25,6 +25,7 @@ class Verdict(StrEnum):
     LOWER = "lower"
     SAME = "no difference"
     UNCLEAR = "too few cases to tell"
+    UNDEFINED = "not comparable"
 
 
 @dataclass(frozen=True)
@@ -62,26 +63,30 @@ def _with_resamples(sets: Sets, figure: str, alpha: float | None) -> tuple[Float
     return getattr(sets.at(alpha, 0).fixed, figure).value, getattr(again, figure)
 
 
-def judged(differences: Sequence[tuple[str, Difference]]) -> list[Contrast]:
-    """Verdicts on figures that are shown together, with Holm's correction over all of them."""
+def judged(differences: Sequence[tuple[str, Difference]], alike: bool = True) -> list[Contrast]:
+    """Verdicts on figures that are shown together, with Holm's correction over all of them.
+
+    Smaller sets are better only where the models are `alike` in coverage.
+    """
     steps = max((len(found.value) for _, found in differences), default=1)
     stands = holm([np.broadcast_to(found.p, steps) for _, found in differences])
     return [
-        Contrast(found, _verdicts(figure, found, real))
+        Contrast(found, _verdicts(figure, found, real, alike))
         for (figure, found), real in zip(differences, stands, strict=True)
     ]
 
 
-def _verdicts(figure: str, found: Difference, real: Bools) -> list[Verdict]:
+def _verdicts(figure: str, found: Difference, real: Bools, alike: bool) -> list[Verdict]:
     up, down = Verdict.BETTER, Verdict.WORSE
-    if figure == "coverage":  # Every model aims at the same coverage, so more is not better.
+    # Every model aims at the same coverage, so more is not better.
+    if figure == "coverage" or (figure == "set_size" and not alike):
         up, down = Verdict.HIGHER, Verdict.LOWER
     elif figure == "set_size" or figure in LOWER_IS_BETTER:
         up, down = down, up
     chosen = np.select(
         [real & (found.value > 0), real, found.within(margin(figure))],
         [up, down, Verdict.SAME],
-        Verdict.UNCLEAR,
+        np.where(np.isnan(found.value), Verdict.UNDEFINED, Verdict.UNCLEAR),
     )
     return [Verdict(word) for word in chosen.tolist()]
 
@@ -92,4 +97,4 @@ def compare(
     """Each later model against the first, keyed by its place and the figure."""
     keys = [(place, figure) for place in range(1, len(models)) for figure in figures]
     found = [(figure, difference(models[k], models[0], figure, alpha)) for k, figure in keys]
-    return dict(zip(keys, judged(found), strict=True))
+    return dict(zip(keys, judged(found, models[0].pool.measured.all().item()), strict=True))

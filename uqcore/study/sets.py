@@ -9,7 +9,7 @@ from uqcore.stats.arrays import Floats, Ints, as_alphas
 from uqcore.stats.curves import ALPHA_GRID
 from uqcore.stats.guarantees import Promise, Scored
 from uqcore.stats.resampling import MOST_DRAWS, Replays, Spread, both_halves, halvings, replay
-from uqcore.stats.scores import score
+from uqcore.stats.scores import RANDOMISED, score
 from uqcore.stats.summary import SetSummary, summarise, worst_class
 from uqcore.store.records import About, Head
 from uqcore.study.pool import Part
@@ -62,7 +62,7 @@ class Sets:
 
     @property
     def is_random(self) -> bool:
-        return self.rule.method in ("raps", "aps")
+        return self.rule.method in RANDOMISED
 
     def scores(self, log_probabilities: Floats, draws: Floats | None) -> Floats:
         if self.about.multi_label:
@@ -151,7 +151,8 @@ class Sets:
     def subgroup_units(self, count: int) -> Ints:
         """The calibration units of each subgroup."""
         own = self.calibrating.take(self.calibrating.truth.any(axis=1))
-        return np.bincount(np.unique(own.units * count + own.subgroups) % count, minlength=count)
+        pairs: Ints = np.unique(own.units * count + own.subgroups)
+        return np.bincount(pairs % count, minlength=count)
 
     def floor_and_plain(self, rows: Ints) -> tuple[Floats, Floats]:
         """For held-out cases: the least p-value that each label could get, and its plain one."""

@@ -68,7 +68,7 @@ class Claim:
         return Finding(self, head, evidence)
 
     def _outcome(self, verdict: Verdict) -> str:
-        if verdict == Verdict.UNCLEAR:
+        if verdict in (Verdict.UNCLEAR, Verdict.UNDEFINED):
             return TOO_FEW
         return AGREE if (verdict == Verdict.BETTER) == self.says_better else DISAGREE
 
