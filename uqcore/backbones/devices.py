@@ -25,7 +25,8 @@ def _device(name: str) -> torch.device:
 def half_precisions(device: torch.device) -> tuple[str, ...]:
     """Those that the hardware has instructions for, the more exact first."""
     if device.type == "cuda":
-        return ("fp16", "bf16") if torch.cuda.is_bf16_supported(False) else ("fp16",)
+        generation, _ = torch.cuda.get_device_capability(device)
+        return ("fp16", "bf16") if generation >= 8 else ("fp16",) if generation == 7 else ()
     if device.type == "mps":
         return ("fp16",)
     native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()

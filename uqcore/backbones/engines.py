@@ -16,6 +16,8 @@ class Engine(Protocol):
     batch_size: int
     half_precisions: tuple[str, ...]
 
+    def warm_up(self, pixels: Bytes, precision: str, images: int) -> None: ...
+
     def start(self, pixels: Bytes, precision: str) -> Callable[[], Vectors]: ...
 
 
@@ -25,6 +27,9 @@ class PixelEngine:
     device = "cpu"
     batch_size = 64
     half_precisions: tuple[str, ...] = ()
+
+    def warm_up(self, pixels: Bytes, precision: str, images: int) -> None:
+        pass
 
     def start(self, pixels: Bytes, precision: str) -> Callable[[], Vectors]:
         count, side = pixels.shape[:2]

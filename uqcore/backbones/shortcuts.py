@@ -1,7 +1,8 @@
 """Half precision and reduced-size JPEG decoding: each is taken only where it changes nothing."""
 
-import time
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -13,25 +14,31 @@ from uqcore.stats.neighbours import Vectors, unit_length
 
 PRECISIONS = ("auto", "fp32", "fp16", "bf16")
 LEAST_COSINE = 0.999
-LEAST_SPEED_UP = 1.1
 SAMPLE = 16
+SAMPLE_COSINE = 0.9993
+"""Stricter, since the worst image of a data set is rarely in the sample."""
+_SUFFIXES = {1: "-reduced", 2: "-reduced2", 4: "-reduced4", 0: ""}
+REDUCTIONS = tuple(_SUFFIXES)
+"""The quickest first."""
 
 
 @dataclass(frozen=True)
 class Mode:
     precision: str = "fp32"
-    reduced_jpeg: bool = False
+    reduced_jpeg: int = 0
+    """A large JPEG keeps at least this many times the side that the model needs. 0 keeps all."""
 
     @property
     def name(self) -> str:
-        return self.precision + "-reduced" * self.reduced_jpeg
+        return self.precision + _SUFFIXES[self.reduced_jpeg]
 
     @classmethod
     def named(cls, name: str) -> "Mode":
-        return cls(name.removesuffix("-reduced"), name.endswith("-reduced"))
+        reduction = next(key for key, suffix in _SUFFIXES.items() if name.endswith(suffix))
+        return cls(name.removesuffix(_SUFFIXES[reduction]), reduction)
 
     def least_side(self, recipe: Preprocessing) -> int | None:
-        return max(recipe.resize, THUMBNAIL_SIDE) if self.reduced_jpeg else None
+        return self.reduced_jpeg * max(recipe.resize, THUMBNAIL_SIDE) or None
 
 
 def least_cosine(first: Vectors, second: Vectors) -> float:
@@ -40,30 +47,20 @@ def least_cosine(first: Vectors, second: Vectors) -> float:
     return float((unit_length(first) * unit_length(second)).sum(axis=1).min())
 
 
-def choose_mode(engine: Engine, full: Bytes, reduced: Bytes) -> Mode:
-    """The quickest mode that agrees with plain fp32 on a sample, decoded both ways."""
-    differ = not np.array_equal(full, reduced)
-    if not differ and not engine.half_precisions:
-        return Mode()
-    plain, plain_seconds = _timed(engine, full, "fp32")
-    chosen = Mode()
-    for precision in engine.half_precisions:
-        half, seconds = _timed(engine, full, precision)
-        if least_cosine(plain, half) >= LEAST_COSINE and plain_seconds >= LEAST_SPEED_UP * seconds:
-            chosen = Mode(precision)
-            break
-    if differ and least_cosine(plain, engine.start(reduced, chosen.precision)()) >= LEAST_COSINE:
-        return Mode(chosen.precision, reduced_jpeg=True)
-    return chosen
+def choose_mode(engine: Engine, decoded: Mapping[int, Bytes]) -> Mode:
+    """The quickest mode that agrees with plain fp32 on a sample, decoded in each of `REDUCTIONS`.
 
-
-def _timed(engine: Engine, pixels: Bytes, precision: str) -> tuple[Vectors, float]:
-    """The quickest of two halves, since the first also warms the kernels up."""
-    parts, seconds = [], []
-    for half in np.array_split(pixels, min(2, len(pixels))):
-        # A GPU shows its speed only on a full batch.
-        batch = np.resize(half, (max(len(half), engine.batch_size), *half.shape[1:]))
-        started = time.perf_counter()
-        parts.append(engine.start(batch, precision)()[: len(half)])
-        seconds.append(time.perf_counter() - started)
-    return np.concatenate(parts), min(seconds)
+    Nothing is timed, so the same images and hardware give the same mode however busy it is.
+    """
+    pairs = pairwise(REDUCTIONS)
+    distinct = [own for own, larger in pairs if not np.array_equal(decoded[own], decoded[larger])]
+    precisions = (*engine.half_precisions, "fp32")
+    *shortcuts, plain = (Mode(name, jpeg) for name in precisions for jpeg in (*distinct, 0))
+    if not shortcuts:
+        return plain
+    expected = engine.start(decoded[0], plain.precision)()
+    for mode in shortcuts:
+        found = engine.start(decoded[mode.reduced_jpeg], mode.precision)()
+        if least_cosine(expected, found) >= SAMPLE_COSINE:
+            return mode
+    return plain

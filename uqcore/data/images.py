@@ -83,7 +83,8 @@ def _decode_common(content: bytes, least_side: int | None) -> tuple[Image.Image,
         zero_is_white = getattr(opened, "tag_v2", {}).get(_TIFF_PHOTOMETRIC) == 0
         if least_side:
             opened.draft(None, (least_side, least_side))
-        image = ImageOps.exif_transpose(opened)
+        ImageOps.exif_transpose(opened, in_place=True)  # It also loads the pixels.
+    image: Image.Image = opened
     if image.mode in ("I", "F") or image.mode.startswith("I;16"):
         grey = stretch_to_bytes(np.asarray(image))
         image = Image.fromarray(255 - grey if zero_is_white else grey)  # Pillow does only 8 bits.

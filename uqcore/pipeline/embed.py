@@ -1,4 +1,4 @@
-"""Embedding the images that the cache lacks, with decoding on threads beside the model."""
+"""Embedding the images that the cache lacks, with decoding beside the model."""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -10,15 +10,19 @@ import pandas as pd
 
 from uqcore.backbones.engines import Engine, start_engines
 from uqcore.backbones.preprocess import Bytes, model_input
-from uqcore.backbones.shortcuts import SAMPLE, Mode, choose_mode
+from uqcore.backbones.record import Preprocessing
+from uqcore.backbones.shortcuts import REDUCTIONS, SAMPLE, Mode, choose_mode
 from uqcore.backbones.weights import Model
 from uqcore.data.images import UnreadableImage, as_jpeg
-from uqcore.data.source import Loader, Pixels
-from uqcore.data.threads import in_threads
+from uqcore.data.processes import LEAST_CORES, in_processes
+from uqcore.data.source import Files, Loader, Pixels
+from uqcore.data.threads import in_threads, usable_cores
 from uqcore.errors import UserError
 from uqcore.stats.neighbours import Vectors
 from uqcore.store.shards import Shards
 
+PROCESSES_FROM = 5000
+"""Images. Fewer would not repay the second that processes take to start."""
 _DECODED_AHEAD = 512
 
 
@@ -32,6 +36,9 @@ class _Decoded:
 class Embedder:
     """The model is loaded when the first image needs it, so a repeated run never loads it."""
 
+    whole_job = 0
+    """Images in the data set, cached or not, so that a resumed run compiles if the first did."""
+
     def __init__(self, model: Model, devices: str) -> None:
         self.model, self._devices = model, devices
         self._recipe = model.backbone.preprocessing
@@ -44,19 +51,12 @@ class Embedder:
         if self.model.file is None:
             return Mode()
         sample = list(images[:: max(1, len(images) // SAMPLE)][:SAMPLE])
-        ways = [
-            list(in_threads(partial(self._decode, load, mode) for load in pixels.loaders(sample)))
-            for mode in (Mode(), Mode(reduced_jpeg=True))
-        ]
-        pairs = [
-            (full.pixels, reduced.pixels)
-            for full, reduced in zip(*ways, strict=True)
-            if isinstance(full, _Decoded) and isinstance(reduced, _Decoded)
-        ]
-        if not pairs:
+        work = (partial(_decode_each_way, self._recipe, load) for load in pixels.loaders(sample))
+        readable = [ways for ways in in_threads(work) if not isinstance(ways, UnreadableImage)]
+        if not readable:
             return Mode()
-        full, reduced = map(np.stack, zip(*pairs, strict=True))
-        return choose_mode(self.engines[0], full, reduced)
+        decoded = dict(zip(REDUCTIONS, np.stack(readable, axis=1), strict=True))
+        return choose_mode(self.engines[0], decoded)
 
     def fill(
         self, pixels: Pixels, todo: pd.DataFrame, mode: Mode, vectors: Shards, thumbnails: Shards
@@ -67,10 +67,11 @@ class Embedder:
         """
         loaders = pixels.loaders(todo["image"].tolist())
         needs = zip(loaders, todo["vector"], todo["thumbnail"], strict=True)
-        work = (partial(self._decode, load, mode, *wanted) for load, *wanted in needs)
+        work = (partial(_decode, self._recipe, load, mode, *wanted) for load, *wanted in needs)
+        spread = in_processes if self._outruns_threads(pixels, todo) else in_threads
         with vectors.writer() as keep_vector, thumbnails.writer() as keep_thumbnail:
             batches = _Batches(self, mode, keep_vector)
-            for content, found in zip(todo["hash"], in_threads(work, _DECODED_AHEAD), strict=True):
+            for content, found in zip(todo["hash"], spread(work, _DECODED_AHEAD), strict=True):
                 if isinstance(found, UnreadableImage):
                     yield content, str(found)
                     continue
@@ -81,15 +82,28 @@ class Embedder:
                 yield content, None
             batches.finish()
 
-    def _decode(
-        self, load: Loader, mode: Mode, vector: bool = True, thumbnail: bool = False
-    ) -> _Decoded:
-        picture = load(mode.least_side(self._recipe))
-        return _Decoded(
-            model_input(picture.image, self._recipe) if vector else None,
-            as_jpeg(picture.image) if thumbnail else None,
-            picture.note or "",
-        )
+    def _outruns_threads(self, pixels: Pixels, todo: pd.DataFrame) -> bool:
+        """Pillow holds Python's lock for part of each image, which would starve a GPU."""
+        if len(todo) < PROCESSES_FROM or usable_cores() < LEAST_CORES:
+            return False
+        no_network = self.model.file is None or not todo["vector"].any()
+        return isinstance(pixels, Files) and (no_network or self.engines[0].device != "cpu")
+
+
+def _decode(
+    recipe: Preprocessing, load: Loader, mode: Mode, vector: bool = True, thumbnail: bool = False
+) -> _Decoded:
+    picture = load(mode.least_side(recipe))
+    return _Decoded(
+        model_input(picture.image, recipe) if vector else None,
+        as_jpeg(picture.image) if thumbnail else None,
+        picture.note or "",
+    )
+
+
+def _decode_each_way(recipe: Preprocessing, load: Loader) -> Bytes:
+    sides = (Mode(reduced_jpeg=reduction).least_side(recipe) for reduction in REDUCTIONS)
+    return np.stack([model_input(load(side).image, recipe) for side in sides])
 
 
 class _Batches:
@@ -124,9 +138,12 @@ class _Batches:
         # Kernels differ with the batch's size. Padding gives a resumed run the same numbers.
         batch = np.stack(pixels + pixels[-1:] * (engine.batch_size - len(pixels)))
         rows = [(content, note) for content, _, note in self._waiting]
+        devices = len(self._embedder.engines)
+        if self._turn < devices:
+            engine.warm_up(batch, self._mode.precision, self._embedder.whole_job // devices)
         self._running.append((rows, engine.start(batch, self._mode.precision)))
         self._waiting, self._turn = [], self._turn + 1
-        if len(self._running) > len(self._embedder.engines):
+        if len(self._running) > devices:
             self._collect()
 
     def _collect(self) -> None:

@@ -51,6 +51,7 @@ def embed_source(
     task, names = f"Embedding {source.name} with {model.backbone.name}", todo.set_index("hash")
     faults: dict[str, str] = {}
     named_faults: dict[str, str] = {}
+    embedder.whole_job = len(distinct)
     done = embedder.fill(source.pixels, todo, mode, vectors, thumbnails)
     for count, (content, fault) in enumerate(done, 1):
         reporter.progress(task, count, len(todo))

@@ -8,13 +8,15 @@ from dataclasses import replace
 
 from uqcore.data.checks import data_warnings
 from uqcore.data.images import UnreadableImage
-from uqcore.data.source import Source
-from uqcore.data.threads import in_threads
+from uqcore.data.processes import LEAST_CORES, in_processes
+from uqcore.data.source import Files, Source
+from uqcore.data.threads import in_threads, usable_cores
 from uqcore.errors import UserError, listing
 from uqcore.pipeline.settings import Settings
 
 MOST_UNREADABLE_SHARE = 0.1
 _ALWAYS_TOLERATED = 5
+_PROCESSES_FROM = 20_000
 _ABOUT_TRAINING = re.compile(r"Too few \w+ for train |No train image ")
 
 
@@ -22,7 +24,9 @@ def with_hashes(source: Source, settings: Settings) -> Source:
     if source.pixels is None or "hash" in source.cases:
         return source
     images, hashes, unreadable = source.cases["image"].tolist(), [], {}
-    for image, found in zip(images, in_threads(source.pixels.hashers(images)), strict=True):
+    many = len(images) >= _PROCESSES_FROM and usable_cores() >= LEAST_CORES
+    spread = in_processes if many and isinstance(source.pixels, Files) else in_threads
+    for image, found in zip(images, spread(source.pixels.hashers(images), 64), strict=True):
         if isinstance(found, UnreadableImage):
             unreadable[image] = str(found)
         hashes.append(str(found))
