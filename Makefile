@@ -6,7 +6,7 @@ INSTALLED := $(VENV)/.installed
 DEV_INSTALLED := $(VENV)/.installed-dev
 CPU_TORCH ?= https://download.pytorch.org/whl/cpu
 
-.PHONY: run test lint install install-dev browser
+.PHONY: run test lint bench install install-dev browser
 
 # Builds the demo and serves it. `make run DATA=folder` uses the data sets in a local folder.
 run: install
@@ -20,6 +20,10 @@ lint: install-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Everything takes about an hour. `make bench ONLY="heads decoding"` runs some.
+bench: install-dev browser
+	$(BIN)/python -m benchmarks $(ONLY)
 
 install: $(INSTALLED)
 
