@@ -1,5 +1,7 @@
 import hashlib
 import io
+import os
+import stat
 import threading
 import zipfile
 from dataclasses import replace
@@ -65,8 +67,14 @@ def test_a_passing_fault_is_retried(fault, publish, tmp_path, monkeypatch):
     assert fetch(publish("a.npz", CONTENT, fault), tmp_path, print).read_bytes() == CONTENT
 
 
-@pytest.mark.parametrize(("fault", "cause"), [("busy", "503"), ("page", "match"), ("cut", "broke")])
-def test_a_lasting_fault_leaves_nothing_and_says_what_to_do(fault, cause, publish, tmp_path):
+@pytest.mark.parametrize(
+    ("fault", "cause"), [("busy", "503"), ("page", "match"), ("cut", "broke"), ("stall", "stalled")]
+)
+def test_a_lasting_fault_leaves_nothing_and_says_what_to_do(
+    fault, cause, publish, tmp_path, monkeypatch
+):
+    if fault == "stall":
+        monkeypatch.setattr(downloads, "STALL_SECONDS", 0.1)
     download = publish("a.npz", CONTENT, *[fault] * downloads.ATTEMPTS)
     with pytest.raises(UserError, match=cause) as caught:
         fetch(download, tmp_path, print)
@@ -125,3 +133,46 @@ def test_a_zip_with_no_known_checksum_must_still_be_a_zip(publish, tmp_path):
         archive.writestr("a", "b")
     download = replace(publish("a.zip", buffer.getvalue(), "page"), md5=None)
     assert fetch(download, tmp_path, print).read_bytes() == buffer.getvalue()
+
+
+def zip_at(path, files):
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, data in files.items():
+            archive.writestr(name, data)
+    return path
+
+
+@pytest.mark.parametrize("name", ["../../x", "a/../../../x", "..\\x", "{}/x", "C:\\x"])
+def test_a_downloaded_zip_that_points_outside_is_refused(name, tmp_path):
+    archive = zip_at(tmp_path / "a.zip", {"fine.png": "1", name.format(tmp_path): "2"})
+    with pytest.raises(UserError, match="outside its folder"):
+        unpack(archive, tmp_path / "out" / "a")
+    assert set(tmp_path.rglob("*")) == {archive, tmp_path / "out"}
+
+
+def test_a_link_in_a_downloaded_zip_is_not_followed(tmp_path):
+    link = zipfile.ZipInfo("link")
+    link.external_attr = (stat.S_IFLNK | 0o777) << 16
+    archive = zip_at(tmp_path / "a.zip", {link: str(tmp_path), "link/x": "2"})
+    with pytest.raises(UserError, match="Cannot unpack"):
+        unpack(archive, tmp_path / "out" / "a")
+    assert set(tmp_path.rglob("*")) == {archive, tmp_path / "out"}
+
+
+def test_nowhere_to_unpack_is_a_message(tmp_path):
+    archive = zip_at(tmp_path / "a.zip", {"x": "1"})
+    with pytest.raises(UserError, match="Make room"):
+        unpack(archive, archive / "out" / "a")
+
+
+def test_what_a_killed_run_left_goes_after_a_day(publish, tmp_path):
+    content, folder, seen = zip_at(tmp_path / "a", {"x": "1"}).read_bytes(), tmp_path / "in", set()
+    fetch(publish("a.zip", content), folder, lambda *_: seen.update(folder.iterdir()))
+    [partial] = seen
+    partial.touch()
+    for name in (".unpacking-old/all", ".unpacking-live"):
+        (folder / name).mkdir(parents=True)
+    for path in (partial, folder / ".unpacking-old", folder / "a.zip"):
+        os.utime(path, (0, 0))
+    unpack(fetch(publish("a.zip", content), folder, print), folder / "a")
+    assert {path.name for path in folder.iterdir()} == {"a.zip", "a", ".unpacking-live"}

@@ -100,8 +100,13 @@ def _checked_files(entries: list[zipfile.ZipInfo]) -> list[tuple[zipfile.ZipInfo
     return files
 
 
+def points_outside(name: str) -> bool:
+    parts = PureWindowsPath(name).parts
+    return ".." in parts or any(PureWindowsPath(part).anchor for part in parts)
+
+
 def _fault(entry: zipfile.ZipInfo, path: PureWindowsPath) -> str:
-    if ".." in path.parts or any(PureWindowsPath(part).anchor for part in path.parts):
+    if points_outside(entry.filename):
         return "points outside its folder"
     if len(path.parts) > _DEEPEST:
         return f"is more than {_DEEPEST} folders deep"

@@ -1,18 +1,27 @@
 """Fetching a published file, checked by its MD5."""
 
+import errno
+import os
+import shutil
 import time
 import zipfile
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from uqcore.data.archives import MEGABYTE, points_outside
 from uqcore.errors import UserError
 
 ATTEMPTS = 3
 PAUSE_SECONDS = 1.0
 STALL_SECONDS = 30.0
+_ABANDONED_SECONDS = 24 * 3600
+_ARRIVING = "tmp" + "[a-z0-9_]" * 8
+"""How pooch names a file until it is whole."""
+_UNPACKING = ".unpacking-"
 
 
 @dataclass(frozen=True)
@@ -48,6 +57,7 @@ def fetch(download: Download, folder: Path, report: Callable[[int, int], None]) 
     import requests
 
     pooch.get_logger().setLevel("WARNING")
+    _sweep(folder, _ARRIVING)
     for attempt in range(ATTEMPTS):
         time.sleep(attempt * PAUSE_SECONDS)
         downloader = pooch.HTTPDownloader(_Meter(report), chunk_size=2**18, timeout=STALL_SECONDS)
@@ -63,7 +73,7 @@ def fetch(download: Download, folder: Path, report: Callable[[int, int], None]) 
         except requests.HTTPError as error:
             cause = f"the server answered {error.response.status_code}"
         except requests.RequestException:
-            cause = "the server could not be reached, or the connection broke"
+            cause = "the server could not be reached, or the connection stalled or broke"
         except ValueError:
             cause = "what arrived does not match the published MD5"
         except OSError as error:
@@ -80,24 +90,40 @@ def fetch(download: Download, folder: Path, report: Callable[[int, int], None]) 
 
 def unpack(archive: Path, target: Path) -> Path:
     """Unpacks once. `target` appears only when it is whole."""
-    if not target.exists():
+    if target.exists():
+        return target
+    try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".", dir=target.parent) as scratch:
-            try:
-                with zipfile.ZipFile(archive) as opened:
-                    opened.extractall(Path(scratch, "all"))
-            except (zipfile.BadZipFile, zlib.error, RuntimeError) as error:
-                raise UserError(
-                    f"Cannot unpack {archive.name}: {error}. Delete {archive} and try again."
-                ) from error
-            except OSError as error:
-                raise UserError(
-                    f"Cannot unpack {archive.name} in {target.parent}: {error.strerror}. "
-                    "Make room there, or choose another cache with --cache."
-                ) from error
-            try:
-                Path(scratch, "all").rename(target)
-            except OSError:
-                if not target.is_dir():  # Otherwise another run finished first.
-                    raise
+        _sweep(target.parent, f"{_UNPACKING}*")
+        with TemporaryDirectory(prefix=_UNPACKING, dir=target.parent) as scratch:
+            with zipfile.ZipFile(archive) as opened:
+                if name := next(filter(points_outside, opened.namelist()), None):
+                    raise zipfile.BadZipFile(f"'{name[:120]}' points outside its folder")
+                size = sum(entry.file_size for entry in opened.infolist())
+                if size > shutil.disk_usage(scratch).free:
+                    cause = f"{os.strerror(errno.ENOSPC)} for its {size / MEGABYTE:,.0f} MB"
+                    raise OSError(errno.ENOSPC, cause)
+                opened.extractall(Path(scratch, "all"))  # It makes plain files of links.
+            Path(scratch, "all").rename(target)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+        raise UserError(
+            f"Cannot unpack {archive.name}: {error}. Delete {archive} and try again."
+        ) from error
+    except OSError as error:
+        if not target.is_dir():  # Otherwise another run finished first.
+            raise UserError(
+                f"Cannot unpack {archive.name} in {target.parent}: {error.strerror}. "
+                "Make room there, or choose another cache with --cache."
+            ) from error
     return target
+
+
+def _sweep(folder: Path, pattern: str) -> None:
+    """Removes what killed runs left, which may be gigabytes."""
+    for path in folder.glob(pattern):
+        with suppress(OSError):
+            if time.time() - path.stat().st_mtime > _ABANDONED_SECONDS:
+                if path.is_dir():
+                    shutil.rmtree(path)
+                else:
+                    path.unlink()
