@@ -12,8 +12,8 @@ from uqcore.store.study_file import (
     UnreadableStudy,
     read_about,
     read_study,
-    write_study,
 )
+from uqcore.store.study_writer import write_study
 
 FULL = a_study()
 HEAD = FULL.heads["none"]

@@ -16,7 +16,7 @@ from uqcore.store.records import About
 def list_studies(as_json: options.AsJson = False, cache: options.CacheFolder = None) -> None:
     """List the stored studies."""
     store, terminal = Cache.at(cache), Terminal()
-    files, faults = store.readable()
+    files, faults = store.readable(thorough=True)
     for fault in faults:
         terminal.warn(fault)
     rows = [_summary(file.about) for file in files]
@@ -24,7 +24,7 @@ def list_studies(as_json: options.AsJson = False, cache: options.CacheFolder = N
         print_json(rows)
     elif rows:
         print_table(list(rows[0]), [list(map(_cell, row.values())) for row in rows])
-    else:
+    elif not faults:
         terminal.note(f"The cache {store.root} has no studies. Run `uqcore demo` or `uqcore run`.")
 
 
@@ -56,6 +56,7 @@ def remove(
     # A killed run leaves embeddings and no study.
     unfinished = backbone is None and not store.files(name) and store.disk_use(name)
     files = [] if unfinished else store.find(name, backbone)
+    store.refuse_if_running(name, backbone)
     what = printable(f"{name} ({listing(file.backbone for file in files) or 'unfinished'})")
     if not yes:
         question = f"Remove {what} from {store.root}? Your own images stay. (--yes skips this)"

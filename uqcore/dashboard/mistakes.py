@@ -1,13 +1,16 @@
-"""The pipeline's messages name flags and paths. On a page they name the page's own controls."""
+"""Errors on a page. The pipeline's name flags and paths, and here name the page's own controls."""
 
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import streamlit as st
+
 from uqcore.dashboard.library import current_cache
 from uqcore.dashboard.notices import notice
 from uqcore.dashboard.permissions import data_root
 from uqcore.errors import UserError
+from uqcore.store.study_file import UnreadableStudy
 
 _REWORDINGS = {
     r"Say --patient-column .*": "Choose it as the patient column, or 'No such column'.",
@@ -40,3 +43,16 @@ def shown_in_place() -> Iterator[None]:
         yield
     except UserError as error:
         notice(in_page_words(str(error)), "warning")
+
+
+@contextmanager
+def redrawn_if_a_study_goes() -> Iterator[None]:
+    """One that is removed, rerun or found damaged while a page is drawn must not end the page."""
+    cache = current_cache()
+    before, _ = cache.readable()
+    try:
+        yield
+    except UnreadableStudy:
+        if cache.readable(thorough=True)[0] != before:
+            st.rerun()
+        raise

@@ -58,6 +58,14 @@ def commit(scratch: Path, target: Path) -> None:
             os.close(folder)
 
 
+def stamp_of(file: Path) -> tuple[int, int] | None:
+    """A memo key that changes when the file is damaged or written again, as its name does not."""
+    with contextlib.suppress(OSError):
+        found = file.stat()
+        return found.st_mtime_ns, found.st_size
+    return None
+
+
 def sweep(folder: Path) -> None:
     """Removes what killed writers left. Another machine's files get a day's grace."""
     for scratch in folder.glob(".*-*-*.tmp*"):

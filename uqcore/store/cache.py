@@ -4,21 +4,31 @@ import os
 import secrets
 import shutil
 import time
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
-from urllib.parse import unquote
 
 from uqcore.errors import UserError, listing, unknown
-from uqcore.store.atomic import CannotWrite, commit, scratch_file, sweep
+from uqcore.store.atomic import CannotWrite, commit, scratch_file, stamp_of, sweep
 from uqcore.store.records import About, StoredStudy
 from uqcore.store.shards import Shards
-from uqcore.store.study_file import UnreadableStudy, read_about, write_study
+from uqcore.store.study_file import (
+    DamagedStudy,
+    UnreadableStudy,
+    check_study,
+    names_in,
+    read_about,
+)
+from uqcore.store.study_writer import write_study
+from uqcore.store.turns import turn_at
 
 CACHE_VARIABLE = "UQCORE_CACHE"
 _LONGEST_NAME = 200
-_PER_DATASET = ("studies", "embeddings", "thumbnails", "uploads")
+_PER_DATASET = ("studies", "embeddings", "thumbnails", "uploads", "locks")
+_damage: dict[tuple[Path, object], str] = {}
+"""What a thorough check found in a file with that stamp. Empty if it is whole."""
 
 
 def file_name(name: str) -> str:
@@ -40,10 +50,23 @@ class StudyFile:
     backbone: str
     path: Path
 
-    @property
+    @cached_property
     def about(self) -> About:
-        found = self.path.stat() if self.path.exists() else None
-        return _remembered_about(self.path, found and (found.st_mtime_ns, found.st_size))
+        """Once read it outlives the file, which may go while a page is being drawn."""
+        return _remembered_about(self.path, stamp_of(self.path))
+
+    def check(self, thorough: bool) -> None:
+        """Raises if it cannot be opened. Damage that a thorough check found stays known."""
+        _ = self.about
+        key = self.path, stamp_of(self.path)
+        if thorough and key not in _damage:
+            try:
+                check_study(self.path)
+                _damage[key] = ""
+            except DamagedStudy as error:
+                _damage[key] = str(error)
+        if _damage.get(key):
+            raise DamagedStudy(_damage[key])
 
 
 @lru_cache(maxsize=1024)
@@ -66,18 +89,25 @@ class Cache:
         """The newest file of each study."""
         folder = "*" if dataset is None else file_name(dataset)
         paths = sorted((self.root / "studies").glob(f"{folder}/[!.]*.*.duckdb"))
-        found = (StudyFile(unquote(p.parent.name), unquote(p.name.split(".")[0]), p) for p in paths)
+        found = (StudyFile(*names_in(path), path) for path in paths)
         return list({(file.dataset, file.backbone): file for file in found}.values())
 
-    def readable(self, dataset: str | None = None) -> tuple[list[StudyFile], list[str]]:
-        """The studies that open, and what is wrong with each of the others."""
-        good, faults = [], []
-        for file in self.files(dataset):
+    def readable(
+        self, dataset: str | None = None, thorough: bool = False
+    ) -> tuple[list[StudyFile], list[str]]:
+        """The studies that open, and what is wrong with each of the others.
+
+        One data set's files are always checked to the last byte. A whole cache may be gigabytes.
+        """
+        files, good, faults = self.files(dataset), [], []
+        for file in files:
             try:
-                _ = file.about
+                file.check(thorough or dataset is not None)
                 good.append(file)
             except UnreadableStudy as error:
                 faults.append(str(error))
+        if faults and self.files(dataset) != files:  # One was removed or rerun meanwhile.
+            return self.readable(dataset, thorough)
         return good, faults
 
     def find(self, dataset: str, backbone: str | None = None) -> list[StudyFile]:
@@ -109,16 +139,44 @@ class Cache:
             stamp = max([time.time_ns(), *(int(i, 16) + 1 for i in ids if _is_hex(i))])
             path = folder / f"{file_name(backbone)}.{stamp:016x}{secrets.token_hex(2)}.duckdb"
             commit(scratch, path)
-        for old in self._versions(dataset, backbone):
-            if old < path:
+        file = StudyFile(dataset, backbone, path)
+        self.tidy(file)
+        return file
+
+    def tidy(self, whole: StudyFile) -> None:
+        """Removes this study's earlier files, and what killed runs of its data set left."""
+        for old in self._versions(whole.dataset, whole.backbone):
+            if old < whole.path:
                 with suppress(OSError):  # Windows keeps a file that a reader has open.
                     old.unlink()
-        return StudyFile(dataset, backbone, path)
+        embeddings = (self.root / "embeddings" / file_name(whole.dataset)).glob("*/*")
+        thumbnails = self.thumbnails(whole.dataset).folder
+        for folder in (whole.path.parent, thumbnails, self.root / "jobs", *embeddings):
+            sweep(folder)
+
+    def turn(
+        self, dataset: str, backbone: str, waiting: Callable[[], None]
+    ) -> AbstractContextManager[None]:
+        """Held while a study is being made."""
+        return turn_at(self._locks(dataset) / f"{file_name(backbone)}.lock", waiting)
+
+    def refuse_if_running(self, dataset: str, backbone: str | None = None) -> None:
+        """A study can go from under a run of another, unless it takes the embeddings with it."""
+
+        def refuse() -> None:
+            raise UserError(f"A run of '{dataset}' is in progress. Let it finish, or stop it.")
+
+        others_stay = backbone and any(file.backbone != backbone for file in self.files(dataset))
+        own = file_name(backbone) if backbone and others_stay else "*"
+        for lock in self._locks(dataset).glob(f"{own}.lock"):
+            with turn_at(lock, refuse):
+                pass
 
     def remove(self, dataset: str, backbone: str | None = None) -> list[StudyFile]:
         """With a data set's last study go its embeddings and thumbnails."""
         unfinished = backbone is None and any(map(Path.exists, self._folders(dataset)))
         files = self.files(dataset) if unfinished else self.find(dataset, backbone)
+        self.refuse_if_running(dataset, backbone)
         try:
             for file in files:
                 for path in self._versions(dataset, file.backbone):
@@ -161,6 +219,9 @@ class Cache:
 
     def _folders(self, dataset: str) -> list[Path]:
         return [self.root / kind / file_name(dataset) for kind in _PER_DATASET]
+
+    def _locks(self, dataset: str) -> Path:
+        return self.root / "locks" / file_name(dataset)
 
     def _versions(self, dataset: str, backbone: str) -> list[Path]:
         folder = self.root / "studies" / file_name(dataset)

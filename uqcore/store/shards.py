@@ -15,12 +15,12 @@ import pyarrow.parquet as pq
 
 from uqcore.errors import UserError
 from uqcore.stats.neighbours import Vectors
-from uqcore.store.atomic import commit, scratch_file, sweep
+from uqcore.store.atomic import commit, scratch_file, stamp_of, sweep
 
 ROWS_PER_SHARD = 2048
 SECONDS_PER_SHARD = 10.0
 _ROWS_PER_GROUP = 64
-_DAMAGE = (OSError, pa.ArrowException, KeyError, UnicodeDecodeError)
+_DAMAGE = (OSError, pa.ArrowException, LookupError, ValueError)
 
 
 class Shards:
@@ -35,7 +35,7 @@ class Shards:
     def index(self) -> pd.DataFrame:
         """By hash: the `file`, `row` and `note` of each value."""
         files = self.files()
-        return _index(files, tuple(map(_stamp, files)))
+        return _index(files, tuple(map(stamp_of, files)))
 
     def drop_damaged(self) -> int:
         sweep(self.folder)
@@ -123,10 +123,14 @@ class Shards:
         for other in others:
             if not wanted or other.folder == self.folder:
                 continue
-            notes = other.index()["note"].reindex(wanted).tolist()
+            rows = other.index().reindex(wanted).dropna()
+            # Parquet's own checksums leave out its headers, and a copy gets a hash that fits it.
+            whole = [file for file in rows["file"].unique() if _is_whole(Path(file))]
+            notes = rows["note"][rows["file"].isin(whole)]
+            found, texts = notes.index.tolist(), notes.tolist()
             with self.writer() as put:
-                for position, value in other.values(wanted):
-                    put(wanted[position], value, notes[position])
+                for position, value in other.values(found):
+                    put(found[position], value, texts[position])
             wanted = self.missing(wanted)
 
 
@@ -142,21 +146,14 @@ def _is_whole(file: Path) -> bool:
         return False
 
 
-def _stamp(file: Path) -> tuple[int, int] | None:
-    """A file written again has the name that the damaged one had, so the name is no memo key."""
-    with suppress(OSError):
-        found = file.stat()
-        return found.st_mtime_ns, found.st_size
-    return None
-
-
 @lru_cache(maxsize=8)
 def _index(files: tuple[Path, ...], stamps: object) -> pd.DataFrame:
     tables = [pa.table({"hash": pa.array([], pa.string()), "note": pa.array([], pa.string())})]
     readable = []
     for file in files:
         with suppress(*_DAMAGE), pq.ParquetFile(file, page_checksum_verification=True) as opened:
-            tables.append(opened.read(["hash", "note"], use_threads=False).combine_chunks())
+            table = opened.read(["hash", "note"], use_threads=False)
+            tables.append(table.cast(tables[0].schema).combine_chunks())
             readable.append(str(file))
     sizes = [len(table) for table in tables]
     index: pd.DataFrame = pa.concat_tables(tables).to_pandas()

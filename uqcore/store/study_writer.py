@@ -1,0 +1,112 @@
+"""Writing the tables of a study, which `study_file` reads back."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from uqcore.store.integrity import BLOCK_BYTES
+from uqcore.store.records import POOL, StoredStudy
+from uqcore.store.study_file import CASE_FIELDS, FORMAT, OFFLINE, has_table
+
+_CREATE: dict[str, Any] = {
+    "storage_compatibility_version": "v1.4.0",
+    "default_block_size": BLOCK_BYTES,
+}
+
+
+def write_study(study: StoredStudy, path: Path) -> None:
+    with duckdb.connect(path, config=OFFLINE | _CREATE) as database:
+        for name, table in _tables(study):
+            verb = "INSERT INTO" if has_table(database, name) else "CREATE TABLE"
+            database.register("incoming", table)
+            database.execute(f"{verb} {name} {'AS' * (verb[0] == 'C')} SELECT * FROM incoming")
+        database.unregister("incoming")
+        database.execute("CHECKPOINT")  # Closing would do it too, but would hide a full disk.
+
+
+def _tables(study: StoredStudy) -> Iterator[tuple[str, pa.Table]]:
+    """Users' text is only ever a value here, never a table or column name."""
+    numbers = np.arange(len(study.cases))
+    names = list(study.columns.columns)
+    about = json.dumps(asdict(study.about))
+    yield "study", pa.table({"format": [FORMAT], "about": [about], "columns": [json.dumps(names)]})
+    offsets = np.append(0, study.truth.sum(axis=1).cumsum()).astype(np.int32)
+    labels = pa.ListArray.from_arrays(offsets, np.nonzero(study.truth)[1].astype(np.int32))
+    fields = {name: pa.array(study.cases[name]) for name in CASE_FIELDS}
+    extra = {f"column_{k}": _user_column(study.columns[name]) for k, name in enumerate(names)}
+    yield "cases", pa.table({"number": numbers, **fields, "labels": labels, **extra})
+    images, reasons = (
+        pa.array(v, pa.string()) for v in (list(study.skipped), list(study.skipped.values()))
+    )
+    yield "skipped", pa.table({"image": images, "reason": reasons})
+    tune, pool = numbers[study.cases["role"] == "tune"], numbers[study.cases["role"].isin(POOL)]
+    for name, head in study.heads.items():
+        linear, settings = head.linear, {**asdict(head.raps), "parameters": head.parameters}
+        yield (
+            "heads",
+            pa.table(
+                {
+                    "head": [name],
+                    "temperature": [float(linear.temperature)],
+                    "settings": [json.dumps(settings)],
+                    "weights": _optional(linear.weights),
+                    "bias": _optional(linear.bias),
+                }
+            ),
+        )
+        yield (
+            "metrics",
+            pa.table(
+                {
+                    "head": [name] * len(head.metrics),
+                    "metric": list(head.metrics),
+                    "value": list(head.metrics.values()),
+                    "replicates": _rows(
+                        np.array([head.replicates[metric] for metric in head.metrics])
+                    ),
+                }
+            ),
+        )
+        for cases, values in ((tune, head.tune_log_probabilities), (pool, head.log_probabilities)):
+            heads = pa.repeat(name, len(cases))
+            yield (
+                "log_probabilities",
+                pa.table({"head": heads, "number": cases, "value": _rows(values)}),
+            )
+    if near := study.neighbours:
+        yield (
+            "reference_images",
+            pa.table({"number": near.reference_cases, "embedding": _rows(near.references)}),
+        )
+        yield (
+            "neighbours",
+            pa.table({"number": pool, "nearest": _rows(near.similar), "distance": near.distances}),
+        )
+        yield (
+            "usual_distances",
+            pa.table({"unit": near.usual_units, "distance": near.usual_distances}),
+        )
+
+
+def _user_column(column: pd.Series) -> pa.Array:
+    """A spreadsheet's column may mix numbers and words, and is then kept as text."""
+    try:
+        return pa.array(column)
+    except (pa.ArrowException, OverflowError):
+        return pa.array(column.astype("string"))
+
+
+def _rows(matrix: NDArray[Any]) -> pa.Array:
+    return pa.FixedSizeListArray.from_arrays(np.ascontiguousarray(matrix).ravel(), matrix.shape[1])
+
+
+def _optional(values: NDArray[Any] | None) -> pa.Array:
+    return pa.array([None if values is None else values.ravel()], pa.list_(pa.float64()))
