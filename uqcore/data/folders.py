@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from uqcore.data.images import looks_like_image
+from uqcore.data.formats import looks_like_image
 from uqcore.data.source import Files, Source, labelled_source, plain
 from uqcore.data.split_names import split_named
 from uqcore.errors import UserError, listing

@@ -14,5 +14,8 @@ def stretch_to_bytes(
     if low is None or high is None:
         finite = values[np.isfinite(values)]
         low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
-    scaled = np.nan_to_num((values - low) * (255 / (high - low) if high > low else 0))
-    return np.asarray(np.clip(np.rint(scaled), 0, 255), dtype=np.uint8)
+    # In place: at the pixel limit, each copy is half a gigabyte.
+    values -= low
+    values *= 255 / (high - low) if high > low else 0
+    np.clip(np.rint(np.nan_to_num(values, copy=False), out=values), 0, 255, out=values)
+    return values.astype(np.uint8)

@@ -3,28 +3,41 @@
 import hashlib
 import io
 import os
+import warnings
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pillow_heif
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageFile
 
-from uqcore.data.greyscale import stretch_to_bytes
+from uqcore.data import deep, limits, tiff
+from uqcore.data.formats import format_of, refusal_of_content, refusal_of_name
 from uqcore.errors import UserError
 
 pillow_heif.register_heif_opener()
+# A file that cannot be read is named, with the cause. These warnings name none.
+warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.TiffImagePlugin|pydicom\.")
+if Image.MAX_IMAGE_PIXELS:  # Pillow would warn of pictures that are within our own limit.
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, limits.MOST_PIXELS)
 
 DECODER_VERSION = 1
 """Part of every embedding's key. Raise it when the same file would decode to other pixels."""
 
-FORMATS = ("JPEG", "PNG", "TIFF", "HEIF", "BMP", "WEBP")
-SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".heic", ".heif", ".bmp", ".webp", ".dcm", ".dicom"}
-)
 THUMBNAIL_SIDE = 224
-_DICOM_MAGIC = slice(128, 132)
-_TIFF_PHOTOMETRIC = 262
+MASK_NOTE = "The picture has only a few flat colours, as a mask has. If it is one, remove it."
+_DAMAGED = "damaged, cut short or in a form that cannot be decoded"
+_MOST_MASK_COLOURS = 8
+_EXIF_ORIENTATION = 274
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 class UnreadableImage(UserError):
@@ -35,7 +48,7 @@ class UnreadableImage(UserError):
 class Picture:
     image: Image.Image
     note: str | None = None
-    """What the reader chose, where the file left a choice."""
+    """What the reader chose where the file left a choice, and what it doubts."""
 
 
 def read_image(path: str | os.PathLike[str]) -> Image.Image:
@@ -47,8 +60,13 @@ def read_image(path: str | os.PathLike[str]) -> Image.Image:
 
 
 def read_file(path: Path) -> bytes:
+    if refusal := refusal_of_name(path.name):
+        raise UnreadableImage(refusal)
     try:
-        return path.read_bytes()
+        with path.open("rb") as file:
+            if os.fstat(file.fileno()).st_size > limits.MOST_IMAGE_BYTES:
+                raise UnreadableImage(limits.TOO_MANY_BYTES)
+            return file.read()
     except OSError as error:
         raise UnreadableImage(f"cannot be opened ({error.strerror})") from error
 
@@ -58,56 +76,92 @@ def decode(content: bytes, least_side: int | None = None) -> Picture:
 
     With `least_side`, a large JPEG is decoded at a fraction of its size, but no smaller than that.
     """
+    form = format_of(content)
+    if form is None:
+        raise UnreadableImage(refusal_of_content(content))
     try:
-        if content[_DICOM_MAGIC] == b"DICM":
+        if form == "DICOM":
             from uqcore.data.dicom import decode_dicom  # pydicom is slow to import.
 
-            image, frames = decode_dicom(content)
+            image, frames, remark = decode_dicom(content)
+            used = 0
         else:
-            image, frames = _decode_common(content, least_side)
+            image, frames, used = _decode_common(content, form, least_side)
+            remark = MASK_NOTE * (form != "JPEG" and _is_flat(image))
     except UserError as error:
         raise UnreadableImage(str(error)) from error
-    except UnidentifiedImageError as error:
-        raise UnreadableImage("not a JPEG, PNG, TIFF, HEIC or DICOM image") from error
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+        raise UnreadableImage(limits.TOO_MANY_PIXELS) from error
+    except MemoryError as error:
+        raise UnreadableImage("too large for the free memory: save a smaller copy") from error
     except Exception as error:
         # Decoders raise all sorts, and their messages may quote a DICOM header.
-        raise UnreadableImage("damaged, cut short or in a form that cannot be decoded") from error
-    return Picture(
-        image, f"The file holds {frames} frames. The first was used." if frames > 1 else None
-    )
+        raise UnreadableImage(_DAMAGED) from error
+    which = f"Frame {used + 1}" if used else "The first"
+    chosen = f"The file holds {frames} frames. {which} was used." * (frames > 1)
+    return Picture(image, f"{chosen} {remark}".strip() or None)
 
 
-def _decode_common(content: bytes, least_side: int | None) -> tuple[Image.Image, int]:
-    with Image.open(io.BytesIO(content), formats=FORMATS) as opened:
-        frames = getattr(opened, "n_frames", 1)
-        zero_is_white = getattr(opened, "tag_v2", {}).get(_TIFF_PHOTOMETRIC) == 0
+def _decode_common(
+    content: bytes, form: str, least_side: int | None
+) -> tuple[Image.Image, int, int]:
+    """The picture, the number of frames, and which of them it is."""
+    pages = tiff.frames_of(content) if form == "TIFF" else []
+    if form == "PNG":
+        _check_png(content)
+
+    def open_frame() -> ImageFile.ImageFile:
+        opened = Image.open(io.BytesIO(content), formats=[form])
+        if pages:
+            opened.seek(pages[0])
+        return opened
+
+    with open_frame() as opened:
+        frames = len(pages) or getattr(opened, "n_frames", 1)
+        limits.check_size(*opened.size, frames)
+        used = 0 if pages else opened.tell()
         if least_side:
             opened.draft(None, (least_side, least_side))
-        ImageOps.exif_transpose(opened, in_place=True)  # It also loads the pixels.
-    image: Image.Image = opened
-    if image.mode in ("I", "F") or image.mode.startswith("I;16"):
-        grey = stretch_to_bytes(np.asarray(image))
-        image = Image.fromarray(255 - grey if zero_is_white else grey)  # Pillow does only 8 bits.
-    elif image.has_transparency_data:
-        backdrop = Image.new("RGBA", image.size, "black")
-        image = Image.alpha_composite(backdrop, image.convert("RGBA"))
-    image = image.convert("RGB")
+        if deep.is_deep_grey(opened):
+            image = deep.deep_grey(opened)
+        elif deep.is_deep_colour(opened):
+            image = deep.deep_colour(opened, open_frame())
+        else:
+            opened.load()
+            image = opened
+        # Loading a TIFF has turned it already, and dropped the tag. `exif_transpose` is not used,
+        # as it fails on any odd tag that it cannot write back.
+        turn = _UPRIGHT.get(opened.getexif().get(_EXIF_ORIENTATION, 1))
+    if turn is not None:
+        image = image.transpose(turn)
+    image = _over_black(image) if image.has_transparency_data else image.convert("RGB")
     image.info.clear()  # Comments and EXIF can name the patient, and would reach the thumbnail.
-    return image, frames
+    return image, frames, used
 
 
-def looks_like_image(path: Path) -> bool:
-    """By its suffix or, for the many DICOM files that have none, by its first bytes."""
-    if path.suffix.lower() in SUFFIXES:
-        return True
-    try:
-        with path.open("rb") as file:
-            if file.read(_DICOM_MAGIC.stop)[_DICOM_MAGIC] == b"DICM":
-                return path.name != "DICOMDIR"
-            Image.open(file, formats=FORMATS)
-    except (OSError, Image.DecompressionBombError):
-        return False
-    return True
+def _over_black(image: Image.Image) -> Image.Image:
+    """A fourth channel that is zero throughout is padding, and not transparency."""
+    image = image.convert("RGBA")
+    if image.getchannel("A").getbbox():
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image)
+    return image.convert("RGB")
+
+
+def _check_png(content: bytes) -> None:
+    """Pillow skips the pixels' checksums, and may show a damaged file as another picture."""
+    view, start = memoryview(content), 8
+    while (kind := content[start + 4 : start + 8]) not in (b"IEND", b""):
+        end = start + 8 + int.from_bytes(view[start : start + 4])
+        stated = int.from_bytes(view[end : end + 4])
+        if not kind.isalpha() or (kind == b"IDAT" and zlib.crc32(view[start + 4 : end]) != stated):
+            raise UserError(_DAMAGED)
+        start = end + 4
+
+
+def _is_flat(image: Image.Image) -> bool:
+    """Black or white, and a few other colours. Of blank pictures, only black may be a mask."""
+    colours = [colour for _, colour in image.getcolors(_MOST_MASK_COLOURS) or []]
+    return (0, 0, 0) in colours or (len(colours) > 1 and (255, 255, 255) in colours)
 
 
 def content_hash(content: bytes) -> str:

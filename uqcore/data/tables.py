@@ -10,7 +10,7 @@ import pandas as pd
 
 from uqcore.data.columns import NO_COLUMN, ColumnFlags
 from uqcore.data.folders import is_mask, place_in_folders
-from uqcore.data.images import SUFFIXES
+from uqcore.data.formats import SUFFIXES
 from uqcore.data.source import Files, Source, labelled_source, one_spelling
 from uqcore.data.split_names import split_named
 from uqcore.errors import UserError, listing
