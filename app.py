@@ -4,6 +4,8 @@ from pathlib import Path
 
 import streamlit as st
 
+from uqcore.dashboard.server import prepare_server
+
 PAGES = Path(__file__).parent / "pages"
 TITLES = ("Overview", "Explore", "Cases", "Compare", "Upload", "New hospital", "Benchmark", "Data")
 
@@ -14,8 +16,8 @@ def main() -> None:
     st.set_page_config(page_title="uqcore", layout="wide")
     # A page's file, and so its path, is the last word of its title.
     pages = [st.Page(PAGES / f"{title.lower().split()[-1]}.py", title=title) for title in TITLES]
-    run_page(st.navigation(pages, position="top"))
+    run_page(pages)
 
 
 # st.App turns off the automatic pages/ mode, in which a deep link would skip main().
-app = st.App(main)
+app = st.App(main, **prepare_server())

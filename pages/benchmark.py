@@ -5,9 +5,11 @@ import streamlit as st
 from uqcore.dashboard.boards import choose_board
 from uqcore.dashboard.library import drawn
 from uqcore.dashboard.live import alpha_slider, panel
+from uqcore.dashboard.visitors import stop_unless_let_in
 from uqcore.present.claims import claims
 from uqcore.present.leaderboard import grids, ranking
 
+stop_unless_let_in()
 board, figure = choose_board()
 alpha = alpha_slider("case")
 with st.spinner("Reading every study"):

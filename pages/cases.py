@@ -7,9 +7,11 @@ from uqcore.dashboard.ahead import prepare_next
 from uqcore.dashboard.library import drawn, found_cases
 from uqcore.dashboard.live import alpha_slider, panel
 from uqcore.dashboard.selection import choose_view, other_backbones
+from uqcore.dashboard.visitors import stop_unless_let_in
 from uqcore.present.cases import crosstab, gallery, one_case
 from uqcore.present.wording import missable
 
+stop_unless_let_in()
 view = choose_view()
 alpha = alpha_slider(missable(view.about))
 wanted = case_list.choose_filter(view)

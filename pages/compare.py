@@ -7,9 +7,11 @@ from uqcore.dashboard.live import alpha_slider, panel
 from uqcore.dashboard.report_button import report_button
 from uqcore.dashboard.rivals import choose_rivals
 from uqcore.dashboard.selection import choose_view
+from uqcore.dashboard.visitors import stop_unless_let_in
 from uqcore.present.compare import comparison, disagreement
 from uqcore.present.wording import missable
 
+stop_unless_let_in()
 leave_for_case()
 view = choose_view()
 views = [view, *choose_rivals(view)]

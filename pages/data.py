@@ -8,7 +8,9 @@ from uqcore.dashboard.library import current_cache
 from uqcore.dashboard.notices import notice
 from uqcore.dashboard.permissions import why_read_only
 from uqcore.dashboard.progress import show_endings
+from uqcore.dashboard.visitors import stop_unless_let_in
 
+stop_unless_let_in()
 cache = current_cache()
 read_only = why_read_only(cache)
 

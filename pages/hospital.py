@@ -13,12 +13,14 @@ from uqcore.dashboard.selection import (
     mark_if_synthetic,
     stored_files,
 )
+from uqcore.dashboard.visitors import stop_unless_let_in
 from uqcore.present.explore import cautions
 from uqcore.present.shift import each_site, how_to_validate, new_hospital
 from uqcore.present.view import View
 from uqcore.present.wording import missable
 from uqcore.study.shift import home_file, is_validation, sister_sites
 
+stop_unless_let_in()
 files = stored_files()
 validations = [file for file in files if is_validation(file.about)]
 if not validations:

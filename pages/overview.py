@@ -6,12 +6,14 @@ from uqcore.dashboard import memory
 from uqcore.dashboard.library import drawn, study_of
 from uqcore.dashboard.live import alpha_slider, panel
 from uqcore.dashboard.selection import OF_ONE_DATASET, comparable, page_file, stored_files
+from uqcore.dashboard.visitors import stop_unless_let_in
 from uqcore.present.overview import dataset_card, explanation
 from uqcore.present.view import View
 from uqcore.study.study import recommended_file
 
 COLUMNS = 2
 
+stop_unless_let_in()
 files = sorted(stored_files(), key=lambda file: file.about.created)
 names = list(dict.fromkeys(file.dataset for file in files))
 best = {name: recommended_file([file for file in files if file.dataset == name]) for name in names}

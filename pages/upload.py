@@ -8,9 +8,11 @@ from uqcore.dashboard.mistakes import shown_in_place
 from uqcore.dashboard.notices import notice
 from uqcore.dashboard.selection import choose_view
 from uqcore.dashboard.uploads import choose_image, choose_second, pick_example, predictions
+from uqcore.dashboard.visitors import stop_unless_let_in
 from uqcore.present.upload import examples, opinions
 from uqcore.present.wording import missable
 
+stop_unless_let_in()
 st.html(STATIC / "upload.css")
 view = choose_view()
 if not view.about.model:

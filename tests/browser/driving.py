@@ -4,29 +4,25 @@ import json
 import os
 import re
 import shutil
-import socket
 import subprocess
 from contextlib import contextmanager
 from urllib.parse import parse_qs, urlsplit
 
 from playwright.sync_api import expect
 
-from tests.cli.test_serving import wait_until_healthy
+from tests.cli.servers import free_port, wait_until_healthy
 from tests.pipeline.builders import ROOT
 from uqcore.cli.serving import server_command
 from uqcore.stats.curves import ALPHA_GRID
 
+PATHS = ["/", *(f"/{page.stem}" for page in sorted(ROOT.glob("pages/*.py")))]
+PATHS.remove("/overview")  # It is the first page, at "/".
 PATIENCE_MS = 90_000
 expect.set_options(timeout=PATIENCE_MS)
 
 
 def launch(playwright):
     return playwright.chromium.launch(executable_path=shutil.which("chromium"))
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        return free.getsockname()[1]
 
 
 @contextmanager
@@ -49,7 +45,9 @@ class Tab:
         self.address = address
         self.page = browser.new_page(**{"viewport": {"width": 1280, "height": 900}} | options)
         self.page.set_default_timeout(PATIENCE_MS)
-        self.sent, self.requests, self.errors = [], [], []
+        self.sent, self.received, self.requests, self.errors = [], [], [], []
+        self.hosts = {urlsplit(address).netloc}
+        self.page.on("console", self._note_blocked)
         self.page.on("websocket", self._listen)
         self.page.on("request", lambda request: self.requests.append(request.url))
         self.page.on("pageerror", lambda error: self.errors.append(str(error)))
@@ -57,6 +55,12 @@ class Tab:
     def _listen(self, socket):
         self.requests.append(socket.url)
         socket.on("framesent", lambda frame: self.sent.append(frame))
+        socket.on("framereceived", lambda frame: self.received.append(frame))
+
+    def _note_blocked(self, message):
+        """The server's policy stops a foreign request, which must not hide the attempt."""
+        if "Content Security Policy" in message.text:
+            self.errors.append(message.text)
 
     def open(self, path):
         self.page.goto(self.address + path)
@@ -117,9 +121,8 @@ class Tab:
         }
 
     def foreign_requests(self):
-        own = urlsplit(self.address).netloc
         asked = (url for url in self.requests if not url.startswith(("data:", "blob:")))
-        return [url for url in asked if urlsplit(url).netloc != own]
+        return [url for url in asked if urlsplit(url).netloc not in self.hosts]
 
 
 def exported_sets(table, classes, alpha):

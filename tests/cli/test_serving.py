@@ -2,16 +2,12 @@ import signal
 import socket
 import subprocess
 import sys
-import time
-from contextlib import suppress
-from http.client import HTTPConnection
 
 import psutil
 import pytest
 
+from tests.cli.servers import PATIENCE, free_port, wait_until_healthy
 from tests.pipeline.builders import ROOT
-
-PATIENCE = 120
 
 ENDLESS_DEMO = """
 import time
@@ -22,26 +18,13 @@ main()
 """
 
 
-def wait_until_healthy(process, port):
-    deadline = time.monotonic() + PATIENCE
-    while process.poll() is None and time.monotonic() < deadline:
-        with suppress(OSError):
-            connection = HTTPConnection("127.0.0.1", port, timeout=PATIENCE)
-            connection.request("GET", "/_stcore/health")
-            if connection.getresponse().status == 200:
-                return
-        time.sleep(0.1)
-    pytest.fail("the dashboard never answered")
-
-
 @pytest.mark.parametrize(
     ("start", "stop"),
     [(["-m", "uqcore", "serve"], signal.SIGINT), (["-c", ENDLESS_DEMO, "demo"], signal.SIGTERM)],
     ids=["serve", "demo while it builds"],
 )
 def test_the_server_listens_on_loopback_and_stops_with_its_command(cache, start, stop):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     command = [sys.executable, *start, "--port", str(port), "--cache", cache]
     process = subprocess.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True)
     try:

@@ -1,13 +1,16 @@
 import os
+import shutil
 
+import pandas as pd
 import pytest
 import streamlit as st
 
 from tests.data.test_archives import zipped
 from tests.pipeline.fixtures import cache, folder  # noqa: F401
-from uqcore.dashboard import changes
+from uqcore.dashboard import changes, visitors
 from uqcore.dashboard.origins import permitted, request_of
 from uqcore.dashboard.permissions import offered_folders, under_root, why_read_only
+from uqcore.data.reading import ReadOptions, read_source
 from uqcore.errors import UserError
 from uqcore.pipeline import background
 from uqcore.store.cache import Cache
@@ -49,6 +52,18 @@ def test_the_flag_decides_and_else_the_address(tmp_path, monkeypatch, address, s
     assert bool(why_read_only(Cache(tmp_path / "not/yet/made"))) == expected
 
 
+def test_a_proxy_makes_even_a_loopback_server_read_only(tmp_path, monkeypatch):
+    monkeypatch.setenv("UQCORE_BEHIND_PROXY", "https://ward.invalid")
+    assert "--allow-changes" in why_read_only(Cache(tmp_path))
+
+
+def test_a_dialog_left_open_changes_nothing_once_its_visitor_is_off_the_list(store, monkeypatch):
+    monkeypatch.setattr(visitors, "verdict", lambda: "unlisted")
+    with pytest.raises(UserError, match="no longer signed in"):
+        changes.remove(store, "tiles")
+    assert store.files()
+
+
 def test_an_unwritable_cache_is_read_only_whatever_the_flag(tmp_path, monkeypatch):
     monkeypatch.setenv("UQCORE_READ_ONLY", "0")
     monkeypatch.setattr(os, "access", lambda path, _: path != tmp_path)  # Root ignores chmod.
@@ -88,6 +103,23 @@ def test_links_may_loop_inside_the_root_but_not_lead_out(root):
     (root / "set/a/1.png").symlink_to(root.parent / "root-private/1.png")
     with pytest.raises(UserError, match="is a link"):
         under_root("set")
+
+
+@pytest.mark.parametrize("written", ["../../root-private/{}", "{private}/{}", "../out/{}"])
+def test_a_table_cannot_name_images_outside_its_folder(root, folder, written):  # noqa: F811
+    private = shutil.copytree(folder, root.parent / "root-private", dirs_exist_ok=True)
+    table = pd.read_csv(private / "labels.csv")
+    inside = table["image"][::2]
+    for name in inside:
+        shutil.copy(private / name, root / "set")
+    table.loc[1::2, "image"] = [written.format(n, private=private) for n in table["image"][1::2]]
+    table.to_csv(root / "set/labels.csv", index=False)
+    try:
+        source = read_source(under_root("set"), ReadOptions(), root / "none", lambda *_: None)
+    except UserError as error:
+        assert "0001.png" in str(error)
+    else:
+        assert set(source.cases["image"]) == set(inside)
 
 
 def test_a_run_checks_its_own_paths_and_arguments(store, root, started):

@@ -13,6 +13,7 @@ from typing import Annotated
 from typer import Option
 
 from uqcore.cli import options
+from uqcore.dashboard.access import LOCAL_NAMES, PROXY_VARIABLE, SIGN_IN_VARIABLE, Access
 from uqcore.dashboard.permissions import DATA_ROOT_VARIABLE, READ_ONLY_VARIABLE
 from uqcore.data.archives import LIMITS
 from uqcore.errors import UserError
@@ -24,7 +25,6 @@ from uqcore.store.cache import CACHE_VARIABLE, Cache
 
 LOOPBACK = "127.0.0.1"
 PORT = 8501
-_LOCAL_NAMES = (LOOPBACK, "localhost")
 _SECONDS_TO_STOP = 5
 _STREAMLIT_SETTINGS = {
     "server.headless": "true",
@@ -33,15 +33,26 @@ _STREAMLIT_SETTINGS = {
     "server.maxUploadSize": str(LIMITS.megabytes),
     "browser.gatherUsageStats": "false",
     "client.showErrorDetails": "none",
+    "logger.hideWelcomeMessage": "true",
 }
 
 Port = Annotated[int, Option(min=1, max=65535)]
-Host = Annotated[str, Option(help="The address to listen on. Any other lets other machines in.")]
+Host = Annotated[
+    str, Option(help="The address to listen on. Any other needs --sign-in or --behind-proxy.")
+]
+SignInFile = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Ask visitors to sign in. It names the provider and the users."),
+]
+BehindProxy = Annotated[
+    str | None,
+    Option(metavar="URL", help="A proxy at this address signs visitors in, so uqcore need not."),
+]
 ReadOnly = Annotated[
     bool | None,
     Option(
         "--read-only/--allow-changes",
-        help="Whether visitors may add and remove studies. Default: read-only except on loopback.",
+        help="Whether visitors may add and remove studies. Default: read-only when shared.",
         show_default=False,
     ),
 ]
@@ -57,10 +68,20 @@ def serve(
     read_only: ReadOnly = None,
     data_root: DataRoot = None,
     cache: options.CacheFolder = None,
+    sign_in: SignInFile = None,
+    behind_proxy: BehindProxy = None,
 ) -> None:
     """Open the dashboard on the stored studies."""
-    with _dashboard(Cache.at(cache), host, port, permission_variables(read_only, data_root)):
+    variables = permission_variables(read_only, data_root) | access_variables(sign_in, behind_proxy)
+    with _dashboard(Cache.at(cache), host, port, variables):
         pass
+
+
+def access_variables(sign_in: Path | None, behind_proxy: str | None) -> dict[str, str]:
+    """Either flag sets both variables, so that it wins over the other's."""
+    file = str(sign_in.expanduser().absolute()) if sign_in else ""
+    variables = {SIGN_IN_VARIABLE: file, PROXY_VARIABLE: behind_proxy or ""}
+    return variables if sign_in or behind_proxy else {}
 
 
 def permission_variables(read_only: bool | None, data_root: Path | None) -> dict[str, str]:
@@ -86,6 +107,8 @@ def demo(
     port: Port = PORT,
     host: Host = LOOPBACK,
     cache: options.CacheFolder = None,
+    sign_in: SignInFile = None,
+    behind_proxy: BehindProxy = None,
 ) -> None:
     """Build a few studies, and show them in the dashboard as they finish."""
     store = Cache.at(cache)
@@ -99,7 +122,7 @@ def demo(
     if no_serve:
         build()
         return
-    with _dashboard(store, host, port, {}) as address:
+    with _dashboard(store, host, port, access_variables(sign_in, behind_proxy)) as address:
         try:
             build()
         except UserError as error:
@@ -119,22 +142,28 @@ def app_file() -> Path:
 def server_command(host: str, port: int) -> list[str]:
     settings = _STREAMLIT_SETTINGS | {"server.address": host, "server.port": str(port)}
     flags = [f"--{name}={value}" for name, value in settings.items()]
-    if host in _LOCAL_NAMES:  # Against DNS rebinding. Other machines come by names unknown here.
-        flags += [f"--server.allowedHosts={name}" for name in _LOCAL_NAMES]
-    return [sys.executable, "-m", "streamlit", "run", str(app_file()), *flags]
+    # -P keeps a stray module in the working folder from standing in for a real one.
+    return [sys.executable, "-P", "-m", "streamlit", "run", str(app_file()), *flags]
 
 
 @contextmanager
 def _dashboard(cache: Cache, host: str, port: int, variables: dict[str, str]) -> Iterator[str]:
     """Serves from the start of the block until Ctrl-C or SIGTERM, which end the block too."""
-    _check_free(host, port)
-    terminal, address = Terminal(), f"http://{f'[{host}]' if ':' in host else host}:{port}"
     environment = os.environ | variables | {CACHE_VARIABLE: str(cache.root)}
-    if host not in _LOCAL_NAMES:
+    access = Access.of(environment)
+    if why := access.why_closed(host):
+        raise UserError(why)
+    _check_free(host, port)
+    terminal, direct = Terminal(), f"http://{f'[{host}]' if ':' in host else host}:{port}"
+    if access.proxy and host not in LOCAL_NAMES:
         changes = ", and add or remove studies" * (environment.get(READ_ONLY_VARIABLE) == "0")
         terminal.warn(
-            f"Whoever can reach {address} can open the dashboard and its images{changes}."
+            f"Whoever can reach {direct} skips the proxy, and can open the dashboard and its "
+            f"images{changes}. Let only the proxy reach it."
         )
+    if access.url.startswith("http:"):
+        terminal.warn(f"{access.url} is not HTTPS, so images and sign-ins travel unencrypted.")
+    address = access.url or direct
     terminal.note(f"The dashboard is at {address}")
     for stop in (signal.SIGINT, signal.SIGTERM):  # A background job starts with SIGINT ignored.
         signal.signal(stop, signal.default_int_handler)

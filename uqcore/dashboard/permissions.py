@@ -1,10 +1,9 @@
 """What the operator lets visitors do, and which of the server's folders they may read."""
 
 import os
-from contextlib import suppress
-from ipaddress import ip_address
 from pathlib import Path
 
+from uqcore.dashboard.access import LOCAL_NAMES, Access
 from uqcore.data.folders import is_hidden
 from uqcore.errors import UserError
 from uqcore.store.cache import Cache
@@ -21,7 +20,7 @@ def why_read_only(cache: Cache) -> str:
     setting = os.environ.get(READ_ONLY_VARIABLE, "")
     if setting not in ("", "0"):
         return "This dashboard is read-only: whoever runs it has turned changes off."
-    if not setting and not _is_loopback(st.get_option("server.address")):
+    if not setting and (Access.of().url or st.get_option("server.address") not in LOCAL_NAMES):
         return (
             "This dashboard is read-only, as other machines can reach it. Whoever runs it can "
             "change that with `uqcore serve --allow-changes`."
@@ -32,14 +31,11 @@ def why_read_only(cache: Cache) -> str:
     return ""
 
 
-def _is_loopback(address: str | None) -> bool:
-    """No address means every interface."""
-    with suppress(ValueError):
-        return address == "localhost" or ip_address(address or "").is_loopback
-    return False
-
-
 def require_changes(cache: Cache) -> None:
+    from uqcore.dashboard.visitors import verdict
+
+    if verdict() != "allowed":  # A dialog that is already open runs without the page's check.
+        raise UserError("You are no longer signed in. Reload the page.")
     if why := why_read_only(cache):
         raise UserError(why)
 

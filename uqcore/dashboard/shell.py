@@ -3,7 +3,7 @@
 import streamlit as st
 from streamlit.navigation.page import StreamlitPage
 
-from uqcore.dashboard import memory
+from uqcore.dashboard import memory, visitors
 from uqcore.dashboard.library import current_cache
 from uqcore.dashboard.live import STATIC
 from uqcore.dashboard.notices import notice
@@ -14,11 +14,18 @@ from uqcore.present.wording import RESEARCH_ONLY
 from uqcore.store.jobs import read_jobs
 
 
-def run_page(page: StreamlitPage) -> None:
+def run_page(pages: list[StreamlitPage]) -> None:
+    """Runs the one that the URL names, if the visitor may see it."""
+    verdict = visitors.verdict()
+    page = st.navigation(pages, position="top" if verdict == "allowed" else "hidden")
     st.html(STATIC / "style.css")
+    if verdict != "allowed":
+        visitors.turn_away(verdict)
+        return
     memory.read_url()
     with st.container(key="masthead", gap=None):
         notice(RESEARCH_ONLY, "note")
+        visitors.offer_sign_out()
         watch_runs()
         for fault in current_cache().readable()[1]:
             notice(fault, "warning")

@@ -1,0 +1,46 @@
+"""The settings that no flag, variable or file of Streamlit's may undo."""
+
+from typing import Any
+from urllib.parse import urlsplit
+
+from starlette.middleware import Middleware
+from streamlit import config, net_util
+
+from uqcore.dashboard.access import LOCAL_NAMES, Access
+from uqcore.dashboard.gate import Gate
+from uqcore.errors import UserError
+
+
+def prepare_server() -> dict[str, Any]:
+    """Returns the arguments for `st.App`."""
+    try:
+        access = Access.of()
+    except UserError as error:
+        raise SystemExit(f"Error: {error}") from None
+    # A connection from a page of another origin makes Streamlit ask an outside service for this
+    # machine's address, to compare the two. No setting stops that, short of allowing every origin.
+    net_util.get_external_ip = net_util.get_internal_ip = lambda: None  # type: ignore[assignment]
+    _insist(access)
+    config.on_config_parsed(lambda: _insist(access), force_connect=True)
+    return {
+        "middleware": [Middleware(Gate, access=access)],
+        "secrets": {"auth": access.sign_in.auth} if access.sign_in else None,
+    }
+
+
+def _insist(access: Access) -> None:
+    settings: dict[str, object] = {
+        "browser.gatherUsageStats": False,
+        "server.enableCORS": True,
+        "server.enableXsrfProtection": True,
+        "server.allowedHosts": [*LOCAL_NAMES],
+    }
+    if access.url:
+        public = urlsplit(access.url)
+        # A proxy may send the name by which it reaches us, in place of the visitor's.
+        own = filter(None, (public.hostname, config.get_option("server.address")))
+        settings["server.allowedHosts"] = [*LOCAL_NAMES, *own]
+        settings["server.corsAllowedOrigins"] = [f"{public.scheme}://{public.netloc}"]
+        settings["server.baseUrlPath"] = public.path.strip("/")
+    for name, value in settings.items():
+        config.set_option(name, value)
