@@ -14,5 +14,10 @@ def listing(names: Iterable[object], most: int = 12) -> str:
     return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")
 
 
+def for_terminal(message: object) -> str:
+    """An escape code in a user's name must not steer the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else " " for c in str(message))
+
+
 def unknown(kind: str, name: object, choices: Iterable[object]) -> UserError:
     return UserError(f"There is no {kind} '{name}'. Choose from: {listing(choices, 40)}.")

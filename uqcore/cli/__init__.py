@@ -16,7 +16,7 @@ from uqcore.cli import (
     stored,
     validating,
 )
-from uqcore.errors import UserError
+from uqcore.errors import UserError, for_terminal
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "demo": serving.demo,
@@ -50,5 +50,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         app(arguments, prog_name="uqcore")
     except UserError as error:
-        typer.echo(f"Error: {error}", err=True)
+        typer.echo(f"Error: {for_terminal(error)}", err=True)
         raise SystemExit(1) from None

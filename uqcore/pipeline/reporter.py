@@ -15,7 +15,7 @@ from rich.text import Text
 
 from uqcore.data.checks import counts_by_role, has_patients, unit_count
 from uqcore.data.source import Source
-from uqcore.errors import UserError
+from uqcore.errors import UserError, for_terminal
 from uqcore.store.cache import Cache
 from uqcore.store.jobs import Job, save_job
 
@@ -74,11 +74,11 @@ class Terminal(Reporter):
 
     def note(self, text: str) -> None:
         self.close()
-        self._console.print(text, soft_wrap=True)
+        self._console.print(for_terminal(text), soft_wrap=True)
 
     def warn(self, text: str) -> None:
         self.close()
-        self._console.print(f"Warning: {text}", style="yellow", soft_wrap=True)
+        self._console.print(f"Warning: {for_terminal(text)}", style="yellow", soft_wrap=True)
 
     def plan(self, source: Source) -> None:
         cases, counts = source.cases, counts_by_role(source.cases, source.classes)
@@ -88,7 +88,7 @@ class Terminal(Reporter):
         for heading in (*counts.columns, "all"):
             table.add_column(heading, justify="right")
         for name, row in counts.iterrows():
-            table.add_row(Text(str(name)), *map(str, [*row, row.sum()]))
+            table.add_row(Text(for_terminal(name)), *map(str, [*row, row.sum()]))
         if has_patients(cases):
             units = [unit_count(cases[cases["role"] == role]) for role in counts.columns]
             table.add_row("(patients)", *map(str, [*units, sum(units)]))
@@ -114,7 +114,7 @@ class Terminal(Reporter):
                 transient=True,
             )
             bar.start()
-            self._bar = bar, bar.add_task(task, total=total or None)
+            self._bar = bar, bar.add_task(for_terminal(task), total=total or None)
         self._bar[0].update(self._bar[1], completed=done)
 
     def close(self) -> None:
