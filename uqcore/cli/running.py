@@ -74,6 +74,9 @@ def run(
     seed: options.Seed = 0,
     device: options.Device = "auto",
     precision: options.Precision = "auto",
+    ray: Annotated[
+        str | None, Option(metavar="HOST:PORT", help="Embed on this Ray cluster.")
+    ] = None,
     replace: options.Replace = False,
     cache: options.CacheFolder = None,
 ) -> None:
@@ -99,6 +102,7 @@ def run(
         seed=seed,
         device=device,
         precision=precision,
+        ray=ray,
         replace=replace,
         cache=cache,
     )

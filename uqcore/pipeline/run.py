@@ -12,6 +12,7 @@ from uqcore.data.columns import ColumnFlags
 from uqcore.data.reading import ReadOptions
 from uqcore.data.table_kind import table_to_import
 from uqcore.errors import UserError
+from uqcore.pipeline.cluster import check_cluster
 from uqcore.pipeline.importing import Import, import_table
 from uqcore.pipeline.reading import open_source
 from uqcore.pipeline.reporter import Reporter, Terminal
@@ -46,6 +47,7 @@ def run(
     seed: int = 0,
     device: str = "auto",
     precision: str = "auto",
+    ray: str | None = None,
     replace: bool = False,
     cache: FilePath | None = None,
     progress: bool | Reporter = True,
@@ -83,7 +85,10 @@ def run(
         precision=precision,
         replace=replace,
         command=command_line(["run", os.fspath(source)], flags),
+        ray=ray,
     )
+    if ray is not None:  # Hashing a million images comes before the first use.
+        check_cluster(ray)
     columns = ColumnFlags(image_column, label_column, patient_column, split_column)
     options = ReadOptions(Path(labels) if labels else None, columns, tuple(order))
     with settings.reporter:

@@ -20,6 +20,8 @@ class Settings:
     replace: bool = False
     command: str = ""
     """The command line that repeats the run, less its backbones."""
+    ray: str | None = None
+    """The HOST:PORT of a Ray cluster to embed on."""
 
     def __post_init__(self) -> None:
         if self.precision not in PRECISIONS:

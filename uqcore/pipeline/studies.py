@@ -7,11 +7,11 @@ from dataclasses import replace
 from uqcore.backbones.choosing import may_have_seen_data, notes_on
 from uqcore.backbones.record import Backbone
 from uqcore.backbones.shortcuts import Mode
-from uqcore.backbones.weights import find_model
+from uqcore.backbones.weights import Model, find_model
 from uqcore.data.source import Source
 from uqcore.data.splits import has_held_out_split, limited, with_roles
 from uqcore.errors import UserError, listing
-from uqcore.pipeline.embed import Embedder
+from uqcore.pipeline.cluster import embedder_for
 from uqcore.pipeline.features import embed_source
 from uqcore.pipeline.fit import fit_study
 from uqcore.pipeline.prepare import announce, fingerprint, request, skipped_lines, with_hashes
@@ -19,7 +19,7 @@ from uqcore.pipeline.settings import Settings
 from uqcore.store.atomic import CannotWrite
 from uqcore.store.cache import StudyFile, file_name
 from uqcore.store.records import StoredStudy
-from uqcore.store.study_file import NewerStudy, UnreadableStudy, read_study
+from uqcore.store.study_file import DamagedStudy, UnreadableStudy, read_study
 
 _REMEDY = "Add --replace to overwrite it, or choose another --name."
 
@@ -82,15 +82,23 @@ class DatasetRun:
         for warning in warnings:
             reporter.warn(warning)
         reporter.progress(f"Finding the weights of {backbone.name}")
-        model = find_model(backbone)
+        model, dataset = find_model(backbone), self.source.name
+        waiting = f"Waiting for another run of {dataset} with {backbone.name} to finish."
+        with settings.cache.turn(dataset, backbone.name, lambda: reporter.note(waiting)):
+            return self._brought_up_to_date(model, notes, warnings)
+
+    def _brought_up_to_date(self, model: Model, notes: list[str], warnings: list[str]) -> StudyFile:
+        settings, reporter, backbone = self.settings, self.settings.reporter, model.backbone
         stored = stored_study(self.source.name, backbone.name, settings)
+        if stored and stored.about.request not in ("", self.request):  # Stored since we began.
+            refuse_unless_replacing(stored, "other cases or settings", settings)
         mode = Mode.named(stored.about.mode) if stored else None
         if stored and mode:
             asked = model.file is not None and settings.precision not in ("auto", mode.name)
             if asked or stored.about.embedding_key != model.key:
                 refuse_unless_replacing(stored, "other weights or precision", settings)
                 stored = mode = None
-        features = embed_source(self.source, Embedder(model, settings.device), settings, mode)
+        features = embed_source(self.source, embedder_for(model, settings), settings, mode)
         for line in [*skipped_lines(features.unreadable), *features.notes]:
             reporter.warn(line)
         if features.unreadable:
@@ -151,12 +159,13 @@ def stored_study(dataset: str, backbone: str, settings: Settings) -> StudyFile |
         if file.backbone == backbone:
             try:
                 read_study(file.path)
+                settings.cache.tidy(file)
                 return file
-            except NewerStudy as error:
-                if not settings.replace:
-                    raise UserError(f"{error} {_REMEDY}") from error
-            except UnreadableStudy:
+            except DamagedStudy:
                 settings.reporter.warn(f"The stored study with {backbone} is damaged: refitting.")
+            except UnreadableStudy as error:
+                if file.path.exists() and not settings.replace:
+                    raise UserError(f"{error} {_REMEDY}") from error
     return None
 
 
