@@ -3,7 +3,7 @@
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
-from uqcore.dashboard.library import drawn, found_cases, study_of
+from uqcore.dashboard.library import drawn, found_cases, room_beside, study_of
 from uqcore.dashboard.live import alpha_step
 from uqcore.dashboard.selection import comparable, stored_files
 from uqcore.errors import UserError
@@ -28,9 +28,8 @@ def prepare_next(view: View) -> None:
         return
     others = [f for f in comparable(view.study.file, stored_files()) if f != view.study.file]
     others.sort(key=lambda file: min(file.about.tune_nll.values()))
-    _last = _worker.submit(
-        _prepare, view, others[:_MOST_BACKBONES], float(ALPHA_GRID[alpha_step()])
-    )
+    most = min(_MOST_BACKBONES, room_beside(view.study))  # A guess must not push this one out.
+    _last = _worker.submit(_prepare, view, others[:most], float(ALPHA_GRID[alpha_step()]))
 
 
 def _prepare(view: View, others: list[StudyFile], alpha: float) -> None:

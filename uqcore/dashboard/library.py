@@ -1,4 +1,4 @@
-"""Studies and payloads, held once for all tabs and bounded in number."""
+"""Studies and payloads, held once for all tabs and bounded in number, and studies in size."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -6,6 +6,7 @@ from dataclasses import replace
 import streamlit as st
 
 from uqcore.dashboard.payload import payload
+from uqcore.dashboard.shelf import Shelf, bytes_in
 from uqcore.present.blocks import Block
 from uqcore.present.view import View
 from uqcore.stats.arrays import Ints
@@ -14,8 +15,11 @@ from uqcore.study import Study
 from uqcore.study.cases import Cases, Filter
 
 STUDIES_KEPT = 8
+STUDY_BYTES_KEPT = 4 * 10**9
 PAYLOADS_KEPT = 48
 LISTS_KEPT = 16
+
+_studies = Shelf[Study](STUDIES_KEPT, STUDY_BYTES_KEPT)
 
 
 def current_cache() -> Cache:
@@ -23,12 +27,12 @@ def current_cache() -> Cache:
 
 
 def study_of(file: StudyFile) -> Study:
-    return _study(str(file.path), file)
+    return _studies.get(file.path, lambda: Study(current_cache(), file))
 
 
-@st.cache_resource(max_entries=STUDIES_KEPT, show_spinner=False)
-def _study(path: str, _file: StudyFile) -> Study:
-    return Study(current_cache(), _file)
+def room_beside(study: Study) -> int:
+    """How many more studies of its size can be kept with it."""
+    return max(0, STUDY_BYTES_KEPT // bytes_in(study) - 1)
 
 
 def found_cases(view: View, alpha: float, wanted: Filter) -> Ints:

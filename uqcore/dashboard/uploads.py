@@ -13,6 +13,7 @@ from uqcore.dashboard import memory
 from uqcore.dashboard.library import study_of
 from uqcore.dashboard.notices import notice
 from uqcore.dashboard.selection import comparable, stored_files
+from uqcore.dashboard.shelf import Shelf
 from uqcore.data.images import UnreadableImage
 from uqcore.errors import UserError
 from uqcore.pipeline.predict import (
@@ -34,6 +35,8 @@ MODELS_KEPT = 2
 NO_SECOND = "(none)"
 _READINGS_KEPT = 8
 _BUSY = "Reading the image. The first one also loads the model."
+
+_models = Shelf[StudyModel](MODELS_KEPT)
 
 # Streamlit's web server would pass a file of over 1 MB through the disk. Zero means never.
 MultiPartParser.spool_max_size = 0
@@ -70,16 +73,16 @@ class Chosen:
         study, reading = view.study, self.reading(view.study)
         if reading.needs_model:
             with st.spinner(_BUSY):
-                model = _model(study.about.embedding_key, study.about)
+                model = model_of(study.about)
                 # Kept before the spinner ends, where a rerun may cut the script short.
                 reading = self.readings[study.file.path] = embedded(study, reading, model)
         subgroup = subgroup_of(study, view.rule.calibrate_by, reading, group)
         return predict(study, view.sets, reading, subgroup)
 
 
-@st.cache_resource(max_entries=MODELS_KEPT, show_spinner=False)
-def _model(embedding_key: str, _about: About) -> StudyModel:
-    return StudyModel(_about)
+def model_of(about: About) -> StudyModel:
+    """Data sets that were embedded with the same weights share it."""
+    return _models.get(about.embedding_key, lambda: StudyModel(about))
 
 
 def choose_second(place: DeltaGenerator, first: View) -> list[View]:

@@ -1,0 +1,130 @@
+import gc
+import tracemalloc
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from threading import Barrier, Event
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from tests.pipeline.builders import run_baseline
+from tests.pipeline.fixtures import cache, folder, study  # noqa: F401
+from uqcore.dashboard import ahead, library, uploads
+from uqcore.dashboard.shelf import Shelf, bytes_in
+from uqcore.errors import UserError
+from uqcore.pipeline import study_model
+from uqcore.present.view import View
+from uqcore.study import Rule
+
+# ruff: noqa: F811
+TABS = 20
+
+
+def in_every_tab(work):
+    together = Barrier(TABS)
+    with ThreadPoolExecutor(TABS) as tabs:
+        return list(tabs.map(lambda tab: (together.wait(), work(tab))[1], range(TABS)))
+
+
+def counted(monkeypatch, module, name):
+    calls, real = [], getattr(module, name)
+    monkeypatch.setattr(module, name, lambda *a, **k: calls.append(a) or real(*a, **k))
+    return calls
+
+
+def test_twenty_tabs_share_a_study_and_its_sets(study, monkeypatch):
+    reads = counted(monkeypatch, library, "Study")
+    found = in_every_tab(lambda tab: View(library.study_of(study.file), study.recommended).sets)
+    assert len(reads) == len(set(map(id, found))) == 1
+
+
+def test_a_study_that_is_run_again_is_read_again(study, folder, cache):
+    library.study_of(study.file)
+    again = run_baseline(folder, cache, seed=1, replace=True)
+    assert library.study_of(again.file).about.seed == 1
+
+
+def test_twenty_tabs_on_twenty_data_sets_load_one_model(study, monkeypatch):
+    monkeypatch.setattr(uploads, "_models", Shelf(uploads.MODELS_KEPT))
+    loads, image = counted(monkeypatch, study_model, "start_engines"), np.zeros((32, 32, 3), "u1")
+    in_every_tab(
+        lambda tab: uploads.model_of(replace(study.about, dataset=str(tab))).embed(image, "fp32")
+    )
+    assert len(loads) == 1
+
+
+def survivors(shelf, visits):
+    """Which arrays, each named by its key and size, are still in memory afterwards."""
+    made = {key: weakref.ref(shelf.get(key, lambda n=n: np.zeros(n, "u1"))) for key, n in visits}
+    gc.collect()
+    return "".join(sorted(key for key, own in made.items() if own() is not None))
+
+
+@pytest.mark.parametrize(
+    ("keys", "size", "kept"),
+    [("abcdaef", 1, "adef"), ("abcdaef", 30, "aef"), ("abc", 1000, "bc")],
+    ids=["by number", "by size", "two of any size"],
+)
+def test_the_least_recently_used_are_freed(keys, size, kept):
+    assert survivors(Shelf(4, 100), [(key, size) for key in keys]) == kept
+
+
+def test_what_a_tab_still_holds_is_not_made_twice():
+    shelf = Shelf(2)
+    held = shelf.get("a", lambda: np.zeros(1))
+    assert survivors(shelf, [(key, 1) for key in "bcd"]) == "cd"
+    assert shelf.get("a", lambda: np.zeros(1)) is held
+
+
+def test_a_slow_load_holds_up_no_other_and_a_failed_one_is_tried_again():
+    shelf, began, other_done = Shelf(2), Event(), Event()
+
+    def failing():
+        began.set()
+        assert other_done.wait(60)
+        raise UserError("damaged")
+
+    with ThreadPoolExecutor(1) as tab:
+        slow = tab.submit(shelf.get, "a", failing)
+        began.wait()
+        shelf.get("b", lambda: np.zeros(1))
+        other_done.set()
+        assert isinstance(slow.exception(), UserError)
+    assert len(shelf.get("a", lambda: np.zeros(3))) == 3
+
+
+def test_a_study_weighs_what_numpy_allocated_for_its_views_and_no_more_with_time(study):
+    def browse(levels):
+        for level in levels:
+            _ = study.sets(None, Rule.of("lac", False, {study.classes[0]: level}, None)).p_values
+
+    browse([0.5])
+    before = bytes_in(study)
+    tracemalloc.start()
+    browse([0.1, 0.2, 0.3])
+    arrays = tracemalloc.DomainFilter(True, np.lib.tracemalloc_domain)
+    traces = tracemalloc.take_snapshot().filter_traces([arrays]).traces
+    tracemalloc.stop()
+    assert bytes_in(study) - before == pytest.approx(sum(own.size for own in traces), rel=0.1)
+
+    browse(np.linspace(0.01, 0.09, 10))
+    full = bytes_in(study)
+    browse(np.linspace(0.11, 0.19, 10))
+    assert bytes_in(study) == full
+
+
+@pytest.mark.parametrize(("room", "rivals"), [(1.5, 0), (2.5, 1), (9, 2)])
+def test_working_ahead_loads_only_what_fits(study, monkeypatch, room, rivals):
+    view, asked = View(study, study.recommended), []
+    _ = view.sets
+    others = [replace(study.file, backbone=name) for name in "abc"]
+    monkeypatch.setattr(library, "STUDY_BYTES_KEPT", int(room * bytes_in(study)))
+    monkeypatch.setattr(ahead, "_FEWEST_SCORES", 0)
+    monkeypatch.setattr(ahead, "_last", None)
+    monkeypatch.setattr(ahead, "stored_files", lambda: others)
+    monkeypatch.setattr(ahead, "alpha_step", lambda: 0)
+    monkeypatch.setattr(ahead, "_worker", SimpleNamespace(submit=lambda *a: asked.extend(a[2])))
+    ahead.prepare_next(view)
+    assert len(asked) == rivals
