@@ -1,5 +1,7 @@
 """What a user should know about a data set before trusting figures from it."""
 
+from collections.abc import Iterator
+
 import pandas as pd
 
 from uqcore.errors import listing
@@ -10,6 +12,7 @@ _FEWEST_IN_ROLE = {
     "calibration": (50, "coverage will stray far from its target"),
     "test": (50, "measured coverage has a wide range"),
 }
+_CLASHES_NAMED = 5
 NO_PATIENT_IDS = (
     "No patient ids: each image counts as independent. If some patients gave several images, "
     "the figures look better than they are."
@@ -54,7 +57,26 @@ def data_warnings(cases: pd.DataFrame, classes: tuple[str, ...], per_image: bool
     ):
         if absent := counts.index[counts[role] == 0].tolist():
             warnings.append(f"No {role} image of {listing(absent)}: {consequence}.")
+    if lone := counts.index[counts.sum(axis=1) == 1].tolist():
+        warnings.append(f"Only one image of {listing(lone)}: is it a stray file or a misspelling?")
+    return [*warnings, *_absent_from_splits(cases, classes), *_clashing_labels(cases)]
+
+
+def _absent_from_splits(cases: pd.DataFrame, classes: tuple[str, ...]) -> Iterator[str]:
+    for split in ("val", "test"):
+        present = {
+            label for labels in set(cases["labels"][cases["split"] == split]) for label in labels
+        }
+        if present and (absent := [name for k, name in enumerate(classes) if k not in present]):
+            yield f"The {split} split has no image of {listing(absent)}."
+
+
+def _clashing_labels(cases: pd.DataFrame) -> Iterator[str]:
     distinct = cases.drop_duplicates(["hash", "labels"])
-    if clashing := distinct["image"][distinct.duplicated("hash", keep=False)].tolist():
-        warnings.append(f"Identical images carry different labels: {listing(clashing, 4)}.")
-    return warnings
+    clashing = distinct[distinct.duplicated("hash", keep=False)]
+    if pairs := [listing(own, 3) for _, own in clashing.groupby("hash", sort=False)["image"]]:
+        yield (
+            f"Identical images carry different labels: {'; '.join(pairs[:_CLASHES_NAMED])}"
+            f"{f' and {len(pairs) - _CLASHES_NAMED:,} more' * (len(pairs) > _CLASHES_NAMED)}. "
+            "The copies were kept, in one role. Remove the wrong ones."
+        )

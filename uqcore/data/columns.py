@@ -56,7 +56,7 @@ class ColumnFlags:
         """The flagged column, or the one with the plainest name. A tie is put to the user."""
         flag: str | None = getattr(self, kind)
         if flag is not None:
-            return _flagged(kind, flag, table)
+            return flagged_column(kind, flag, table)
         taken = {plain(other) for other in vars(self).values() if other}
         free = [name for name in table.columns if plain(name) not in taken]
         for pattern in _NAMES[kind]:
@@ -93,7 +93,7 @@ def named_like(name: str, *kinds: str) -> bool:
     return any(re.fullmatch(pattern, plain(name)) for kind in kinds for pattern in _NAMES[kind])
 
 
-def _flagged(kind: str, flag: str, table: pd.DataFrame) -> str | None:
+def flagged_column(kind: str, flag: str, table: pd.DataFrame) -> str | None:
     if flag in table.columns:
         return flag
     found = [name for name in table.columns if plain(name) == plain(flag)]

@@ -1,101 +1,104 @@
 """Class folders, with or without split folders."""
 
-import os
-import re
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
-from itertools import islice
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
 
-from uqcore.data.formats import looks_like_image
-from uqcore.data.source import Files, Source, labelled_source, plain
+from uqcore.data.masks import LOOKS_LIKE_A_MASK, find_masks, is_mask
+from uqcore.data.source import Files, Source, labelled_source
 from uqcore.data.split_names import split_named
+from uqcore.data.walking import find_images, is_hidden, sample_images, visible_entries
 from uqcore.errors import UserError, listing
 
-_SYSTEM_NAMES = frozenset({"__macosx", "thumbs.db", "desktop.ini", "$recycle.bin", "@eadir"})
-_MASK_FOLDER = re.compile(r"(lung|gt|seg)?(masks?|segmentations?|annotations?)")
-_MASK_FILE = re.compile(r"[ _.-](mask|seg|segmentation)([ _-]?\d+)?$", re.IGNORECASE)
-_SAMPLED, _MOST_CLASSES, _DEEPEST = 3, 64, 8
-
-
-def is_hidden(name: str) -> bool:
-    return name.startswith((".", "~$")) or name.casefold() in _SYSTEM_NAMES
-
-
-def visible_entries(folder: Path) -> list[Path]:
-    return sorted(entry for entry in folder.iterdir() if not is_hidden(entry.name))
-
-
-def find_images(root: Path) -> list[str]:
-    """Every image below `root`, as sorted relative paths. Links are followed, but not in loops."""
-    images: list[str] = []
-    for folder, subfolders, files in os.walk(root, followlinks=True, onerror=_refuse):
-        here = Path(folder).relative_to(root)
-        above = {(root / step).resolve() for step in (here, *here.parents)}
-        subfolders[:] = [
-            name
-            for name in subfolders
-            if not is_hidden(name) and Path(folder, name).resolve() not in above
-        ]
-        images += [
-            (here / name).as_posix()
-            for name in files
-            if not is_hidden(name) and looks_like_image(Path(folder, name))
-        ]
-    return sorted(images)
-
-
-def sample_images(root: Path) -> list[str]:
-    """A few images of each folder, and a few of the folders where there are very many."""
-    images: list[str] = []
-    for folder, subfolders, files in os.walk(root, followlinks=True):
-        here = Path(folder).relative_to(root)
-        inner = sorted(name for name in subfolders if not is_hidden(name))
-        inner = inner[:_SAMPLED] if len(inner) > _MOST_CLASSES else inner
-        subfolders[:] = inner if len(here.parts) < _DEEPEST else []
-        visible = (name for name in sorted(files) if not is_hidden(name))
-        pictures = (name for name in visible if looks_like_image(Path(folder, name)))
-        images += [(here / name).as_posix() for name in islice(pictures, _SAMPLED)]
-    return sorted(images)
-
-
-def _refuse(error: OSError) -> None:
-    raise UserError(f"Cannot read the folder {error.filename}: {error.strerror}.")
-
-
-def is_mask(image: str) -> bool:
-    *folders, name = image.split("/")
-    in_mask_folder = any(_MASK_FOLDER.fullmatch(plain(folder)) for folder in folders)
-    return in_mask_folder or bool(_MASK_FILE.search(os.path.splitext(name)[0]))
+__all__ = ["find_images", "is_hidden", "is_mask", "sample_images", "visible_entries"]
 
 
 def place_in_folders(images: list[str]) -> pd.DataFrame:
     """Each image's `split` and `label` by its folders. Either may be empty."""
-    splits, paths = [], []
-    for image in images:
-        folders = image.split("/")[:-1]
-        named = [split_named(folder) for folder in folders]
-        splits.append(next(filter(None, named), ""))
-        paths.append([folder for folder, split in zip(folders, named, strict=True) if not split])
-    # A folder that holds everything, such as an unpacked archive's own, is not a class.
-    while len({path[0].casefold() for path in paths if path}) == 1 and any(p[1:] for p in paths):
-        paths = [path[1:] for path in paths]
+    splits, paths = _places(images)
     labels = [path[0] if path else "" for path in paths]
     return pd.DataFrame({"image": images, "label": labels, "split": splits})
 
 
+def _places(images: list[str]) -> tuple[list[str], list[list[str]]]:
+    """Each image's split, and its other folders from its class down."""
+    divide = cache(_divided)
+    divided = [divide(image.rpartition("/")[0]) for image in images]
+    splits = [split for _, split, _ in divided]
+    # In siteA/train/normal and siteB/train/normal, the class is not the site.
+    inner = (("/".join(above), below[0]) for above, _, below in divided if below)
+    if len(_recurring(inner)) > 1:
+        paths = [below if split else above for above, split, below in divided]
+    else:
+        paths = [above + below for above, _, below in divided]
+    # A folder that holds everything, such as an unpacked archive's own, is not a class.
+    while len({path[0].casefold() for path in paths if path}) == 1 and any(p[1:] for p in paths):
+        paths = [path[1:] for path in paths]
+    return splits, paths
+
+
+def _divided(folder: str) -> tuple[list[str], str, list[str]]:
+    """The folders above the split folder, the split, and the folders below it."""
+    parts = folder.split("/") if folder else []
+    named = [split_named(part) for part in parts]
+    for k, split in enumerate(named):
+        if split:
+            below = [part for part, own in zip(parts[k:], named[k:], strict=True) if not own]
+            return parts[:k], split, below
+    return parts, "", []
+
+
+def _recurring(pairs: Iterable[tuple[str, str]]) -> list[str]:
+    """Of (outer, inner) folders, the inner names that recur, if most do. Patients' do not."""
+    outers = defaultdict(set)
+    for outer, inner in set(pairs):
+        outers[inner.casefold()].add(outer)
+    recurring = [inner for inner, own in outers.items() if len(own) > 1]
+    return sorted(recurring) if 2 * len(recurring) > len(outers) else []
+
+
+def _doubts(images: list[str]) -> list[str]:
+    """Where another level of folders may be the classes."""
+    paths = [path for path in _places(images)[1] if path]
+    classes = {path[0].casefold() for path in paths}
+    nested = {(path[0], path[1]) for path in paths if path[1:]}
+    inner = shared if len(shared := _recurring(nested)) > 1 else []
+    inner += [b for a, b in nested if b.casefold() in classes and b.casefold() != a.casefold()]
+    if not inner:
+        divided = map(_divided, {image.rpartition("/")[0] for image in images})
+        outer = {"/".join(above) for above, split, _ in divided if split}
+        if len(outer) < 2 or any(own.rpartition("/")[2].casefold() in classes for own in outer):
+            return []
+        return [
+            f"The split folders of {listing(sorted(outer), 5)} were joined, and the classes are "
+            "the folders inside them. If that is wrong, give one of them, or a table with --labels."
+        ]
+    return [
+        f"The classes are the outer folders ({listing(sorted(classes), 5)}), and not those inside "
+        f"them ({listing(sorted(set(inner)), 5)}). If that is wrong, move the folders or give a "
+        "table with --labels."
+    ]
+
+
 def _in_placeholder_class(rows: pd.DataFrame) -> "pd.Series[bool]":
-    """A competition's `test/images` or `test/unknown`: a split's only folder, and its alone."""
+    """A competition's `test/images` or `test/unknown`: a split's only folder, and new to train."""
     labels = rows["label"].str.casefold()
     alone = labels.groupby(rows["split"]).transform("nunique") == 1
-    unseen = rows["split"].groupby(labels).transform("nunique") == 1
+    unseen = ~labels.isin(labels[~alone | (rows["split"] == "train")])
     return alone & unseen & rows["split"].isin(["val", "test"])
 
 
 def read_class_folders(root: Path, images: list[str]) -> Source:
-    skipped = {image: "looks like a mask" for image in images if is_mask(image)}
-    rows = place_in_folders([image for image in images if image not in skipped])
+    skipped = dict.fromkeys(sorted(find_masks(root, images)), LOOKS_LIKE_A_MASK)
+    masks = f" Left out as masks: {listing(skipped, 3)}. Rename any that are not." * bool(skipped)
+    pictures = [image for image in images if image not in skipped]
+    if not pictures:
+        raise UserError(f"There are only masks in {root}.{masks}")
+    rows = place_in_folders(pictures)
     unlabelled = (rows["label"] == "") | _in_placeholder_class(rows)
     if unlabelled.all():
         raise UserError(
@@ -110,4 +113,8 @@ def read_class_folders(root: Path, images: list[str]) -> Source:
             f"Some images in {root} are in split folders and others are not "
             f"({listing(rows['image'][outside], 3)}). Move them into one, or out of the folder."
         )
-    return replace(labelled_source(root.name, rows, Files(root)), skipped=skipped)
+    try:
+        source = labelled_source(root.name, rows, Files(root))
+    except UserError as error:
+        raise UserError(f"{error}{masks}") from error
+    return replace(source, skipped=skipped).warn(*_doubts(pictures))

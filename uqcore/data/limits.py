@@ -40,3 +40,12 @@ def check_classes(count: int) -> None:
             f"There are {count:,} classes, and the limit is {MOST_CLASSES:,}. If those are ids or "
             "patients' folders, give the labels with --labels and --label-column."
         )
+
+
+def check_table(name: str, size: int = 0, cells: int = 0) -> None:
+    if size > MOST_TABLE_BYTES or cells > MOST_TABLE_CELLS:
+        raise UserError(
+            f"{name} holds more than {MOST_TABLE_BYTES // MEGABYTE} MB or "
+            f"{MOST_TABLE_CELLS // 10**6} million cells. Save only the columns and rows that are "
+            "needed or, for features, save it as Parquet."
+        )

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from uqcore.data.images import pixel_hash
+from uqcore.data.limits import MOST_PIXELS, TOO_MANY_PIXELS, check_classes
 from uqcore.data.source import Loader, Source, drawn, labelled_source
 from uqcore.errors import UserError, listing
 
@@ -52,6 +53,8 @@ def _image_shape(member: IO[bytes], split: str) -> tuple[int, ...]:
             f"{split}_images must be uint8 in C order, shaped (N, H, W) or (N, H, W, 3), "
             f"not {dtype} {shape}. Volumes are not supported: export the slices."
         )
+    if shape[1] * shape[2] > MOST_PIXELS:
+        raise UserError(f"Each of {split}_images has {TOO_MANY_PIXELS}.")
     return shape
 
 
@@ -133,6 +136,7 @@ def _with_findings(
     for split, marked in pd.Series(marks.any(axis=1)).groupby(rows["split"]).any().items():
         if not marked:
             raise UserError(f"No {split} image of {path.name} has a finding. Check its labels.")
+    check_classes(marks.shape[1])
     names = tuple(classes or map(str, range(marks.shape[1])))
     labels = pd.Series([tuple(np.flatnonzero(row).tolist()) for row in marks], dtype=object)
     cases = rows.assign(patient="", labels=labels).sort_values("image")

@@ -9,14 +9,19 @@ from pathlib import Path
 import pandas as pd
 
 from uqcore.data.columns import NO_COLUMN, AmbiguousColumn, ColumnFlags
-from uqcore.data.folders import find_images, read_class_folders, visible_entries
+from uqcore.data.file_index import FileIndex
+from uqcore.data.folders import read_class_folders
+from uqcore.data.formats import refusal_of_name
 from uqcore.data.grades import in_grade_order
 from uqcore.data.named import DATASETS, matching
 from uqcore.data.npz import read_npz
-from uqcore.data.sheets import SHEET_SUFFIXES, read_sheet
+from uqcore.data.sheets import OTHER_SHEET_SUFFIXES, SHEET_SUFFIXES, read_sheet
 from uqcore.data.source import Source
-from uqcore.data.tables import FileIndex, find_image_column, read_labels_table
+from uqcore.data.tables import find_image_column, read_labels_table
+from uqcore.data.walking import find_pictures, visible_entries
 from uqcore.errors import UserError, listing
+
+_ANY_SHEET = SHEET_SUFFIXES | OTHER_SHEET_SUFFIXES
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,7 @@ def read_source(
     path = _locate(os.fspath(spec), downloads.resolve(), report)
     if path.is_dir():
         source = _read_folder(path, options)
-    elif path.suffix.lower() in SHEET_SUFFIXES:
+    elif path.suffix.lower() in _ANY_SHEET:
         if options.labels:
             raise UserError(f"{path.name} is a table too. With --labels, give the images' folder.")
         source = _read_folder(path.parent, replace(options, labels=path))
@@ -45,6 +50,8 @@ def read_source(
         if options.labels or _named_columns(options.flags):
             raise UserError(f"{path.name} holds its own labels. Drop --labels and column flags.")
         source = _read_published(path, []) or read_npz(path)
+    elif refusal := refusal_of_name(path.name):
+        raise UserError(f"{path.name} is {refusal}.")
     else:
         raise UserError(
             f"{path.name} is not a data set. Give a folder of images (unpack an archive first), "
@@ -86,14 +93,22 @@ def _as_table(source: Source) -> pd.DataFrame:
 
 
 def _read_folder(root: Path, options: ReadOptions) -> Source:
-    images = find_images(root)
-    flags, labels = options.flags, options.labels
+    found = find_pictures(root)
+    images, flags, labels = found.images, options.flags, options.labels
     if not (labels or _named_columns(flags)) and (published := _read_published(root, images)):
         return _without_denied_columns(published, flags)
+    if not images and found.refused:
+        name, why = next(iter(found.refused.items()))
+        raise UserError(f"There are no images to read in {root}. {name}: {why}.")
     if not images:
         archives = [entry.name for entry in visible_entries(root) if entry.suffix == ".npz"]
         remedy = f"Give one of its files: {listing(archives)}" if archives else "Check the path"
         raise UserError(f"There are no JPEG, PNG, TIFF or DICOM images in {root}. {remedy}.")
+    source = _read_images(root, images, labels, flags)
+    return replace(source, skipped=source.skipped | found.refused)
+
+
+def _read_images(root: Path, images: list[str], labels: Path | None, flags: ColumnFlags) -> Source:
     passed_over: list[str] = []
     if labels is None:
         labels, passed_over = _find_table(root, images, flags)
@@ -113,7 +128,7 @@ def _read_folder(root: Path, options: ReadOptions) -> Source:
 
 def _find_table(root: Path, images: list[str], flags: ColumnFlags) -> tuple[Path | None, list[str]]:
     """The table in `root` that names the images, and why each other table was passed over."""
-    sheets = [path for path in visible_entries(root) if path.suffix.lower() in SHEET_SUFFIXES]
+    sheets = _nearest_sheets(root, images)
     files = FileIndex(root, images if sheets else [])
     found, passed_over = [], []
     for path in sheets:
@@ -138,6 +153,16 @@ def _find_table(root: Path, images: list[str], flags: ColumnFlags) -> tuple[Path
             "Give the right one with --labels."
         )
     return next(iter(found), None), passed_over
+
+
+def _nearest_sheets(root: Path, images: list[str]) -> list[Path]:
+    """Those in `root` or else in a wrapping folder, which holds all the images."""
+    wrappers = Path(os.path.commonpath([images[0], images[-1]])).parts[: images[0].count("/")]
+    for depth in range(len(wrappers) + 1):
+        entries = visible_entries(root.joinpath(*wrappers[:depth]))
+        if sheets := [path for path in entries if path.suffix.lower() in _ANY_SHEET]:
+            return sheets
+    return []
 
 
 def _named_columns(flags: ColumnFlags) -> list[str]:

@@ -11,11 +11,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from uqcore.errors import UserError
+from uqcore.data.limits import check_table
+from uqcore.errors import UserError, listing
 
 SHEET_SUFFIXES = frozenset({".csv", ".tsv", ".xlsx"})
+OTHER_SHEET_SUFFIXES = frozenset({".xls", ".xlsm", ".xlsb", ".ods", ".numbers"})
 _SEPARATORS = ",;\t|"
 _ROWS_TO_INSPECT = 50
+_INVISIBLE = "\ufeff\u200b\u200e\u200f\u202a\u202c"
 
 Grid = list[list[str]]
 
@@ -26,18 +29,34 @@ def read_sheet(path: Path, is_heading: Callable[[str], bool]) -> pd.DataFrame:
     Empty rows and columns are dropped. So is a title: the header is the first full-width row with
     a cell that `is_heading`, or else the first full-width row.
     """
+    if path.suffix.lower() in OTHER_SHEET_SUFFIXES:
+        raise UserError(f"{path.name} is in a format that is not read. Save it as .xlsx or CSV.")
+    is_workbook = path.suffix.lower() == ".xlsx"
     with reading(path):
-        grid = _read_workbook(path) if path.suffix.lower() == ".xlsx" else _read_text(path)
+        check_table(path.name, size=path.stat().st_size)
+        grid = _read_workbook(path, is_heading) if is_workbook else _read_text(path)
     cells = _filled_rows(grid, path)
     header = _header_row(cells.head(_ROWS_TO_INSPECT), is_heading)
     names = [str(name) for name in cells.loc[header]]
     body = cells[cells.index > header]
+    if not is_workbook:
+        _refuse_overflow(body, len(grid[header - 1]), path)
     body = body[(body != names).any(axis=1)]  # Joined files repeat their header.
     used = [k for k, name in enumerate(names) if name or (body[k] != "").any()]
     headings = _headings(names, used, path)
     if body.empty:
         raise UserError(f"{path.name} has no rows below its header.")
     return body[used].set_axis(headings, axis=1)
+
+
+def _refuse_overflow(body: pd.DataFrame, width: int, path: Path) -> None:
+    """A bare separator inside a value pushes every later value into the wrong column."""
+    overflowing = body.index[(body.iloc[:, width:] != "").any(axis=1)]
+    if len(overflowing):
+        raise UserError(
+            f"Row {overflowing[0]} of {path.name} has more cells than the header. Put quotes "
+            "around a value that holds a comma, or give every column a heading."
+        )
 
 
 def text_layout(path: Path, is_heading: Callable[[str], bool]) -> tuple[str, int, list[str]]:
@@ -65,10 +84,14 @@ def reading(path: Path) -> Iterator[None]:
 
 
 def _filled_rows(grid: Grid, path: Path) -> pd.DataFrame:
-    width = max(map(len, grid), default=0)
-    padded = [[cell.strip() for cell in row] + [""] * (width - len(row)) for row in grid]
-    cells = pd.DataFrame(padded, dtype=str)
-    cells.index += 1
+    rows = {number: row for number, row in enumerate(grid, 1) if any(row)}
+    width = max(map(len, rows.values()), default=0)
+    check_table(path.name, cells=width * len(rows))
+    padded = [
+        [cell.strip().strip(_INVISIBLE).strip() for cell in row] + [""] * (width - len(row))
+        for row in rows.values()
+    ]
+    cells = pd.DataFrame(padded, list(rows), dtype=str)
     cells = cells[(cells != "").any(axis=1)]
     if len(cells) < 2:
         raise UserError(f"{path.name} has no rows below its header.")
@@ -86,7 +109,10 @@ def _headings(names: list[str], used: list[int], path: Path) -> list[str]:
 def _header_row(cells: pd.DataFrame, is_heading: Callable[[str], bool]) -> int:
     filled = (cells != "").sum(axis=1)
     wide = cells[filled >= max(min(2, filled.max()), filled.median() / 2)]
-    headings = wide.map(is_heading).sum(axis=1)
+    # "Diagnosis:" begins a line of particulars above the table.
+    headings = wide.map(lambda cell: is_heading(cell) * (1 if cell.endswith(":") else 4)).sum(
+        axis=1
+    )
     if headings.any():
         return int(headings.index[int(headings.argmax())])
     return int(filled[filled >= filled.median()].index[0])
@@ -94,7 +120,13 @@ def _header_row(cells: pd.DataFrame, is_heading: Callable[[str], bool]) -> int:
 
 def _read_text(path: Path) -> Grid:
     text = path.read_text(encoding="utf-8-sig")
-    return _split(text, _separator(text))
+    *grid, last = _split(f"{text}\nend", _separator(text))
+    if last != ["end"]:
+        raise UserError(
+            f'Row {len(grid) + 1} of {path.name} opens a quote (") that is never closed, which '
+            "would swallow the rows below it. Close or remove it."
+        )
+    return grid
 
 
 def _separator(text: str) -> str:
@@ -111,17 +143,22 @@ def _split(text: str, separator: str) -> Grid:
     return list(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True))
 
 
-def _read_workbook(path: Path) -> Grid:
-    import openpyxl  # Slow to import, and rarely needed.
+def _read_workbook(path: Path, is_heading: Callable[[str], bool]) -> Grid:
+    """Notes or a legend may have sheets of their own, so long as one alone has known headings."""
+    from uqcore.data.workbooks import visible_sheets  # openpyxl is slow to import.
 
-    workbook = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
-    grids = {
-        sheet.title: [["" if cell is None else str(cell) for cell in row] for row in sheet.values]
-        for sheet in workbook.worksheets
-    }
-    filled = [title for title, grid in grids.items() if sum(map(any, grid)) > 1]
-    if len(filled) > 1:
-        raise UserError(
-            f"{path.name} has several sheets ({', '.join(filled)}). Save the right one as CSV."
+    grids = {title: grid for title, grid in visible_sheets(path) if sum(map(any, grid)) > 1}
+    if len(grids) < 2:
+        return next(iter(grids.values()), [])
+    tables = [
+        grid
+        for grid in grids.values()
+        if any(
+            sum(map(bool, row)) > 1 and any(map(is_heading, row)) for row in grid[:_ROWS_TO_INSPECT]
         )
-    return grids[filled[0]] if filled else []
+    ]
+    if len(tables) != 1:
+        raise UserError(
+            f"{path.name} has several sheets ({listing(grids)}). Save the right one as CSV."
+        )
+    return tables[0]

@@ -1,6 +1,7 @@
 """What every reader returns: named, labelled cases, before any has a role."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,6 +13,7 @@ import pandas as pd
 from PIL import Image
 
 from uqcore.data.images import Picture, content_hash, decode, read_file
+from uqcore.data.limits import check_classes
 from uqcore.errors import UserError, listing
 
 Loader = Callable[[int | None], Picture]
@@ -99,6 +101,7 @@ def labelled_source(
             f"Only one class was found ({listing(classes)}), and a classifier needs two. "
             "Put each class in a folder of its own, or name the right column with --label-column."
         )
+    check_classes(len(classes))
     index = {label: (k,) for k, label in enumerate(classes)}
     cases = rows.drop(columns="label").assign(
         labels=pd.Series([index[label] for label in labels], rows.index),
@@ -111,13 +114,19 @@ def labelled_source(
 def one_spelling(values: Iterable[str]) -> list[str]:
     """'Normal' and 'normal ', or '2' and '2.0', become their commonest spelling."""
     given, counts = list(values), Counter[str]()
-    tidy = {own: re.sub(r"^(\d+)[.,]0+$", r"\1", " ".join(own.split())) for own in set(given)}
+    tidy = {own: _tidy(own) for own in set(given)}
     counts.update(map(tidy.__getitem__, given))
     spellings: dict[str, str] = {}
     for spelling, _ in sorted(counts.items(), key=lambda item: (-item[1], item[0])):
         spellings.setdefault(spelling.casefold(), spelling)
     chosen = {own: spellings[spelling.casefold()] for own, spelling in tidy.items()}
     return [chosen[own] for own in given]
+
+
+def _tidy(value: str) -> str:
+    """macOS spells an accented letter as two characters, and others as one."""
+    words = unicodedata.normalize("NFC", value).split()
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", " ".join(words))
 
 
 def natural_order(name: str) -> list[tuple[int, str]]:

@@ -1,73 +1,48 @@
 """A folder of images with a labels table."""
 
-import os
-import unicodedata
-from collections import defaultdict
+import re
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from uqcore.data.columns import NO_COLUMN, ColumnFlags
-from uqcore.data.folders import is_mask, place_in_folders
-from uqcore.data.formats import SUFFIXES
+from uqcore.data.file_index import FileIndex, path_parts
+from uqcore.data.folders import place_in_folders
+from uqcore.data.masks import LOOKS_LIKE_A_MASK, is_mask
+from uqcore.data.one_hot import labels_of_marks, one_hot_columns, refuse_near_misses
 from uqcore.data.source import Files, Source, labelled_source, one_spelling
 from uqcore.data.split_names import split_named
 from uqcore.errors import UserError, listing
 
+__all__ = ["FileIndex", "find_image_column", "one_row_each", "read_labels_table", "read_splits"]
 
-class FileIndex:
-    """Finds the file that a table means, however much of its path and suffix is written."""
-
-    def __init__(self, root: Path, images: list[str]) -> None:
-        self._root = _path_parts(root.as_posix())
-        self._by_stem: dict[str, list[str]] = defaultdict(list)
-        for image in images:
-            self._by_stem[_stem(_path_parts(image)[-1])].append(image)
-
-    def matches(self, written: str) -> list[str]:
-        """The files that share the longest ending with what is written."""
-        *folders, name = _path_parts(written) or [""]
-        fits: dict[str, tuple[bool, int, bool, bool, bool]] = {}
-        for image in self._by_stem.get(_stem(name), []):
-            *own_folders, own_name = _path_parts(image)
-            pairs = zip(reversed(folders), reversed(self._root + own_folders), strict=False)
-            shared = next((k for k, (a, b) in enumerate(pairs) if a != b), len(folders))
-            # A folder that contradicts the file's own means another file of the same name.
-            if shared >= min(len(folders), len(own_folders)):
-                exact = folders == own_folders
-                fits[image] = (
-                    image == written,
-                    shared,
-                    not is_mask(image),
-                    own_name == name,
-                    exact,
-                )
-        best = max(fits.values(), default=None)
-        return [image for image, fit in fits.items() if fit == best]
-
-
-def _path_parts(path: str) -> list[str]:
-    text = unicodedata.normalize("NFC", path).casefold().replace("\\", "/")
-    return [part for part in text.split("/") if part not in ("", ".", "..")]
-
-
-def _stem(name: str) -> str:
-    stem, suffix = os.path.splitext(name)
-    return stem if suffix in SUFFIXES else name
+_COUNTER = re.compile(r"(?i)column \d+|unnamed: \d+|index|row|no\.?|nr\.?|#|s\.? ?no\.?")
+_SPOILT = {
+    r"#(N/A|NV|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!)": "is a formula's error. Mend or clear it",
+    r"\d([.,]\d+)?E\+\d\d": "is a number that Excel rounded. Format the column as text and "
+    "enter it again",
+    r"(?s).*\n.*[,;\t].*": "runs on into the next rows. Remove the stray quotes",
+}
 
 
 def find_image_column(table: pd.DataFrame, flags: ColumnFlags, files: FileIndex) -> str | None:
     """By name, or else the one column whose values name the files."""
     if named := flags.find("image", table):
         return named
-    sample = table.head(50)
-    found = [
-        name
-        for name in table.columns
-        if sum(bool(files.matches(cell)) for cell in set(sample[name])) > len(sample) / 2
-    ]
-    return found[0] if len(found) == 1 else None
+    sample = table.head(50).drop_duplicates()
+    for any_zeros in (False, True):
+        found = [
+            name
+            for name in table.columns
+            if not (any_zeros and _COUNTER.fullmatch(name))
+            and sum(bool(files.matches(cell, any_zeros)) for cell in set(sample[name]))
+            > len(sample) / 2
+        ]
+        if found:
+            return found[0] if len(found) == 1 else None
+    return None
 
 
 def read_labels_table(
@@ -76,35 +51,142 @@ def read_labels_table(
     """`title` names the table in messages. Folders supply the label or split where it has none."""
     table = table.drop_duplicates()
     files = FileIndex(root, images)
+    image = _image_column(table, title, flags, files)
+    written = table[image]
+    present = written.map({cell: bool(files.matches(cell)) for cell in set(written)})
+    _refuse_spoilt(written[~present], title)
+    skipped = _rows_without_a_file(written, present, title, root)
+    rows, found = _describe(table[present], image, title, flags)
+    rows = _match_files(rows, files, title)
+    masks = _unmeant_masks(rows["image"], written)
+    rows = rows[~masks]
+    placed = place_in_folders(rows["image"].tolist()).set_index(rows.index)
+    if not found["split"] and flags.split is None and (placed["split"] != "").all():
+        rows["split"] = placed["split"]
+    used = ", ".join(f"{kind} '{name}'" for kind, name in found.items() if name)
+    note = f"Columns of {title}: {used}."
+    if not found["label"]:
+        rows["label"] = _folder_labels(placed["label"], table.loc[rows.index], title, flags)
+        note += " The labels are the folders' names. If a column holds them, give --label-column."
+    for own in sorted(set(images) - set(rows["image"])):
+        skipped[own] = LOOKS_LIKE_A_MASK if is_mask(own) else f"not listed in {title}"
+    labelled = one_row_each(rows[rows["label"] != ""], title)
+    if labelled.empty:
+        raise UserError(
+            f"The column '{found['label']}' of {title} is empty. Give another with --label-column "
+            "or, if it holds formulas, open the file in Excel and save it."
+        )
+    unlabelled = rows["image"][~rows["image"].isin(labelled["image"])]
+    skipped |= dict.fromkeys(unlabelled, f"has no label in {title}")
+    source = labelled_source(root.name, labelled, Files(root), columns=table)
+    folders = placed["label"][labelled.index]
+    doubts = list(_doubts(labelled, folders, title))
+    guessed_marks = found["label"] and found["label"] not in table.columns and not flags.label
+    mixed = folders.nunique() > 1 and labelled["label"].groupby(folders).nunique().max() > 1
+    if guessed_marks and mixed:
+        doubts.append(
+            f"The labels are the columns {found['label']} of {title}, and not the folders. "
+            f"For the folders, give --label-column {NO_COLUMN}."
+        )
+    return replace(source, skipped=skipped, notes=(note,)).warn(*doubts)
+
+
+def _image_column(table: pd.DataFrame, title: str, flags: ColumnFlags, files: FileIndex) -> str:
     image = find_image_column(table, flags, files)
     if image is None:
         raise UserError(
             f"Which column of {title} names the image? Give --image-column, "
             f"one of: {listing(table.columns)}."
         )
-    label, split = flags.find("label", table), flags.find("split", table)
-    patient = flags.find_patient(table, {image, label, split})
+    if not flags.is_heading(image) and files.matches(image, any_zeros=False):
+        raise UserError(
+            f"{title} has no header: the row above row {table.index[0]} names the image "
+            f"'{image}'. Add a first row of headings, such as image and label."
+        )
+    return image
+
+
+def _rows_without_a_file(
+    written: "pd.Series[str]", present: "pd.Series[bool]", title: str, root: Path
+) -> dict[str, str]:
+    skipped = {
+        cell or f"row {row}": f"row {row} of {title} names no image in the folder"
+        for row, cell in written[~present].items()
+    }
+    if present.sum() <= (written != "").sum() / 2:
+        missing = (f"'{cell}' (row {row})" for row, cell in written[~present].items())
+        raise UserError(
+            f"Only {present.sum()} of the {len(written)} rows of {title} name an image in {root}. "
+            f"Not found: {listing(missing, 3)}. Check the folder and --image-column."
+        )
+    return skipped
+
+
+def _describe(
+    table: pd.DataFrame, image: str, title: str, flags: ColumnFlags
+) -> tuple[pd.DataFrame, dict[str, str | None]]:
+    """Each row's image, label, patient and split, and the columns that they came from."""
+    marked = one_hot_columns(table.drop(columns=image), flags)
+    rest = table.drop(columns=marked)
+    label, split = None if marked else flags.find("label", rest), flags.find("split", rest)
+    patient = flags.find_patient(rest, {image, label, split})
     found = {"image": image, "label": label, "patient": patient, "split": split}
+    for name in filter(None, (label, patient)):
+        _refuse_spoilt(table[name], title)
     rows = pd.DataFrame({kind: table[name] if name else "" for kind, name in found.items()})
+    if marked:
+        rows["label"] = labels_of_marks(table[marked], title)
+        found["label"] = ",".join(marked)
     if split:
         rows["split"] = read_splits(rows["split"], title, split)
-    rows, skipped = _match_files(rows, files, title, root)
-    placed = place_in_folders(rows["image"].tolist()).set_index(rows.index)
-    if not split and flags.split is None and (placed["split"] != "").all():
-        rows["split"] = placed["split"]
-    if not label:
-        if placed["label"].nunique() < 2 or (placed["label"] == "").any():
-            raise UserError(
-                f"Which column of {title} holds the label? Give --label-column, "
-                f"one of: {listing(table.columns)}."
-            )
-        rows["label"] = placed["label"]
-    skipped |= dict.fromkeys(sorted(set(images) - set(rows["image"])), f"not listed in {title}")
-    skipped |= dict.fromkeys(rows["image"][rows["label"] == ""], f"has no label in {title}")
-    rows = one_row_each(rows[rows["label"] != ""], title)
-    used = ", ".join(f"{kind} '{name}'" for kind, name in found.items() if name)
-    source = labelled_source(root.name, rows, Files(root), columns=table)
-    return replace(source, skipped=skipped, notes=(f"Columns of {title}: {used}.",))
+    return rows, found
+
+
+def _refuse_spoilt(cells: "pd.Series[str]", title: str) -> None:
+    """Values that would pass for a class or a patient of their own."""
+    for pattern, fault in _SPOILT.items():
+        for row, cell in cells[cells.str.fullmatch(pattern)].items():
+            raise UserError(f"Row {row} of {title}: {cell[:40]!r} in '{cells.name}' {fault}.")
+
+
+def _unmeant_masks(images: "pd.Series[str]", written: "pd.Series[str]") -> "pd.Series[bool]":
+    """A row whose image is missing must not fall back on the mask of the same name."""
+    masks = images.map(is_mask).astype(bool)
+    if masks.all():
+        return ~masks
+    meant = written[images.index[masks]].str.replace("\\", "/").map(is_mask).astype(bool)
+    return masks & ~meant.reindex(images.index, fill_value=False)
+
+
+def _folder_labels(
+    folders: "pd.Series[str]", table: pd.DataFrame, title: str, flags: ColumnFlags
+) -> "pd.Series[str]":
+    if folders.nunique() < 2 or (folders == "").any():
+        if flags.label is None:
+            refuse_near_misses(table, title)
+        raise UserError(
+            f"Which column of {title} holds the label? Give --label-column, "
+            f"one of: {listing(table.columns)}."
+        )
+    return folders
+
+
+def _doubts(rows: pd.DataFrame, folders: "pd.Series[str]", title: str) -> Iterator[str]:
+    if masks := list(filter(is_mask, rows["image"])):
+        yield (
+            f"{len(masks):,} files that {title} names look like masks, and are used as images: "
+            f"{listing(masks, 3)}. If they are masks, remove their rows or give --image-column."
+        )
+    labels, folders = rows["label"].str.casefold(), folders.str.casefold()
+    misfiled = rows.index[folders.isin(set(labels)) & (folders != labels)]
+    if len(misfiled):
+        named = (f"{rows.at[row, 'image']} (row {row})" for row in misfiled)
+        yield (
+            f"{len(misfiled):,} images lie in the folder of another class than {title} gives "
+            f"them: {listing(named, 3)}. The table was followed."
+        )
+    if joined := sorted(label for label in set(rows["label"]) if "|" in label):
+        yield f"Labels such as '{joined[0]}' are each one class, and not several findings."
 
 
 def read_splits(cells: "pd.Series[str]", title: str, column: str) -> "pd.Series[str]":
@@ -120,10 +202,8 @@ def read_splits(cells: "pd.Series[str]", title: str, column: str) -> "pd.Series[
     return cells.map(names)
 
 
-def _match_files(
-    rows: pd.DataFrame, files: FileIndex, title: str, root: Path
-) -> tuple[pd.DataFrame, dict[str, str]]:
-    matched, skipped = {}, {}
+def _match_files(rows: pd.DataFrame, files: FileIndex, title: str) -> pd.DataFrame:
+    matched = []
     for row, written, split, label in rows[["image", "split", "label"]].itertuples():
         found = files.matches(written)
         if len(found) > 1:
@@ -133,23 +213,15 @@ def _match_files(
                 f"Row {row} of {title}: '{written}' may be any of {listing(found, 3)}. "
                 "Write more of its path, or add a split column."
             )
-        if found:
-            matched[row] = found[0]
-        else:
-            skipped[written or f"row {row}"] = f"row {row} of {title} names no image in the folder"
-    if len(matched) <= len(rows) / 2:
-        raise UserError(
-            f"Only {len(matched)} of the {len(rows)} rows of {title} name an image in {root}. "
-            f"Not found: {listing(skipped, 3)}. Check the folder and --image-column."
-        )
-    return rows.loc[list(matched)].assign(image=list(matched.values())), skipped
+        matched.append(found[0])
+    return rows.assign(image=matched)
 
 
 def _narrowed(images: list[str], split: str, label: str) -> list[str]:
     """Of files with one name, those in the row's split folder, then in its class folder."""
     in_split = [image for image in images if split in map(split_named, image.split("/")[:-1])]
     images = in_split or images
-    return [image for image in images if label.casefold() in _path_parts(image)[:-1]] or images
+    return [image for image in images if label.casefold() in path_parts(image)[:-1]] or images
 
 
 def one_row_each(rows: pd.DataFrame, title: str) -> pd.DataFrame:

@@ -17,6 +17,7 @@ from uqcore.pipeline.settings import Settings
 MOST_UNREADABLE_SHARE = 0.1
 _ALWAYS_TOLERATED = 5
 _PROCESSES_FROM = 20_000
+_FRAME_COUNT = re.compile(r"holds \d+ frames")
 _ABOUT_TRAINING = re.compile(r"Too few \w+ for train |No train image ")
 
 
@@ -55,6 +56,19 @@ def skipped_lines(skipped: dict[str, str]) -> list[str]:
     return [
         f"Skipped {len(names)} ({why}): {listing(names, 5)}." for why, names in by_reason.items()
     ]
+
+
+def reading_lines(notes: dict[str, str]) -> tuple[str, ...]:
+    """From each image's note. Clips of many lengths make one line, and not one each."""
+    by_kind = defaultdict(list)
+    for image, note in notes.items():
+        by_kind[_FRAME_COUNT.sub("holds several frames", note)].append(image)
+    lines = []
+    for kind, images in by_kind.items():
+        alike = len({notes[image] for image in images}) == 1
+        named = images[0] if len(images) == 1 else f"{len(images):,} images ({listing(images, 3)})"
+        lines.append(f"{named}: {notes[images[0]] if alike else kind}")
+    return tuple(lines)
 
 
 def all_warnings(source: Source, settings: Settings) -> list[str]:

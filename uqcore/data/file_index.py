@@ -1,0 +1,74 @@
+"""From a name as a table writes it to the file that it means."""
+
+import os
+import re
+import unicodedata
+from collections import defaultdict
+from pathlib import Path
+
+from uqcore.data.formats import SUFFIXES
+from uqcore.data.masks import is_mask
+
+_NUMBER = re.compile(r"0*(\d+)([.,]0+)?")
+
+
+class FileIndex:
+    """Finds the file that a table means, however much of its path and suffix is written."""
+
+    def __init__(self, root: Path, images: list[str]) -> None:
+        self._root = path_parts(root.as_posix())
+        self._paths = set(images)
+        self._by_stem: dict[str, list[str]] = defaultdict(list)
+        self._by_number: dict[str, list[str]] = defaultdict(list)
+        # Where every patient's folder has a 1.png, the stem alone would make matching quadratic.
+        self._by_folder: dict[tuple[str, str], list[str]] = defaultdict(list)
+        for image in images:
+            *folders, name = path_parts(image) or [""]
+            stem = _stem(name)
+            self._by_stem[stem].append(image)
+            self._by_folder[folders[-1] if folders else "", stem].append(image)
+            if number := _NUMBER.fullmatch(stem):
+                self._by_number[number[1]].append(image)
+
+    def matches(self, written: str, any_zeros: bool = True) -> list[str]:
+        """The files that share the longest ending with what is written.
+
+        Excel makes 7 of 007. With `any_zeros`, 7 finds 007.png where there is no 7.png.
+        """
+        if written in self._paths:
+            return [written]
+        *folders, name = path_parts(written) or [""]
+        stem = _stem(name)
+        if folders:
+            near = [
+                own for key in (folders[-1], "") for own in self._by_folder.get((key, stem), [])
+            ]
+        else:
+            near = self._by_stem.get(stem, [])
+        if not near and any_zeros and (number := _NUMBER.fullmatch(stem)):
+            near = self._by_number.get(number[1], [])
+        if len(near) == 1 and not folders:
+            return list(near)
+        fits = {image: fit for image in near if (fit := self._fit(image, folders, name))}
+        best = max(fits.values(), default=None)
+        return [image for image, fit in fits.items() if fit == best]
+
+    def _fit(self, image: str, folders: list[str], name: str) -> tuple[int, ...] | None:
+        *own_folders, own_name = path_parts(image)
+        pairs = zip(reversed(folders), reversed(self._root + own_folders), strict=False)
+        shared = next((k for k, (a, b) in enumerate(pairs) if a != b), len(folders))
+        if shared < min(len(folders), len(own_folders)):
+            return None  # A folder that contradicts the file's own means another file of that name.
+        return shared, not is_mask(image), own_name == name, folders == own_folders
+
+
+def path_parts(path: str) -> list[str]:
+    """Without their case. Explorer's "Copy as path" adds quotes, and Excel users an apostrophe."""
+    text = unicodedata.normalize("NFC", path).casefold().replace("\\", "/").strip("\"'")
+    parts = [part.strip() for part in text.split("/")]
+    return [part for part in parts if part not in ("", ".", "..")]
+
+
+def _stem(name: str) -> str:
+    stem, suffix = os.path.splitext(name)
+    return stem.strip() if suffix in SUFFIXES else name
