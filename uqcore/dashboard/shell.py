@@ -6,6 +6,7 @@ from streamlit.navigation.page import StreamlitPage
 from uqcore.dashboard import memory, visitors
 from uqcore.dashboard.library import current_cache
 from uqcore.dashboard.live import STATIC
+from uqcore.dashboard.mistakes import redrawn_if_a_study_goes
 from uqcore.dashboard.notices import notice
 from uqcore.dashboard.progress import watch_runs
 from uqcore.dashboard.selection import NothingToShow, page_file
@@ -30,7 +31,8 @@ def run_page(pages: list[StreamlitPage]) -> None:
         for fault in current_cache().readable()[1]:
             notice(fault, "warning")
     try:
-        page.run()
+        with redrawn_if_a_study_goes():
+            page.run()
     except NothingToShow:
         _explain_empty_cache()
     except UserError as error:
