@@ -38,3 +38,16 @@ def test_counts_list_every_class_and_role():
     cases = made_up(3).cases.assign(role=["train", "test", "train"])
     counts = counts_by_role(cases, ("a", "b", "c"))
     assert counts.to_numpy().tolist() == [[2, 0, 0, 0], [0, 0, 0, 1], [0, 0, 0, 0]]
+
+
+def test_a_class_that_a_split_lacks_and_a_class_of_one_image_are_named():
+    label = ["a", "b"] * 20 + ["c"] + ["a"] * 10
+    text = " ".join(warnings_for(made_up(51, label, split=["train"] * 41 + ["test"] * 10)))
+    assert "The test split has no image of b, c." in text
+    assert "Only one image of c:" in text
+
+
+def test_clashing_copies_are_named_in_pairs_and_counted():
+    source = made_up(107, label=["a"] * 100 + ["b"] * 7, content=[*range(100), *range(7)])
+    assert "00000, 00100; 00001, 00101;" in warnings_for(source)[-1]
+    assert "and 2 more" in warnings_for(source)[-1]

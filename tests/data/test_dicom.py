@@ -3,21 +3,14 @@ import io
 import numpy as np
 import pydicom
 import pytest
-from pydicom.uid import SecondaryCaptureImageStorage
+from PIL import Image
+from pydicom import uid
+from pydicom.encaps import encapsulate
 
+from tests.data.files import dicom, dicom_header, encoded, saved
 from uqcore.data.images import UnreadableImage, decode, read_image
 
 WINDOW = {"WindowCenter": 40, "WindowWidth": 400}
-
-
-def dicom(values, photometric="MONOCHROME2", **fields):
-    header = pydicom.Dataset()
-    header.set_pixel_data(values, photometric, values.itemsize * 8)
-    header.SOPClassUID = SecondaryCaptureImageStorage
-    header.update(fields)
-    buffer = io.BytesIO()
-    header.save_as(buffer, enforce_file_format=True)
-    return buffer.getvalue()
 
 
 def greys(values, dtype, *args, **fields):
@@ -81,6 +74,113 @@ def test_three_grey_frames_are_not_taken_for_colour():
     assert "3 frames" in picture.note
 
 
+def item(**fields):
+    own = pydicom.Dataset()
+    own.update(fields)
+    return [own]
+
+
+@pytest.mark.parametrize("groups", ["Shared", "PerFrame"])
+def test_an_enhanced_file_keeps_rescale_and_window_in_groups(groups):
+    settings = item(
+        PixelValueTransformationSequence=item(RescaleSlope=1, RescaleIntercept=-1024),
+        FrameVOILUTSequence=item(**WINDOW),
+    )
+    stored = [0, 1000, 1100, 3000]
+    found = greys(stored, "u2", **{f"{groups}FunctionalGroupsSequence": settings})
+    assert found == [linear_window(value - 1024, 40, 400) for value in stored]
+
+
+def test_an_empty_rescale_and_window_are_no_rescale_and_window():
+    empty = dict.fromkeys(["RescaleSlope", "RescaleIntercept", *WINDOW], "")
+    assert greys([1000, 1200, 2000], "u2", **empty) == [0, 51, 255]
+
+
+def test_padding_does_not_flatten_the_picture():
+    header = dicom_header(np.array([[-32000, 0, 20, 100]], dtype="i2"))
+    header.add_new("PixelPaddingValue", "SS", -32000)
+    assert np.asarray(decode(saved(header)).image)[0, :, 0].tolist() == [0, 0, 51, 255]
+
+
+def test_a_window_that_hides_everything_is_passed_over_aloud():
+    picture = decode(dicom(np.array([[1000, 1200, 2000]], dtype="u2"), **WINDOW))
+    assert np.asarray(picture.image)[0, :, 0].tolist() == [0, 51, 255]
+    assert "window" in picture.note
+
+
+def test_float_pixels():
+    header = dicom_header(np.zeros((1, 3), dtype="u2"))
+    del header.PixelData, header.BitsStored, header.HighBit, header.PixelRepresentation
+    header.BitsAllocated, header.FloatPixelData = 32, np.array([1, 1.2, 2], "<f4").tobytes()
+    assert np.asarray(decode(saved(header)).image)[0, :, 0].tolist() == [0, 51, 255]
+
+
+@pytest.mark.parametrize("scale", [1, 257])
+def test_a_palette_gives_its_colours_in_either_byte(scale):
+    colours = np.array([(255, 0, 0), (0, 200, 0), (10, 20, 30)])
+    header = dicom_header(np.array([[2, 0, 1, 1]], dtype="u1"), "PALETTE COLOR")
+    for name, entries in zip(("Red", "Green", "Blue"), colours.T * scale, strict=True):
+        header.add_new(f"{name}PaletteColorLookupTableDescriptor", "US", [3, 0, 16])
+        header.add_new(f"{name}PaletteColorLookupTableData", "OW", entries.astype("<u2").tobytes())
+    assert np.array_equal(np.asarray(decode(saved(header)).image)[0], colours[[2, 0, 1, 1]])
+
+
+def test_a_colour_jpeg_inside_is_converted_once():
+    header = dicom_header(np.zeros((16, 16, 3), dtype="u1"), "RGB")
+    header.PhotometricInterpretation = "YBR_FULL_422"
+    header.file_meta.TransferSyntaxUID = uid.JPEGBaseline8Bit
+    header.PixelData = encapsulate([encoded(Image.new("RGB", (16, 16), (200, 40, 90)), "JPEG")])
+    assert decode(saved(header)).image.getpixel((8, 8)) == pytest.approx((200, 40, 90), abs=3)
+
+
+@pytest.mark.parametrize("form", ["rle", "jpeg 2000", "deflate", "bare implicit", "bare explicit"])
+def test_every_lossless_form_gives_the_same_picture(form):
+    values = np.random.default_rng(0).integers(0, 300, (40, 40), dtype="u2")
+    header, buffer = dicom_header(values, **WINDOW), io.BytesIO()
+    if form.startswith("bare"):
+        del header.file_meta
+        header.save_as(buffer, implicit_vr="implicit" in form, little_endian=True)
+    elif form == "deflate":
+        header.file_meta.TransferSyntaxUID = uid.DeflatedExplicitVRLittleEndian
+    else:
+        header.compress(uid.RLELossless if form == "rle" else uid.JPEG2000Lossless)
+    shown = np.asarray(decode(buffer.getvalue() or saved(header)).image)[..., 0]
+    assert np.abs(shown - np.vectorize(linear_window)(values.astype(int), 40, 400)).max() <= 1
+
+
+@pytest.mark.parametrize(
+    ("fields", "size"),
+    [
+        ({"PixelAspectRatio": [2, 1]}, (10, 20)),
+        ({"PixelSpacing": [0.2, 0.3]}, (15, 10)),
+        ({"PixelSpacing": [0, 0]}, (10, 10)),
+    ],
+)
+def test_oblong_pixels_are_shown_in_true_proportion(fields, size):
+    assert decode(dicom(np.zeros((10, 10), dtype="u1"), **fields)).image.size == size
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"Modality": "CT"}, "volume: export the slices"),
+        ({"Modality": "MR"}, "volume"),
+        ({"Modality": "OPT"}, "volume"),
+        ({"SOPClassUID": uid.BreastTomosynthesisImageStorage}, "volume"),
+        ({"ImageType": ["ORIGINAL", "PRIMARY", "RECON TOMO"]}, "volume"),
+        ({"SOPClassUID": uid.VLWholeSlideMicroscopyImageStorage}, "whole-slide image: cut"),
+        ({"Modality": "SEG"}, "mask"),
+    ],
+)
+def test_what_is_no_single_picture_is_refused_with_the_remedy(fields, message):
+    with pytest.raises(UnreadableImage, match=message):
+        decode(dicom(np.zeros((3, 4, 4), dtype="u1"), **fields))
+
+
+def test_one_slice_of_a_scan_is_a_picture():
+    assert greys([20, 90], "u1", Modality="CT", NumberOfFrames=1) == [20, 90]
+
+
 def test_a_cut_file_is_refused():
     with pytest.raises(UnreadableImage, match="damaged"):
         decode(dicom(np.zeros((20, 20), dtype="u2"))[:-100])
@@ -103,3 +203,20 @@ def test_a_real_negative_looks_like_its_converted_copies(shared_data):
     names = ("RG1_J2KI.dcm", "RG1_converted_16bit.png", "RG1_converted_16bit.tif")
     small = [np.ravel(read_image(shared_data / "uploads" / n).resize((64, 64))) for n in names]
     assert np.corrcoef(small).min() > 0.98
+
+
+def test_a_real_negative_follows_the_standards_formula(shared_data):
+    path = shared_data / "uploads" / "RG3_J2KI.dcm"
+    header = pydicom.dcmread(path)
+    centre, width = float(header.WindowCenter), float(header.WindowWidth)
+    stored, shown = header.pixel_array[::97, ::97], np.asarray(read_image(path))[::97, ::97, 0]
+    expected = 255 - np.vectorize(linear_window)(stored.astype(int), centre, width)
+    assert np.abs(shown - expected).max() <= 1
+
+
+def test_a_real_clip_equals_its_first_jpeg_and_says_so(shared_data):
+    path = shared_data / "uploads" / "examples_ybr_color.dcm"
+    packed, picture = pydicom.dcmread(path).PixelData, decode(path.read_bytes())
+    first = Image.open(io.BytesIO(packed[packed.index(b"\xff\xd8\xff") :]))
+    assert np.abs(np.asarray(picture.image, dtype=int) - np.asarray(first)).mean() < 1
+    assert picture.note == "The file holds 30 frames. The first was used."

@@ -4,17 +4,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from tests.data.files import encoded
 from uqcore.data.images import UnreadableImage, as_jpeg, decode, read_image
 from uqcore.data.threads import in_threads
 
 COLOURS = np.random.default_rng(0).integers(0, 256, (6, 9, 3), dtype=np.uint8)
 RAMP = np.array([[0, 819, 1638, 4095]])
-
-
-def encoded(image, form, **options):
-    buffer = io.BytesIO()
-    image.save(buffer, form, **options)
-    return buffer.getvalue()
 
 
 def shown(image, form, **options):
@@ -23,7 +18,7 @@ def shown(image, form, **options):
     return np.asarray(picture).astype(int)
 
 
-@pytest.mark.parametrize("form", ["PNG", "TIFF", "BMP"])
+@pytest.mark.parametrize("form", ["PNG", "TIFF", "BMP", "GIF", "PPM", "JPEG2000"])
 def test_lossless_files_keep_every_value_whatever_their_suffix(form, tmp_path):
     Image.fromarray(COLOURS).save(tmp_path / "scan.jpg", form)
     assert np.array_equal(read_image(tmp_path / "scan.jpg"), COLOURS)

@@ -12,9 +12,9 @@ from typer import Argument, Option
 
 from uqcore.cli import options
 from uqcore.cli.output import print_json, printable
-from uqcore.data.folders import find_images
 from uqcore.data.images import UnreadableImage, read_file
 from uqcore.data.threads import in_threads
+from uqcore.data.walking import find_pictures
 from uqcore.errors import UserError, listing
 from uqcore.pipeline import predict as judging
 from uqcore.pipeline.predict import CannotJudge, Prediction, Reading
@@ -89,7 +89,8 @@ def predict(
 def _files_in(given: Path) -> list[Path]:
     if not given.is_dir():
         return [given]
-    if not (names := find_images(given)):
+    found = find_pictures(given)
+    if not (names := [*found.images, *found.refused]):
         raise UserError(f"{given}: the folder holds no JPEG, PNG, TIFF, HEIC or DICOM image")
     return [given / name for name in names]
 

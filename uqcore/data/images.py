@@ -18,8 +18,7 @@ from uqcore.errors import UserError
 pillow_heif.register_heif_opener()
 # A file that cannot be read is named, with the cause. These warnings name none.
 warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.TiffImagePlugin|pydicom\.")
-if Image.MAX_IMAGE_PIXELS:  # Pillow would warn of pictures that are within our own limit.
-    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, limits.MOST_PIXELS)
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 DECODER_VERSION = 1
 """Part of every embedding's key. Raise it when the same file would decode to other pixels."""
@@ -90,7 +89,7 @@ def decode(content: bytes, least_side: int | None = None) -> Picture:
             remark = MASK_NOTE * (form != "JPEG" and _is_flat(image))
     except UserError as error:
         raise UnreadableImage(str(error)) from error
-    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+    except Image.DecompressionBombError as error:
         raise UnreadableImage(limits.TOO_MANY_PIXELS) from error
     except MemoryError as error:
         raise UnreadableImage("too large for the free memory: save a smaller copy") from error

@@ -7,11 +7,12 @@ from itertools import groupby
 import numpy as np
 import pandas as pd
 
-from uqcore.data.columns import AmbiguousColumn, ColumnFlags, flagged_column, named_like
+from uqcore.data.columns import NO_COLUMN, AmbiguousColumn, ColumnFlags, flagged_column, named_like
 from uqcore.data.source import plain
 from uqcore.errors import UserError, listing
 
-_YES, _NO = r"1([.,]0+)?|true|yes|y|x", r"0([.,]0+)?|false|no|n|"
+_YES = r"1([.,]0+)?(e\+?0+)?|true|yes|y|x"
+_NO = r"0([.,]0+)?(e\+?0+)?|false|no|n|"
 _NEARLY = 0.8
 # Complementary columns that describe the case, and do not label it.
 _NOT_A_CLASS = re.compile(
@@ -56,7 +57,8 @@ def labels_of_marks(cells: pd.DataFrame, title: str) -> "pd.Series[str]":
         fault = f"marks {listing(own)} at once" if len(own) else "marks none"
         raise UserError(
             f"Row {row} of {title} {fault}, and each row must mark one of "
-            f"{listing(cells.columns)}. Mend the row, or name one column with --label-column."
+            f"{listing(cells.columns)}. Mend the row, or give --label-column with one column, "
+            f"or {NO_COLUMN} to take the folders' names."
         )
     names = pd.Series(cells.columns[marks.to_numpy().argmax(axis=1)], cells.index)
     return names.where(~blank, "")

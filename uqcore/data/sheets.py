@@ -18,7 +18,7 @@ SHEET_SUFFIXES = frozenset({".csv", ".tsv", ".xlsx"})
 OTHER_SHEET_SUFFIXES = frozenset({".xls", ".xlsm", ".xlsb", ".ods", ".numbers"})
 _SEPARATORS = ",;\t|"
 _ROWS_TO_INSPECT = 50
-_INVISIBLE = "\ufeff\u200b\u200e\u200f\u202a\u202c"
+_INVISIBLE = "\0\ufeff\u200b\u200e\u200f\u202a\u202c"
 
 Grid = list[list[str]]
 

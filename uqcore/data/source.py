@@ -126,7 +126,7 @@ def one_spelling(values: Iterable[str]) -> list[str]:
 def _tidy(value: str) -> str:
     """macOS spells an accented letter as two characters, and others as one."""
     words = unicodedata.normalize("NFC", value).split()
-    return re.sub(r"^(\d+)[.,]0+$", r"\1", " ".join(words))
+    return re.sub(r"^(\d+)[.,](?!000$)0+$", r"\1", " ".join(words))
 
 
 def natural_order(name: str) -> list[tuple[int, str]]:

@@ -3,19 +3,21 @@
 import hashlib
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
+from functools import partial
 
 from uqcore.data.checks import data_warnings
 from uqcore.data.images import UnreadableImage
 from uqcore.data.processes import LEAST_CORES, in_processes
 from uqcore.data.source import Files, Source
-from uqcore.data.threads import in_threads, usable_cores
+from uqcore.data.threads import attempt, in_threads, usable_cores
 from uqcore.errors import UserError, listing
 from uqcore.pipeline.settings import Settings
 
 MOST_UNREADABLE_SHARE = 0.1
 _ALWAYS_TOLERATED = 5
+_REPEATS_TRIED = 10
 _PROCESSES_FROM = 20_000
 _FRAME_COUNT = re.compile(r"holds \d+ frames")
 _ABOUT_TRAINING = re.compile(r"Too few \w+ for train |No train image ")
@@ -33,8 +35,19 @@ def with_hashes(source: Source, settings: Settings) -> Source:
         hashes.append(str(found))
         if len(hashes) % 64 == 1:
             settings.reporter.progress(f"Reading {source.name}", len(hashes), len(images))
+    if isinstance(source.pixels, Files):
+        unreadable = _repeated_faults(source.pixels, images, hashes) | unreadable
     stop_if_many(unreadable, len(images))
     return replace(source, cases=source.cases.assign(hash=hashes)).without(unreadable)
+
+
+def _repeated_faults(files: Files, images: list[str], hashes: list[str]) -> dict[str, str]:
+    """A failed copy leaves many identical files, which embedding would count as one fault."""
+    repeated = [own for own, count in Counter(hashes).most_common(_REPEATS_TRIED) if count > 1]
+    loaders = files.loaders([images[hashes.index(own)] for own in repeated])
+    tried = zip(repeated, (attempt(partial(load, 1)) for load in loaders), strict=True)
+    faults = {own: str(found) for own, found in tried if isinstance(found, UnreadableImage)}
+    return {image: faults[own] for image, own in zip(images, hashes, strict=True) if own in faults}
 
 
 def stop_if_many(unreadable: dict[str, str], images: int) -> None:

@@ -55,6 +55,8 @@ def holding(files: Sequence[StudyFile], size: int) -> list[Block]:
     if about.warnings:
         warnings: list[Block] = [Text(warning, "warning") for warning in about.warnings]
         blocks.append(Section(say.counted(len(warnings), "warning"), warnings, folded=True))
+    if about.notes:
+        blocks.append(Section("Notes", [Text(note, "note") for note in about.notes], folded=True))
     if about.skipped:
         blocks.append(_skipped(read_study(newest.path).skipped))
     return [*blocks, Text(about.credit, "note")]
