@@ -40,7 +40,7 @@ def embed_source(
     vectors = cache.embeddings(source.name, model.key, mode.name)
     thumbnails = cache.thumbnails(source.name)
     if damaged := vectors.drop_damaged() + thumbnails.drop_damaged():
-        reporter.warn(f"{damaged} damaged shards of the cache will be made again.")
+        reporter.warn(f"Damaged shards in the cache: {damaged}. Their images are read again.")
     vectors.adopt(cache.embeddings_anywhere(model.key, mode.name), hashes)
     thumbnails.adopt(cache.thumbnails_anywhere(), hashes)
     todo = distinct.assign(

@@ -35,7 +35,9 @@ def scratch_file(folder: Path) -> Iterator[Path]:
         duckdb.FatalException,
         duckdb.TransactionException,
     ) as error:
-        cause = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else error
+        number = error.errno if isinstance(error, OSError) else None
+        # DuckDB's text ends with the system's own.
+        cause = os.strerror(number) if number else str(error).rpartition(": ")[2].strip('"\n')
         raise CannotWrite(
             f"Cannot write in {folder} ({cause}). Free some space, or choose another folder with "
             "--cache. What was finished is kept, and the next run goes on from there."
