@@ -1,6 +1,7 @@
 import io
 import stat
 import struct
+import tracemalloc
 import zipfile
 from contextlib import suppress
 
@@ -104,3 +105,25 @@ def test_random_damage_is_unpacked_or_refused_and_never_a_traceback(tmp_path):
         with suppress(UserError):
             unpack_upload(content.tobytes(), tmp_path / str(trial))
     assert 0 < len(list(tmp_path.iterdir())) < 500
+
+
+def test_a_real_bomb_and_a_million_entries_are_refused_in_little_memory(tmp_path):
+    bomb = io.BytesIO()
+    with (
+        zipfile.ZipFile(bomb, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        archive.open("a.png", "w") as entry,
+    ):
+        for _ in range(101):
+            entry.write(bytes(MEGABYTE))
+    one = zipped({"a": b""})
+    start, end = one.index(b"PK\x01\x02"), one.index(b"PK\x05\x06")
+    ending = bytearray(one[end:])
+    struct.pack_into("<I", ending, 12, (end - start) * 10**6)  # The size of the index.
+    crowd = one[:start] + one[start:end] * 10**6 + ending
+    for content, cause in ((bomb.getvalue(), "100 times"), (crowd, "more than 100,000 files")):
+        tracemalloc.start()
+        try:
+            assert cause in refusal(content, tmp_path)
+            assert tracemalloc.get_traced_memory()[1] < 5 * MEGABYTE
+        finally:
+            tracemalloc.stop()

@@ -6,6 +6,7 @@ import threading
 import zipfile
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import pytest
 
@@ -176,3 +177,11 @@ def test_what_a_killed_run_left_goes_after_a_day(publish, tmp_path):
         os.utime(path, (0, 0))
     unpack(fetch(publish("a.zip", content), folder, print), folder / "a")
     assert {path.name for path in folder.iterdir()} == {"a.zip", "a", ".unpacking-live"}
+
+
+def test_a_zip_too_large_for_the_disk_is_refused_before_it_fills_it(tmp_path, monkeypatch):
+    archive = zip_at(tmp_path / "a.zip", {"x": bytes(2_000_000)})
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=1_999_999))
+    with pytest.raises(UserError, match=r"for its 2 MB\. Make room"):
+        unpack(archive, tmp_path / "out" / "a")
+    assert list((tmp_path / "out").iterdir()) == []
