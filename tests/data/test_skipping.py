@@ -7,8 +7,13 @@ from PIL import Image
 import uqcore
 from tests.data.builders import write_images
 from tests.data.files import dicom
+from uqcore.pipeline.predict import embedded, look_up, predict
 from uqcore.pipeline.prepare import reading_lines
+from uqcore.pipeline.study_model import StudyModel
 from uqcore.present.holdings import holding
+from uqcore.present.upload import opinions
+from uqcore.present.view import View
+from uqcore.study import Rule
 
 NAMES = [f"{'ab'[k % 2]}/scan{k:02d}.png" for k in range(60)]
 
@@ -37,6 +42,12 @@ def test_each_fault_is_counted_and_named_on_every_run(tmp_path, capsys):
     page = repr(holding([study.file], 0))
     for expected in ("3 files skipped", "a/cut.png", "b/empty.jpg", "b/gone.png", "a/outline.png"):
         assert expected in page
+
+    view = View(study, study.recommended, Rule())
+    clip = dicom(np.arange(80, dtype="u1").reshape(5, 4, 4))
+    reading = embedded(study, look_up(study, clip), StudyModel(study.about))
+    upload_page = repr(opinions([(view, predict(study, view.sets, reading, 0))]))
+    assert "The file holds 5 frames. The first was used." in upload_page
 
 
 def test_many_faults_stop_the_run_and_store_nothing(tmp_path):

@@ -1,7 +1,6 @@
 """A folder of images with a labels table."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,17 +13,12 @@ from uqcore.data.masks import LOOKS_LIKE_A_MASK, is_mask
 from uqcore.data.one_hot import labels_of_marks, one_hot_columns, refuse_near_misses
 from uqcore.data.source import Files, Source, labelled_source, one_spelling
 from uqcore.data.split_names import split_named
+from uqcore.data.table_faults import doubts_about, refuse_spoilt
 from uqcore.errors import UserError, listing
 
 __all__ = ["FileIndex", "find_image_column", "one_row_each", "read_labels_table", "read_splits"]
 
 _COUNTER = re.compile(r"(?i)column \d+|unnamed: \d+|index|row|no\.?|nr\.?|#|s\.? ?no\.?")
-_SPOILT = {
-    r"#(N/A|NV|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!)": "is a formula's error. Mend or clear it",
-    r"\d([.,]\d+)?E\+\d\d": "is a number that Excel rounded. Format the column as text and "
-    "enter it again",
-    r"(?s).*\n.*[,;\t].*": "runs on into the next rows. Remove the stray quotes",
-}
 
 
 def find_image_column(table: pd.DataFrame, flags: ColumnFlags, files: FileIndex) -> str | None:
@@ -54,7 +48,7 @@ def read_labels_table(
     image = _image_column(table, title, flags, files)
     written = table[image]
     present = written.map({cell: bool(files.matches(cell)) for cell in set(written)})
-    _refuse_spoilt(written[~present], title)
+    refuse_spoilt(written[~present], title)
     skipped = _rows_without_a_file(written, present, title, root)
     rows, found = _describe(table[present], image, title, flags)
     rows = _match_files(rows, files, title)
@@ -80,7 +74,7 @@ def read_labels_table(
     skipped |= dict.fromkeys(unlabelled, f"has no label in {title}")
     source = labelled_source(root.name, labelled, Files(root), columns=table)
     folders = placed["label"][labelled.index]
-    doubts = list(_doubts(labelled, folders, title))
+    doubts = list(doubts_about(labelled, folders, title))
     guessed_marks = found["label"] and found["label"] not in table.columns and not flags.label
     mixed = folders.nunique() > 1 and labelled["label"].groupby(folders).nunique().max() > 1
     if guessed_marks and mixed:
@@ -132,7 +126,7 @@ def _describe(
     patient = flags.find_patient(rest, {image, label, split})
     found = {"image": image, "label": label, "patient": patient, "split": split}
     for name in filter(None, (label, patient)):
-        _refuse_spoilt(table[name], title)
+        refuse_spoilt(table[name], title)
     rows = pd.DataFrame({kind: table[name] if name else "" for kind, name in found.items()})
     if marked:
         rows["label"] = labels_of_marks(table[marked], title)
@@ -140,13 +134,6 @@ def _describe(
     if split:
         rows["split"] = read_splits(rows["split"], title, split)
     return rows, found
-
-
-def _refuse_spoilt(cells: "pd.Series[str]", title: str) -> None:
-    """Values that would pass for a class or a patient of their own."""
-    for pattern, fault in _SPOILT.items():
-        for row, cell in cells[cells.str.fullmatch(pattern)].items():
-            raise UserError(f"Row {row} of {title}: {cell[:40]!r} in '{cells.name}' {fault}.")
 
 
 def _unmeant_masks(images: "pd.Series[str]", written: "pd.Series[str]") -> "pd.Series[bool]":
@@ -169,24 +156,6 @@ def _folder_labels(
             f"one of: {listing(table.columns)}."
         )
     return folders
-
-
-def _doubts(rows: pd.DataFrame, folders: "pd.Series[str]", title: str) -> Iterator[str]:
-    if masks := list(filter(is_mask, rows["image"])):
-        yield (
-            f"{len(masks):,} files that {title} names look like masks, and are used as images: "
-            f"{listing(masks, 3)}. If they are masks, remove their rows or give --image-column."
-        )
-    labels, folders = rows["label"].str.casefold(), folders.str.casefold()
-    misfiled = rows.index[folders.isin(set(labels)) & (folders != labels)]
-    if len(misfiled):
-        named = (f"{rows.at[row, 'image']} (row {row})" for row in misfiled)
-        yield (
-            f"{len(misfiled):,} images lie in the folder of another class than {title} gives "
-            f"them: {listing(named, 3)}. The table was followed."
-        )
-    if joined := sorted(label for label in set(rows["label"]) if "|" in label):
-        yield f"Labels such as '{joined[0]}' are each one class, and not several findings."
 
 
 def read_splits(cells: "pd.Series[str]", title: str, column: str) -> "pd.Series[str]":

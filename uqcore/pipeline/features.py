@@ -7,9 +7,8 @@ import pandas as pd
 
 from uqcore.backbones.shortcuts import Mode
 from uqcore.data.source import Pixels, Source
-from uqcore.errors import listing
 from uqcore.pipeline.embed import Embedder
-from uqcore.pipeline.prepare import stop_if_many
+from uqcore.pipeline.prepare import reading_lines, stop_if_many
 from uqcore.pipeline.settings import Settings
 from uqcore.store.shards import Shards
 
@@ -91,5 +90,5 @@ def _mode(pixels: Pixels, distinct: pd.DataFrame, embedder: Embedder, settings: 
 
 def _reading_notes(distinct: pd.DataFrame, vectors: Shards) -> tuple[str, ...]:
     notes = distinct.join(vectors.index()["note"], on="hash").dropna()
-    noted = notes[notes["note"] != ""].groupby("note")["image"]
-    return tuple(f"{listing(images, 3)}: {note}" for note, images in noted)
+    noted = notes[notes["note"] != ""]
+    return reading_lines(dict(zip(noted["image"], noted["note"], strict=True)))
