@@ -46,7 +46,9 @@ def test_a_study_is_rerun_and_then_removed_while_it_is_browsed(
     again = run_baseline(tiles, cache.root, seed=1, replace=True)
     tab.drag(0.3)
     assert_shows(tab, shown)  # What is on the screen stays of one piece.
-    assert_shows(tab.release().open(f"/explore?backbone=pixel-baseline&alpha={tab.alpha}"), again)
+    only_before = (set(tab.sets()) - set(exported_sets(again.export(), again.classes, 0.1))).pop()
+    expect(tab.release().page.locator(f'.uq-card[data-image="{only_before}"]')).to_have_count(0)
+    assert_shows(tab.settle(), again)
 
     cache.remove("tiles", "pixel-baseline")
     tab.choose("Method", "Adaptive (APS)")

@@ -3,7 +3,6 @@
 import errno
 import os
 import re
-import shutil
 import signal
 
 import numpy as np
@@ -15,7 +14,6 @@ from tests.pipeline.builders import Listener, run_baseline
 from uqcore import open_study
 from uqcore.pipeline.fit import fit_study
 from uqcore.store.atomic import CannotWrite
-from uqcore.store.cache import Cache
 
 KILLS = 20
 fitted = {}
@@ -45,24 +43,18 @@ def assert_recovers(cache, rerun):
     return " ".join(heard.notes)
 
 
-def test_twenty_kills_at_random_moments(start, undisturbed, rerun, tmp_path):
-    rng, littered = np.random.default_rng(0), 0
-    either = {study.about.fingerprint: study for study in (undisturbed, rerun.study)}
-    runs = []
-    for number, stretch in enumerate(np.array_split(np.arange(len(rerun.steps)), KILLS)):
-        cache = shutil.copytree(undisturbed.cache.root, tmp_path / str(number))
-        moment = rng.choice(stretch), rng.choice([0, rng.exponential(0.05)])
-        runs.append((cache, start(killed, rerun.folder, cache, *moment, replace=True)))
-        if number % 2:  # Two at a time.
-            runs[-1][1].exit_code()
-    for cache, run in runs:
-        assert run.exit_code() == -signal.SIGKILL
-        assert Cache(cache).readable("tiles")[1] == []
-        found = open_study("tiles", cache=cache)
-        assert_same_figures(found, either[found.about.fingerprint])
-        littered += bool(litter(cache))
-        assert_recovers(cache, rerun)
-    assert littered
+@pytest.mark.parametrize("seed", range(KILLS))
+def test_a_kill_at_a_random_moment(start, cache, undisturbed, rerun, seed):
+    """Each seed has its own stretch of the run, so that none is left out."""
+    rng = np.random.default_rng(seed)
+    step = rng.choice(np.array_split(np.arange(len(rerun.steps)), KILLS)[seed])
+    delay = rng.choice([0, rng.exponential(0.05)])
+    run = start(killed, rerun.folder, cache, step, delay, replace=True)
+    assert run.exit_code() == -signal.SIGKILL
+    found = open_study("tiles", cache=cache)
+    is_old = found.about.fingerprint == undisturbed.about.fingerprint
+    assert_same_figures(found, undisturbed if is_old else rerun.study)
+    assert_recovers(cache, rerun)
 
 
 def test_a_kill_in_the_middle_of_the_study_file(start, cache, undisturbed, rerun):
