@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from tests.browser.driving import PATHS
 from tests.browser.provider import providing
-from tests.cli.servers import OTHER, ask, free_port, started
+from tests.cli.servers import OTHER, ask, free_port, started, visit
 
 LISTED = {"sub": "1", "email": "Listed@example.org", "email_verified": True}
 
@@ -42,6 +42,8 @@ def button(tab, name):
 def sign_in(tab, server, person, path):
     server.provider.person = person
     tab.page.goto(tab.address + path)
+    expect(button(tab, "Sign in")).to_be_visible()
+    assert not saw_a_study(tab)
     button(tab, "Sign in").click()
     expect(button(tab, "Sign out")).to_be_visible()
     return tab.settle()
@@ -49,15 +51,17 @@ def sign_in(tab, server, person, path):
 
 def saw_a_study(tab):
     """By what reached the browser, whether or not it was drawn."""
-    return any(word in frame for frame in tab.received for word in (b"tiles", b"data:image"))
+    return any(
+        word in frame for frame in tab.received for word in (b"pixel-baseline", b"data:image")
+    )
 
 
-def test_no_link_skips_the_sign_in(tab, server):
-    for path in [*PATHS, "/overview", "/pages/cases.py", "/cases?case=1&embed=true"]:
-        tab.page.goto(tab.address + path)
-        expect(tab.page.get_by_text("Sign in to open it")).to_be_visible()
-    assert tab.received
-    assert not saw_a_study(tab)
+def test_no_link_skips_the_sign_in(server):
+    """A deep link comes first, before app.py has ever run, as Streamlit's pages/ mode needs."""
+    for path in [*reversed(PATHS), "/overview", "/pages/cases.py"]:
+        sent = str(visit(OTHER, server.port, page=path[1:]))
+        assert "Sign in to open it" in sent
+        assert "pixel-baseline" not in sent
     assert ask(OTHER, server.port, "/_stcore/upload_file/a/b", "PUT").read() == b"Sign in first."
 
 
@@ -68,12 +72,12 @@ def test_a_listed_colleague_lands_on_the_link_until_taken_off_the_list(tab, serv
         "grey",
         0.2,
     )
-    assert tab.sets("cases")
+    assert tab.sets()
     assert saw_a_study(tab)
 
     with tab.page.expect_download() as download:
         button(tab, "Download CSV").click()
-    assert "p_value" in download.value.path().read_text()
+    assert ".png" in download.value.path().read_text()
     assert ask(OTHER, server.port, urlsplit(download.value.url).path).status == 403
 
     server.allow("another@example.org")

@@ -85,14 +85,14 @@ def started(command, port, host="127.0.0.1", base="", cwd=ROOT, **variables):
         assert "REACHED FOR" not in server.log
 
 
-def visit(host, port, name=None, origin=None, base=""):
-    """What the server sends for its first page. `name` is the Host header, and is not looked up."""
+def visit(host, port, name=None, origin=None, base="", page=""):
+    """What the server sends for a page. `name` is the Host header, and is not looked up."""
     address = f"ws://{name or f'{host}:{port}'}{base}/_stcore/stream"
     with (
         socket.create_connection((host, port)) as line,
         connect(address, sock=line, origin=origin, max_size=None, open_timeout=PATIENCE) as stream,
     ):
-        stream.send(BackMsg(rerun_script={}).SerializeToString())
+        stream.send(BackMsg(rerun_script={"page_name": page}).SerializeToString())
         messages = [ForwardMsg.FromString(stream.recv(PATIENCE))]
         while messages[-1].WhichOneof("type") != "script_finished":
             messages.append(ForwardMsg.FromString(stream.recv(PATIENCE)))
