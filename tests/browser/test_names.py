@@ -19,7 +19,7 @@ EXPECTED = {
     "/explore": {"column", "north", "south", "file", *CLASSES},
     "/cases": {"file", *CLASSES},
     "/cases?case=3": {"file", "patient", *CLASSES},
-    "/compare": CLASSES,
+    "/compare": {"mild"},
     "/hospital": {"site", *CLASSES},
     "/benchmark": {"set"},
 }
@@ -101,6 +101,6 @@ def test_names_stay_text_when_uploading_adding_and_removing(tab, home):
     tab.page.get_by_role("combobox", name="Label column").click()
     expect(tab.page.get_by_role("option", name=COLUMN)).to_be_visible()
     tab.page.keyboard.press("Escape")
-    tab.page.get_by_role("button", name="Remove…").last.click()
+    tab.page.get_by_role("button", name="Remove…").first.click()
     assert names_in(tab.page.get_by_text("This removes").text_content()) == {"set"}
     assert names_on(tab) >= {"set", "file", *CLASSES}
