@@ -150,7 +150,7 @@ class Sets:
 
     def subgroup_units(self, count: int) -> Ints:
         """The calibration units of each subgroup."""
-        own = self.calibrating.take(self.calibrating.truth.any(axis=1))
+        own = self.calibrating.take(np.flatnonzero(self.calibrating.truth.any(axis=1)))
         pairs: Ints = np.unique(own.units * count + own.subgroups)
         return np.bincount(pairs % count, minlength=count)
 
