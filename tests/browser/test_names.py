@@ -57,7 +57,7 @@ def test_names_stay_text_and_no_other_host_is_asked(tab, path):
     assert tab.foreign_requests() == []
 
 
-def test_names_stay_text_in_controls_charts_and_the_report(tab, tmp_path):
+def test_names_stay_text_in_controls_charts_and_the_report(tab):
     page = opened(tab, "/explore").page
     page.get_by_role("button", name="Guarantee").click()
     page.get_by_role("combobox", name="Must not miss").click()
@@ -83,9 +83,12 @@ def test_names_stay_text_in_controls_charts_and_the_report(tab, tmp_path):
     tab.settle()
     with page.expect_download() as download:
         page.get_by_role("button", name="Download the report").click()
-    download.value.save_as(report := tmp_path / "report.html")
-    page.goto(report.as_uri())
-    assert names_in(page.locator("html").text_content()) >= {"set", *EXPECTED["/explore"]}
+    report = download.value.path().read_text()
+    page.goto("about:blank")
+    page.set_content(report)
+    # The commands that repeat the run quote an apostrophe for the shell.
+    text = page.locator("html").text_content().replace("'\"'\"'", "'")
+    assert names_in(text) >= {"set", *EXPECTED["/explore"]}
     assert page.locator("[src=leak]").count() == 0
 
 
