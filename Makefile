@@ -12,8 +12,9 @@ CPU_TORCH ?= https://download.pytorch.org/whl/cpu
 run: install
 	$(BIN)/uqcore demo $(if $(DATA),--data "$$DATA")
 
+# Torch's idle threads would otherwise spin, and starve the other worker.
 test: install-dev browser
-	$(BIN)/pytest
+	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -n 2 --dist loadfile
 
 lint: install-dev
 	$(BIN)/ruff check .

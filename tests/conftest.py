@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -14,3 +15,9 @@ def shared_data():
             pytest.fail(f"CI needs the real images in {SHARED_DATA}")
         pytest.skip("the real images in ../shared/data are absent")
     return SHARED_DATA
+
+
+@pytest.fixture(autouse=True)
+def own_main_module(monkeypatch):
+    """Streamlit's AppTest leaves its script as `__main__`, which child processes would run."""
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])

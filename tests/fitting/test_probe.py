@@ -92,5 +92,5 @@ def test_rough_curvature_and_a_foreseen_start_reach_the_same_optimum(monkeypatch
     truth = np.eye(4, dtype=bool)[labels[:1000]]
     probe = Probe(x[:1000].copy(), truth, False, torch.device("cpu"), rough=True)
     *_, fitted = (probe.fit(c) for c in (0.01, 0.1, 1.0))
-    found = np.exp(fitted.log_probabilities(x[1000:], False))
+    found = np.exp(fitted.log_probabilities(x, False))
     np.testing.assert_allclose(found, oracle(x, labels, 1000), atol=2e-3)

@@ -17,7 +17,7 @@ _QUICK_TO_MISS_A_MACHINE = {"health_check_initial_delay_ms": 0, "health_check_pe
 
 @contextmanager
 def local_cluster():
-    """A head that does no work, and two workers."""
+    """A head that does no work, and two workers, each with a GPU in name only."""
     with TemporaryDirectory(prefix="ray") as home:  # Short, for the sockets in it.
         # Without this file the head asks the metadata service which cloud it is in, even with
         # usage statistics and the dashboard off.
@@ -39,7 +39,7 @@ def local_cluster():
                     _system_config=dict(_QUICK_TO_MISS_A_MACHINE),
                 )
                 for _ in range(2):
-                    cluster.add_node(num_cpus=1, resources=_NO_TPU)
+                    cluster.add_node(num_cpus=1, num_gpus=1, resources=_NO_TPU)
                 yield cluster
             finally:
                 ray.shutdown()

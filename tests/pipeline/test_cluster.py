@@ -68,6 +68,7 @@ def test_an_npz_by_a_relative_path_gives_what_one_process_gives(cluster, tmp_pat
 
 def test_a_run_on_the_cluster_stores_the_same_study(cluster, folder, study, tmp_path, monkeypatch):
     monkeypatch.setattr(embed.Embedder, "fill", None)  # Only the workers can embed.
+    monkeypatch.setattr(Crew, "of", lambda *_: Crew(2, cpus=1, gpus=1))  # Ray checks more then.
     spread = run_baseline(folder, tmp_path / "shared", ray=cluster.address)
     assert spread.about.fingerprint == study.about.fingerprint
     np.testing.assert_array_equal(spread.sets().p_values, study.sets().p_values)

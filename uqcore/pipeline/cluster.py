@@ -127,7 +127,7 @@ class ClusterEmbedder(Embedder):
             answers = ray.data.from_pandas(parts).map_batches(
                 Worker,
                 fn_constructor_args=(inputs, mode, vectors, thumbnails, marker),
-                batch_size=None,
+                batch_size=size,
                 batch_format="pandas",
                 compute=ray.data.ActorPoolStrategy(min_size=1, initial_size=count, max_size=count),
                 num_cpus=crew.cpus,
