@@ -37,7 +37,7 @@ def main() -> None:
     peer, expected = timed(by_pillow, 10)
     runs = {reduction: timed(partial(by_uqcore, reduction), 10) for reduction in REDUCTIONS}
     [engine] = start_engines(find_model(BACKBONE), "cpu")
-    chosen = choose_mode(engine, {key: pixels[None] for key, (_, pixels) in runs.items()})
+    chosen = choose_mode(engine, {key: np.stack([pixels]) for key, (_, pixels) in runs.items()})
     for reduction in REDUCTIONS[:-1]:
         ours, found = runs[reduction]
         if (apart := abs(found - expected.astype(int)).mean()) > 1:
