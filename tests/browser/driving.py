@@ -91,6 +91,8 @@ class Tab:
         self.page.mouse.move(box["x"] + box["width"] / 2, middle)
         self.page.mouse.down()
         self.page.mouse.move(box["x"] + box["width"] * share, middle, steps=5)
+        behind = self.page.locator(f'.uq-panel:not([data-alpha="{self.alpha:g}"])')
+        expect(behind).to_have_count(0)  # What is off screen follows when the drag pauses.
         return self.alpha
 
     def release(self):

@@ -18,7 +18,7 @@ from uqcore.present.blocks import Block
 from uqcore.stats.curves import ALPHA_GRID, DEFAULT_ALPHA
 
 STATIC = Path(__file__).parent / "static"
-_PANEL_SCRIPTS = ("dom.js", "chart.js", "gallery.js", "blocks.js", "panel.js")
+_PANEL_SCRIPTS = ("dom.js", "chart.js", "gallery.js", "blocks.js", "followers.js", "panel.js")
 
 
 @cache

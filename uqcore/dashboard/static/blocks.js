@@ -1,7 +1,9 @@
 // One function for each block of uqcore/present/blocks.py.
 
 function drawBlock(parent, block, panel) {
-  const element = DRAW[block.kind](parent, block, panel);
+  const draw = () => DRAW[block.kind](parent, block, panel);
+  // An empty text has no box to be seen, so it goes with the block around it.
+  const element = block.kind === "Text" ? draw() : panel.whenSeen(draw);
   if (block.name) element.dataset.name = block.name;
 }
 
@@ -43,24 +45,27 @@ function drawTiles(parent, { tiles }, panel) {
 function drawBars(parent, { bars, colour }, panel) {
   const list = add(parent, "div", "uq-bars");
   list.style.setProperty("--colour", colour);
-  for (const bar of bars) {
-    const row = add(list, "div", bar.faint ? "uq-bar uq-faint" : "uq-bar");
-    row.dataset.label = bar.label;
-    const words = add(row, "div", "uq-bar-words");
-    add(words, "span", "", bar.label).title = bar.label;
-    liveText(add(words, "small"), bar.count, panel);
-    liveText(add(words, "mark"), bar.flag, panel);
-    liveText(add(words, "output"), bar.text, panel).ariaLive = "off";
-    const track = add(row, "div", "uq-bar-track");
-    const [fill, range, aim] = ["fill", "range", "aim"].map((part) => add(track, "div", `uq-${part}-line`));
-    const { value, low, high } = bar.share;
-    panel.follow((step) => {
-      fill.style.transform = `scaleX(${value[step] ?? 0})`;
-      range.style.transform = `translateX(${100 * low[step]}%) scaleX(${high[step] - low[step]})`;
-      aim.style.transform = `translateX(${100 * bar.target[step]}%)`;
-    });
-  }
+  for (const bar of bars) panel.whenSeen(() => drawBar(list, bar, panel));
   return list;
+}
+
+function drawBar(list, bar, panel) {
+  const row = add(list, "div", bar.faint ? "uq-bar uq-faint" : "uq-bar");
+  row.dataset.label = bar.label;
+  const words = add(row, "div", "uq-bar-words");
+  add(words, "span", "", bar.label).title = bar.label;
+  liveText(add(words, "small"), bar.count, panel);
+  liveText(add(words, "mark"), bar.flag, panel);
+  liveText(add(words, "output"), bar.text, panel).ariaLive = "off";
+  const track = add(row, "div", "uq-bar-track");
+  const [fill, range, aim] = ["fill", "range", "aim"].map((part) => add(track, "div", `uq-${part}-line`));
+  const { value, low, high } = bar.share;
+  panel.follow((step) => {
+    fill.style.transform = `scaleX(${value[step] ?? 0})`;
+    range.style.transform = `translateX(${100 * low[step]}%) scaleX(${high[step] - low[step]})`;
+    aim.style.transform = `translateX(${100 * bar.target[step]}%)`;
+  });
+  return row;
 }
 
 function drawShares(parent, { shares }, panel) {

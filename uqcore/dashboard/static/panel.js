@@ -11,10 +11,11 @@ function build(root, data) {
   root.dispose?.();
   root.replaceChildren();
   root.drawn = data.blocks;
-  const followers = [];
+  const followers = createFollowers(root, data.alphas);
   const panel = {
     plots: [],
-    follow: (follower) => followers.push(follower),
+    follow: followers.add,
+    whenSeen: followers.whenSeen,
     act(element, action) {
       if (!action || !data.clickable) return;
       element.classList.add("uq-action");
@@ -28,17 +29,10 @@ function build(root, data) {
     summary.parentElement.open = open.includes(summary.textContent);
   }
 
-  const update = () => {
-    const step = window.uqStep;
-    if (step === undefined) return;
-    for (const follower of followers) follower(step, data.alphas[step]);
-    root.dataset.alpha = data.alphas[step];
-  };
-  window.addEventListener(ALPHA_EVENT, update);
-  update();
+  followers.start();
   const stopPainting = panel.plots.length ? keepPainted(root, panel.plots, data.plotly) : () => {};
   root.dispose = () => {
-    window.removeEventListener(ALPHA_EVENT, update);
+    followers.stop();
     stopPainting();
     root.drawn = root.dispose = undefined;
   };
