@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from uqcore.data.images import as_jpeg
+from uqcore.data.images import as_jpeg, content_hash
 from uqcore.data.source import Source, labelled_source
 from uqcore.data.splits import with_roles
 from uqcore.data.synthetic import synthetic_source
@@ -32,7 +32,9 @@ def generated_source(splits: dict[str, int], classes: int) -> Source:
         }
     )
     source = labelled_source("generated", rows, None)
-    cases = source.cases.assign(hash=[f"{n:032x}" for n in numbers.tolist()])
+    cases = source.cases.assign(
+        hash=[content_hash(name.encode()) for name in source.cases["image"]]
+    )
     return with_roles(replace(source, cases=cases, synthetic=True, modality="histology"), 0)
 
 
