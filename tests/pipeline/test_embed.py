@@ -1,7 +1,6 @@
 import shutil
 import tracemalloc
 
-import numpy as np
 import pandas as pd
 import pytest
 import safetensors.torch
