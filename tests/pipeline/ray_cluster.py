@@ -48,7 +48,7 @@ def local_cluster():
 
 @dataclass(frozen=True)
 class WatchedFiles(Files):
-    """Workers sign in under `log` and wait for each other. The first to reach `stall` hangs."""
+    """Workers sign in under `log`. The first to reach `stall` hangs."""
 
     log: Path
     stall: str = ""
@@ -58,7 +58,6 @@ class WatchedFiles(Files):
 
         machine = ray.get_runtime_context().get_node_id()
         (self.log / f"{machine}.worker").touch()
-        wait_for(lambda: len(list(self.log.glob("*.worker"))) == 2)
         if image == self.stall and not list(self.log.glob("*.stalled")):
             (self.log / f"{machine}.stalled").touch()
             wait_for(lambda: False)

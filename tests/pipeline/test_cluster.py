@@ -98,6 +98,7 @@ def test_killing_a_worker_mid_run_changes_nothing(cluster, folder, tmp_path):
         killed = beside.submit(kill)
         assert embedded(watched, tmp_path / "shared", cluster.address) == alone
         killed.result()
+    assert len(list(tmp_path.glob("*.worker"))) == 2
 
 
 def worker(folder, cache, **changes):
