@@ -22,6 +22,8 @@ from uqcore.store.records import About, Head, Neighbours, StoredStudy
 
 FORMAT = 1
 CASE_FIELDS = ["image", "hash", "patient", "split", "role", "group"]
+QUIET = "SET enable_progress_bar = false"
+"""A slow query would draw one on stdout, among the results."""
 OFFLINE: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -66,6 +68,7 @@ def _opened(path: Path) -> Iterator[duckdb.DuckDBPyConnection]:
     try:
         # Attached, since connecting would clash with a notebook's own connection to the file.
         with duckdb.connect(":memory:", config=OFFLINE) as database:
+            database.execute(QUIET)
             quoted = str(path).replace("'", "''")
             database.execute(f"ATTACH '{quoted}' AS stored (TYPE DUCKDB, READ_ONLY); USE stored")
             # A cache may come from another machine, so a file gets no access to anything else.

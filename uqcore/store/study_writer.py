@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from uqcore.store.integrity import BLOCK_BYTES
 from uqcore.store.records import POOL, StoredStudy
-from uqcore.store.study_file import CASE_FIELDS, FORMAT, OFFLINE, has_table
+from uqcore.store.study_file import CASE_FIELDS, FORMAT, OFFLINE, QUIET, has_table
 
 _CREATE: dict[str, Any] = {
     "storage_compatibility_version": "v1.4.0",
@@ -24,6 +24,7 @@ _CREATE: dict[str, Any] = {
 
 def write_study(study: StoredStudy, path: Path) -> None:
     with duckdb.connect(path, config=OFFLINE | _CREATE) as database:
+        database.execute(QUIET)
         for name, table in _tables(study):
             verb = "INSERT INTO" if has_table(database, name) else "CREATE TABLE"
             database.register("incoming", table)
