@@ -4,6 +4,7 @@ import importlib.util
 import logging
 import math
 import os
+import re
 import socket
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -170,7 +171,8 @@ def _joined(address: str) -> Iterator[Any]:
             _connect(ray, address)
         yield ray
     except ray.exceptions.RayError as error:
-        cause = str(error).strip().rpartition("\n")[2]
+        named = re.search(r"^[\w.]*Error\b.*", str(error), re.MULTILINE)  # Advice follows it.
+        cause = named[0] if named else str(error).strip().rpartition("\n")[2]
         raise UserError(
             f"The Ray cluster failed ({cause}). Check that every machine has this version of "
             "uqcore and enough memory. What was finished is kept, and the next run goes on from "
