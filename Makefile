@@ -22,7 +22,7 @@ lint: install-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Everything takes about an hour. `make bench ONLY="heads decoding"` runs some.
+# `make bench ONLY="heads decoding"` runs some.
 bench: install-dev browser
 	$(BIN)/python -m benchmarks $(ONLY)
 

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 
 import typer
 
+from uqcore.errors import for_terminal
+
 
 def print_json(value: object) -> None:
     typer.echo(json.dumps(value, indent=2, allow_nan=False))
@@ -18,8 +20,8 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
 
 
 def printable(value: object) -> str:
-    """A line break or an escape code in a user's name must not steer the terminal."""
-    return "".join(c if c.isprintable() else " " for c in str(value))
+    """On one line, since a break in a user's name would split a table's row."""
+    return for_terminal(value).replace("\n", " ")
 
 
 def with_range(value: float | None, span: Sequence[float | None], digits: int = 3) -> str:

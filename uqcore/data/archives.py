@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
 from uqcore.data.folders import is_hidden, visible_entries
+from uqcore.data.limits import MEGABYTE
 from uqcore.errors import UserError
 
-MEGABYTE = 10**6
 _DEEPEST = 32
 # Images shrink a few times at most. A bomb shrinks a thousand times.
 _GREATEST_RATIO = 100

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from uqcore.data.archives import MEGABYTE, points_outside
+from uqcore.data.archives import points_outside
+from uqcore.data.limits import MEGABYTE
 from uqcore.errors import UserError
 
 ATTEMPTS = 3
