@@ -26,9 +26,10 @@ from uqcore.study import open_study
 
 SIGNALS = {"strong": 3.5, "weak": 3.0}
 PAGES = ("Explore", "Cases", "Compare")
-LIVE_PATHS = ("/", "/explore", "/cases", "/cases?case=7", "/compare", "/upload")
+LIVE_PATHS = ("/", "/explore", "/cases", "/cases?case=7", "/compare", "/upload", "/benchmark")
 ROUNDS = 4
 _SECONDS_TO_READ_A_PAGE = 6
+_SCROLL_STEP = 600
 _DRAG = """async () => {
   const input = document.querySelector('#uq-alpha');
   const frame = () => new Promise(requestAnimationFrame);
@@ -71,7 +72,8 @@ def build(cache: Path) -> None:
 
 
 def _found(value: Any, key: str) -> list[Any]:
-    if isinstance(value, dict):
+    """Folded sections are left out: we draw those when they are opened, so the peer is spared."""
+    if isinstance(value, dict) and not value.get("folded"):
         return [value[key]] if key in value else _found(list(value.values()), key)
     return [own for each in value for own in _found(each, key)] if isinstance(value, list) else []
 
@@ -124,8 +126,8 @@ def change_times(browser: Browser, address: str) -> dict[str, list[float]]:
     return times
 
 
-def drag_and_weight(browser: Browser, address: str, path: str) -> tuple[float, float]:
-    """Frames a second, and the megabytes of data received. Scripts are cached, and not counted."""
+def drag_and_weight(browser: Browser, address: str, path: str) -> tuple[list[float], float]:
+    """Frames a second from the top of the page down, and megabytes received, scripts aside."""
     tab, frames = Tab(browser, address), list[int]()
     tab.page.on("websocket", lambda own: own.on("framereceived", lambda f: frames.append(len(f))))
     tab.open(path)
@@ -133,9 +135,14 @@ def drag_and_weight(browser: Browser, address: str, path: str) -> tuple[float, f
         tab.page.locator(".uq-card").first.click()
     tab.page.wait_for_selector("#uq-alpha")
     tab.settle().page.wait_for_timeout(2000)
-    rate = median(tab.page.evaluate(_DRAG) for _ in range(3))
+    scroller, rates = tab.page.get_by_test_id("stMain"), []
+    reach = scroller.evaluate("main => main.scrollHeight - main.clientHeight")
+    for top in range(0, reach + _SCROLL_STEP, _SCROLL_STEP):
+        scroller.evaluate("(main, top) => (main.scrollTop = top)", top)
+        tab.page.wait_for_timeout(500)
+        rates.append(median(tab.page.evaluate(_DRAG) for _ in range(3)))
     tab.page.close()
-    return rate, sum(frames) / 1e6
+    return rates, sum(frames) / 1e6
 
 
 def main(cache: Path) -> None:
@@ -153,8 +160,9 @@ def main(cache: Path) -> None:
                 both = (f"{a:.2f} s against {b:.2f} s ({a / b:.1f}x)" for a, b in (first, later))
                 print(f"{change}: first time", " and then ".join(both), flush=True)
             for path in LIVE_PATHS:
-                rate, weight = drag_and_weight(browser, address, path)
-                print(f"{path}: {rate:.0f} frames a second, {weight:.2f} MB", flush=True)
+                rates, weight = drag_and_weight(browser, address, path)
+                frames = ", ".join(f"{rate:.0f}" for rate in rates)
+                print(f"{path}: {frames} frames a second, {weight:.2f} MB", flush=True)
 
 
 if __name__ == "__main__":

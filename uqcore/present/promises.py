@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from uqcore.present import wording as say
 from uqcore.present.blocks import Block, Text
 from uqcore.present.view import View
@@ -31,7 +29,10 @@ def price(view: View) -> list[Block]:
 
 def lack_of_evidence(view: View) -> list[Block]:
     """Labels that cannot leave any set, and subgroups whose sets hold every label."""
-    sentences = [_thin_labels(view, alpha) + _thin_subgroups(view, alpha) for alpha in view.alphas]
+    subgroups = _subgroup_units(view)
+    sentences = [
+        _thin_labels(view, alpha) + _thin_subgroups(view, alpha, subgroups) for alpha in view.alphas
+    ]
     return [Text([own.strip() for own in sentences], "warning", "too-few")] * any(sentences)
 
 
@@ -58,12 +59,17 @@ def _thin_labels(view: View, alpha: float) -> str:
     )
 
 
-def _thin_subgroups(view: View, alpha: float) -> str:
+def _subgroup_units(view: View) -> dict[str, int]:
+    """Empty unless subgroups are calibrated apart."""
     if not (column := view.rule.calibrate_by):
-        return ""
-    names, needs = view.study.subgroups.of(column)[0], units_needed(alpha)
-    has = view.sets.subgroup_units(len(names))
-    thin = [f"{names[k]} (has {has[k]})" for k in np.flatnonzero(has < needs)]
+        return {}
+    names = view.study.subgroups.of(column)[0]
+    return dict(zip(names, view.sets.subgroup_units(len(names)).tolist(), strict=True))
+
+
+def _thin_subgroups(view: View, alpha: float, subgroups: dict[str, int]) -> str:
+    needs = units_needed(alpha)
+    thin = [f"{name} (has {has})" for name, has in subgroups.items() if has < needs]
     if not thin:
         return ""
     return (

@@ -36,16 +36,17 @@ class Reliability:
 
 
 def reliability(confidence: Floats, correct: Bools, units: Ints) -> Reliability:
-    """Accuracy counts images, as ECE does. Its interval counts the bin's units."""
-    _, bins, images = np.unique(
-        confidence_bins(confidence), return_inverse=True, return_counts=True
-    )
-    bin_units = np.bincount(np.unique(units * len(images) + bins) % len(images))
+    """Accuracy counts images, as ECE does. Its interval counts the bin's units (codes from 0)."""
+    bins = confidence_bins(confidence)
+    met = np.zeros((BINS, units.max(initial=0) + 1), dtype=bool)
+    met[bins, units] = True
+    filled = np.flatnonzero(met.any(axis=1))
+    images, bin_units = np.bincount(bins)[filled], np.count_nonzero(met[filled], axis=1)
     return Reliability(
         images=images,
         units=bin_units,
-        confidence=np.bincount(bins, confidence) / images,
-        accuracy=share_estimate(np.bincount(bins, correct) / images, bin_units),
+        confidence=np.bincount(bins, confidence)[filled] / images,
+        accuracy=share_estimate(np.bincount(bins, correct)[filled] / images, bin_units),
     )
 
 

@@ -2,6 +2,7 @@
 
 import math
 from fractions import Fraction
+from functools import lru_cache
 
 import numpy as np
 
@@ -36,6 +37,7 @@ def _own_share(ranked_units: Ints, own_units: Ints, first: Ints) -> Floats:
     return (end - np.searchsorted(keys, base + first)) / (end - start)
 
 
+@lru_cache(maxsize=1024)
 def units_needed(alpha: float) -> int:
     """The fewest calibration units with which any label can leave a set at α."""
     return math.ceil(1 / Fraction(str(round(alpha, DECIMALS)))) - 1

@@ -59,6 +59,7 @@ class Sets:
         scores = self.scores(head.log_probabilities, pool.draws if self.is_random else None)
         self.scored = Scored(scores, pool.truth, pool.units, subgroups)
         self.calibrating = self.scored.take(~pool.test)
+        self._evidence: dict[int | None, Ints] = {}
 
     @property
     def is_random(self) -> bool:
@@ -141,6 +142,11 @@ class Sets:
 
     def evidence(self, subgroup: int | None = None) -> Ints:
         """For each label, the calibration units that judge it: the fewest of any subgroup."""
+        if subgroup not in self._evidence:  # A page asks again at every step of α.
+            self._evidence[subgroup] = self._count_evidence(subgroup)
+        return self._evidence[subgroup].copy()
+
+    def _count_evidence(self, subgroup: int | None) -> Ints:
         counts = np.full(len(self.about.classes), self.calibration_units)
         subgroups = self.scored.subgroups if subgroup is None else np.array([subgroup])
         for stratum in self.promise.strata(self.calibrating, subgroups):

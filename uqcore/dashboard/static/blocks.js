@@ -53,7 +53,7 @@ function drawBar(list, bar, panel) {
   const row = add(list, "div", bar.faint ? "uq-bar uq-faint" : "uq-bar");
   row.dataset.label = bar.label;
   const words = add(row, "div", "uq-bar-words");
-  add(words, "span", "", bar.label).title = bar.label;
+  fitName(add(words, "span"), bar.label).title = bar.label;
   liveText(add(words, "small"), bar.count, panel);
   liveText(add(words, "mark"), bar.flag, panel);
   liveText(add(words, "output"), bar.text, panel).ariaLive = "off";
@@ -61,9 +61,10 @@ function drawBar(list, bar, panel) {
   const [fill, range, aim] = ["fill", "range", "aim"].map((part) => add(track, "div", `uq-${part}-line`));
   const { value, low, high } = bar.share;
   panel.follow((step) => {
-    fill.style.transform = `scaleX(${value[step] ?? 0})`;
-    range.style.transform = `translateX(${100 * low[step]}%) scaleX(${high[step] - low[step]})`;
-    aim.style.transform = `translateX(${100 * bar.target[step]}%)`;
+    fill.style.width = `${100 * value[step]}%`;
+    range.style.marginLeft = `${100 * low[step]}%`;
+    range.style.width = `${100 * (high[step] - low[step])}%`;
+    aim.style.marginLeft = `${100 * bar.target[step]}%`;
   });
   return row;
 }

@@ -31,14 +31,15 @@ function drawChart(parent, block, panel) {
   const along = (value, { range: [low, high] }) => (100 * (value - low)) / (high - low);
   if (block.rule) {
     const rule = add(area, "div", "uq-rule");
-    panel.follow((step) => (rule.style.transform = `translateX(${along(block.rule[step], xaxis)}%)`));
+    panel.follow((step) => (rule.style.left = `${along(block.rule[step], xaxis)}%`));
   }
   for (const { x, y, colour, name } of block.markers) {
     const marker = add(area, "div", name ? "uq-marker uq-ring" : "uq-marker");
     marker.style.setProperty("--colour", colour);
     panel.follow((step) => {
       marker.hidden = x[step] === null || y[step] === null;
-      marker.style.transform = `translate(${along(x[step], xaxis)}%, ${-along(y[step], yaxis)}%)`;
+      marker.style.left = `${along(x[step], xaxis)}%`;
+      marker.style.bottom = `${along(y[step], yaxis)}%`;
     });
   }
   drawKey(box, block);

@@ -8,7 +8,25 @@ function add(parent, tag, className, text) {
 }
 
 function setText(element, text) {
-  if (element.textContent !== text) element.textContent = text;
+  if (element.textContent === text) return;
+  // A new text node would make the browser match its styles again.
+  if (text && element.firstChild) element.firstChild.data = text;
+  else element.textContent = text;
+}
+
+const WHOLE_NAME = 18;
+const NAME_END = 8;
+
+// Long names often differ only in their ends, so a narrow box drops the middle.
+function fitName(element, name) {
+  const letters = [...name];
+  if (letters.length <= WHOLE_NAME) return Object.assign(element, { textContent: name });
+  const space = letters.lastIndexOf(" ", -NAME_END / 2);
+  const cut = space >= letters.length - 1.5 * NAME_END ? space : letters.length - NAME_END;
+  element.classList.add("uq-named");
+  const parts = add(element, "bdi", "uq-name");
+  for (const part of [letters.slice(0, cut), letters.slice(cut)]) add(parts, "span", "", part.join(""));
+  return element;
 }
 
 // One value, or one for each step of α.

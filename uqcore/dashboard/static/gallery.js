@@ -13,10 +13,12 @@ function drawCard(gallery, card, block, panel) {
   element.dataset.image = card.title;
   panel.act(element, card.action);
   if (card.picture) Object.assign(add(element, "img"), { src: card.picture, alt: card.title });
-  if (card.title) add(element, "div", "uq-file", card.title.split("/").pop()).title = card.title;
+  if (card.title) fitName(add(element, "div", "uq-file"), card.title.split("/").pop()).title = card.title;
   if (card.truth) {
     const truth = card.truth.map((label) => block.classes[label]).join(", ") || "no finding";
-    add(element, "div", "uq-truth", card.answers.length ? `True: ${truth}` : truth).title = truth;
+    const line = Object.assign(add(element, "div", "uq-truth"), { title: truth });
+    if (card.answers.length) fitName(line, `True: ${truth}`);
+    else line.append(truth);
   }
   for (const answer of card.answers) drawAnswer(element, answer, card.truth, block, panel);
 }
@@ -53,11 +55,11 @@ function drawChips(chips, labels, unearned, truth, block) {
   const most = MOST_CHIPS[block.size];
   const shown = labels.length > most ? labels.slice(0, most - 1) : labels;
   for (const label of shown) {
-    const chip = add(chips, "span", truth?.includes(label) ? "uq-right" : "", block.classes[label]);
+    const chip = add(chips, "span", truth?.includes(label) ? "uq-right" : "");
+    fitName(chip, (unearned.includes(label) ? "* " : "") + block.classes[label]);
     if (!unearned.includes(label)) continue;
     chip.classList.add("uq-unearned");
     chip.title = "In the set only because too few calibration cases have this label";
-    chip.prepend("* ");
   }
   if (shown.length < labels.length) add(chips, "em", "", `+${labels.length - shown.length} more`);
 }
