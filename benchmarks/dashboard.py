@@ -13,7 +13,7 @@ from typing import Any
 from playwright.sync_api import Browser, Locator, Page, sync_playwright
 
 from benchmarks.generated import add_thumbnails, generated_features, generated_source, stored
-from tests.browser.driving import Tab, free_port, launch, serving
+from tests.browser.driving import VIEWPORT, Tab, free_port, launch, serving
 from tests.cli.test_serving import wait_until_healthy
 from uqcore.dashboard.payload import payload
 from uqcore.pipeline.settings import Settings
@@ -110,7 +110,7 @@ def _timed_click(page: Page, target: Locator) -> float:
 
 
 def change_times(browser: Browser, address: str) -> dict[str, list[float]]:
-    page, times = Tab(browser, address).page, dict[str, list[float]]()
+    page, times = browser.new_page(viewport=VIEWPORT), dict[str, list[float]]()
     page.goto(address)
     page.get_by_role("link", name="Explore").click()
     page.wait_for_selector(".main-svg")

@@ -18,6 +18,7 @@ from uqcore.stats.curves import ALPHA_GRID
 PATHS = ["/", *(f"/{page.stem}" for page in sorted(ROOT.glob("pages/*.py")))]
 PATHS.remove("/overview")  # It is the first page, at "/".
 PATIENCE_MS = 90_000
+VIEWPORT = {"width": 1280, "height": 900}
 expect.set_options(timeout=PATIENCE_MS)
 
 
@@ -43,7 +44,7 @@ class Tab:
 
     def __init__(self, browser, address, **options):
         self.address = address
-        self.page = browser.new_page(**{"viewport": {"width": 1280, "height": 900}} | options)
+        self.page = browser.new_page(**{"viewport": VIEWPORT} | options)
         self.page.set_default_timeout(PATIENCE_MS)
         self.sent, self.received, self.requests, self.errors = [], [], [], []
         self.hosts = {urlsplit(address).netloc}

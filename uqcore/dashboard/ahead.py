@@ -3,11 +3,12 @@
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
+from uqcore.dashboard.case_list import PAGE_SIZE
 from uqcore.dashboard.library import drawn, found_cases, room_beside, study_of
 from uqcore.dashboard.live import alpha_step
 from uqcore.dashboard.selection import comparable, stored_files
 from uqcore.errors import UserError
-from uqcore.present.cases import crosstab
+from uqcore.present.cases import crosstab, gallery
 from uqcore.present.compare import comparison, disagreement
 from uqcore.present.explore import explore
 from uqcore.present.view import View
@@ -39,8 +40,9 @@ def _prepare(view: View, others: list[StudyFile], alpha: float) -> None:
         ]
         for own in (view, *rivals):
             drawn(explore, own)
-            found_cases(own, alpha, Filter())
+            drawn(gallery, own, found_cases(own, alpha, Filter())[:PAGE_SIZE].tolist())
             drawn(crosstab, own, alpha)
-        if rivals:
-            drawn(comparison, [view, rivals[0]])
-            drawn(disagreement, [view, rivals[0]], alpha)
+        for rival in rivals[:1]:
+            for pair in ([view, rival], [rival, view]):
+                drawn(comparison, pair)
+                drawn(disagreement, pair, alpha)

@@ -3,8 +3,9 @@
 import streamlit as st
 
 from uqcore.dashboard import memory
+from uqcore.dashboard.fields import Field, field_row
 from uqcore.dashboard.notices import notice
-from uqcore.dashboard.selection import CASE_FILTERS, control_row, page_file, slot
+from uqcore.dashboard.selection import CASE_FILTERS, page_file
 from uqcore.present import cases as words
 from uqcore.present import wording as say
 from uqcore.present.view import View
@@ -18,33 +19,21 @@ _POSITION = ("page", "case")
 
 
 def choose_filter(view: View) -> Filter:
-    row, classes = control_row("controls-filters"), {name: name for name in view.about.classes}
-
-    def one_of(label: str, name: str, options: dict[str, str], resets: tuple[str, ...] = ()) -> str:
-        named = {"": "Any", **options}
-        with slot(row):
-            return memory.choose(
-                label, name, list(named), describe=named.__getitem__, resets=(*_POSITION, *resets)
-            )
-
-    def typed(label: str, name: str) -> str:
-        with slot(row):
-            return memory.typed(label, name, _POSITION)
-
-    terms = say.terms(view.about)
-    truth = one_of(f"True {terms.kind}", "truth", classes)
-    holds = one_of(f"{terms.label.capitalize()} {terms.inside}", "holds", classes, ("set",))
-    size = one_of("Set size", "size", words.size_names(view.about), ("set",))
-    answer = "True findings" if view.about.multi_label else "Right answer"
-    outcome = one_of(answer, "outcome", words.OUTCOMES, ("set",))
-    patient = typed("Patient", "patient") if view.about.patients else ""
-    file = typed("File name", "file")
-    with slot(row):
-        order = memory.choose(
-            "Order", "order", list(words.ORDERS), None, words.ORDERS.__getitem__, resets=_POSITION
-        )
+    about, terms = view.about, say.terms(view.about)
+    classes, of_sets = {"": "Any"} | {name: name for name in about.classes}, (*_POSITION, "set")
+    answer = "True findings" if about.multi_label else "Right answer"
+    fields = [
+        Field("truth", f"True {terms.kind}", classes, _POSITION),
+        Field("holds", f"{terms.label.capitalize()} {terms.inside}", classes, of_sets),
+        Field("size", "Set size", {"": "Any"} | words.size_names(about), of_sets),
+        Field("outcome", answer, {"": "Any"} | words.OUTCOMES, of_sets),
+        *[Field("patient", "Patient", resets=_POSITION)] * bool(about.patients),
+        Field("file", "File name", resets=_POSITION),
+        Field("order", "Order", words.ORDERS, _POSITION),
+    ]
+    chosen = field_row(fields, "filters")
     memory.show("set", memory.recall("set"))
-    return Filter(truth, holds, size, outcome, patient, file, memory.recall("set"), order)
+    return Filter(**chosen, exactly=memory.recall("set"))
 
 
 def _number(name: str, limit: int) -> int | None:
@@ -93,8 +82,8 @@ def page_of(view: View, alpha: float, rows: Ints, wanted: Filter) -> list[int]:
     with_set = f", with the set: {words.set_name(wanted.exactly, view.about.classes)}"
     with st.container(horizontal=True, vertical_alignment="center", key="pager"):
         notice(
-            f"{len(rows):,} of {total}{with_set * bool(wanted.exactly)}. Page {page} of {pages}. "
-            "Click one to open it."
+            f"{len(rows):,} of {total}{with_set * bool(wanted.exactly)}. Page {page:,} of "
+            f"{pages:,}. Click one to open it."
         )
         if wanted != Filter(order=wanted.order):
             st.button("Clear filters", on_click=memory.forget, args=CASE_FILTERS)

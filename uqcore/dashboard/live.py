@@ -18,12 +18,12 @@ from uqcore.present.blocks import Block
 from uqcore.stats.curves import ALPHA_GRID, DEFAULT_ALPHA
 
 STATIC = Path(__file__).parent / "static"
-_PANEL_SCRIPTS = ("dom.js", "chart.js", "gallery.js", "blocks.js", "followers.js", "panel.js")
+_PANEL_SCRIPTS = ("dom", "chart", "gallery", "blocks", "followers", "painter", "panel")
 
 
 @cache
-def _script(*names: str) -> str:
-    return "\n".join((STATIC / name).read_text(encoding="utf-8") for name in names)
+def script(*names: str) -> str:
+    return "\n".join((STATIC / f"{name}.js").read_text(encoding="utf-8") for name in names)
 
 
 def _plotly_url() -> str:
@@ -57,8 +57,8 @@ def alpha_slider(unit: str) -> float:
         # Only a move that the slider did not make itself may reposition it.
         state["dragged_to"], state["alpha_moves"] = step, state.get("alpha_moves", 0) + 1
     memory.show("alpha", f"{ALPHA_GRID[step]:g}")
-    script = _script("dom.js", "slider.js")
-    st.components.v2.component("alpha_slider", js=script, isolate_styles=False)(
+    js = script("dom", "slider")
+    st.components.v2.component("alpha_slider", js=js, isolate_styles=False)(
         data={
             "alphas": ALPHA_GRID.tolist(),
             "step": step,
@@ -80,8 +80,8 @@ def panel(
         if on_click and (action := st.session_state[key]["clicked"]):
             on_click(str(action))
 
-    script = _script(*_PANEL_SCRIPTS)
-    st.components.v2.component("live_panel", js=script, isolate_styles=False)(
+    js = script(*_PANEL_SCRIPTS)
+    st.components.v2.component("live_panel", js=js, isolate_styles=False)(
         data={
             "blocks": blocks if isinstance(blocks, str) else payload(blocks),
             "alphas": ALPHA_GRID.tolist(),

@@ -78,10 +78,3 @@ def switch(label: str, name: str, tip: str | None = None, resets: Sequence[str] 
     st.toggle(label, key=key, help=tip, on_change=changed)
     show(name, "1" * value)
     return value
-
-
-def typed(label: str, name: str, resets: Sequence[str] = ()) -> str:
-    key, changed = _bound(name, recall(name), resets)
-    st.text_input(label, key=key, on_change=changed)
-    show(name, recall(name))
-    return recall(name).strip()

@@ -118,7 +118,18 @@ def mark_if_synthetic(about: About) -> None:
         notice(say.SYNTHETIC, "warning")
 
 
+def draw_view_controls() -> None:
+    """For the shell. A page's own widgets are torn down and built again at each change of page."""
+    st.session_state["view"] = _view_from_controls()
+
+
 def choose_view() -> View:
+    """What the shell's controls hold. Where it drew none, they are drawn here."""
+    view: View | None = st.session_state.pop("view", None)
+    return view or _view_from_controls()
+
+
+def _view_from_controls() -> View:
     files, row = stored_files(), control_row()
     file, calibration = choose_model(row, choose_dataset(row, files))
     rule = choose_rule(row, file)

@@ -9,10 +9,12 @@ from uqcore.dashboard.live import STATIC
 from uqcore.dashboard.mistakes import redrawn_if_a_study_goes
 from uqcore.dashboard.notices import notice
 from uqcore.dashboard.progress import watch_runs
-from uqcore.dashboard.selection import NothingToShow, page_file
+from uqcore.dashboard.selection import NothingToShow, draw_view_controls, page_file
 from uqcore.errors import UserError
 from uqcore.present.wording import RESEARCH_ONLY
 from uqcore.store.jobs import read_jobs
+
+_PAGES_OF_ONE_VIEW = ("explore", "cases", "compare", "upload")
 
 
 def run_page(pages: list[StreamlitPage]) -> None:
@@ -32,6 +34,8 @@ def run_page(pages: list[StreamlitPage]) -> None:
             notice(fault, "warning")
     try:
         with redrawn_if_a_study_goes():
+            if page.url_path in _PAGES_OF_ONE_VIEW:
+                draw_view_controls()
             page.run()
     except NothingToShow:
         _explain_empty_cache()

@@ -111,7 +111,9 @@ function drawSection(parent, { title, tip, blocks, folded }, panel) {
   const section = add(parent, folded ? "details" : "section", "uq-section");
   if (title) addTip(add(section, folded ? "summary" : "h3", "", title), tip);
   const body = add(section, "div", "uq-stack");
-  for (const block of blocks) drawBlock(body, block, panel);
+  const fill = () => blocks.forEach((block) => drawBlock(body, block, panel));
+  if (folded) panel.whenOpened(section, fill);
+  else fill();
   return section;
 }
 

@@ -1,18 +1,5 @@
 // Plotly draws a chart once. Only CSS moves with α, which is what keeps a drag smooth.
 
-function loadPlotly(url) {
-  // Streamlit's own charts also assign window.Plotly, so keep a private reference.
-  return (window.uqPlotly ??= new Promise((resolve, reject) => {
-    const script = add(document.head, "script");
-    script.onload = () => resolve(window.Plotly);
-    script.onerror = () => {
-      delete window.uqPlotly;
-      reject(new Error("The charts could not be loaded. Reload the page."));
-    };
-    script.src = url;
-  }));
-}
-
 const LINE_KEYS = ["━━", "╸╸╸", "••••", "╸•╸", "━ ━", "━•━"];
 const POINT_KEYS = ["●", "■", "◆", "▲", "▼", "✚"];
 
@@ -24,7 +11,7 @@ function drawChart(parent, block, panel) {
   const { margin, xaxis, yaxis } = block.figure.layout;
   frame.setAttribute("role", "img");
   frame.setAttribute("aria-label", `${yaxis.title.text} against ${xaxis.title.text}`);
-  panel.plots.push({ plot, figure: block.figure });
+  panel.paint(plot, block.figure);
 
   const area = add(frame, "div", "uq-area");
   area.style.inset = `${margin.t}px ${margin.r}px ${margin.b}px ${margin.l}px`;
@@ -62,21 +49,4 @@ function drawKey(box, block) {
   link.download = `${block.name}.csv`;
   link.href = `data:text/csv;charset=utf-8,%EF%BB%BF${encodeURIComponent(block.csv)}`;
   link.title = "Download this chart's numbers";
-}
-
-function paintPlot(Plotly, { plot, figure }, root) {
-  if (!plot.offsetWidth) return; // Folded away: it is painted when it gets a size.
-  const { color, fontFamily } = getComputedStyle(root);
-  const { data, layout } = structuredClone(figure);
-  Object.assign(layout, {
-    width: plot.offsetWidth,
-    height: plot.offsetHeight,
-    paper_bgcolor: "transparent",
-    plot_bgcolor: "transparent",
-    showlegend: false,
-    dragmode: false,
-    font: { color, family: fontFamily, size: 12 },
-  });
-  layout.xaxis.gridcolor = layout.yaxis.gridcolor = "rgba(128, 128, 128, 0.18)";
-  Plotly.react(plot, data, layout, { displayModeBar: false });
 }

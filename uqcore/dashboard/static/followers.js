@@ -40,6 +40,7 @@ function createFollowers(root, alphas) {
       if (own.length) sight.observe(element);
       return element;
     },
+    catchUp: () => move(followers),
     start() {
       window.addEventListener(ALPHA_EVENT, dragged);
       move(followers);

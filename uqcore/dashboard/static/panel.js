@@ -12,10 +12,21 @@ function build(root, data) {
   root.replaceChildren();
   root.drawn = data.blocks;
   const followers = createFollowers(root, data.alphas);
+  const painter = createPainter(root, data.plotly);
   const panel = {
-    plots: [],
+    paint: painter.add,
     follow: followers.add,
     whenSeen: followers.whenSeen,
+    // A folded section costs nothing until it is opened. One that was open stays so.
+    whenOpened(details, fill) {
+      details.open = open.includes(details.firstChild.textContent);
+      if (details.open) return fill();
+      const opened = () => {
+        fill();
+        followers.catchUp();
+      };
+      details.addEventListener("toggle", opened, { once: true });
+    },
     act(element, action) {
       if (!action || !data.clickable) return;
       element.classList.add("uq-action");
@@ -25,40 +36,10 @@ function build(root, data) {
     },
   };
   for (const block of JSON.parse(data.blocks)) drawBlock(root, block, panel);
-  for (const summary of root.querySelectorAll("summary")) {
-    summary.parentElement.open = open.includes(summary.textContent);
-  }
-
   followers.start();
-  const stopPainting = panel.plots.length ? keepPainted(root, panel.plots, data.plotly) : () => {};
   root.dispose = () => {
     followers.stop();
-    stopPainting();
+    painter.stop();
     root.drawn = root.dispose = undefined;
-  };
-}
-
-// Paints the charts, and again when their size or the theme changes.
-function keepPainted(root, plots, url) {
-  let Plotly, stopped;
-  const paint = (chosen) => chosen.forEach((each) => paintPlot(Plotly, each, root));
-  const sizes = new ResizeObserver((changes) =>
-    paint(plots.filter(({ plot }) => changes.some(({ target }) => target === plot))),
-  );
-  loadPlotly(url).then(
-    (loaded) => {
-      if (stopped) return;
-      Plotly = loaded;
-      for (const { plot } of plots) sizes.observe(plot);
-      // The panel's colour has a 1 ms transition, whose end tells of a change of theme.
-      root.ontransitionend = ({ target }) => target === root && paint(plots);
-    },
-    (error) => plots.forEach(({ plot }) => (plot.textContent = error.message)),
-  );
-  return () => {
-    stopped = true;
-    root.ontransitionend = null;
-    sizes.disconnect();
-    for (const { plot } of plots) Plotly?.purge(plot);
   };
 }
