@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -27,7 +28,7 @@ from uqcore.study import open_study
 SIGNALS = {"strong": 3.5, "weak": 3.0}
 PAGES = ("Explore", "Cases", "Compare")
 LIVE_PATHS = ("/", "/explore", "/cases", "/cases?case=7", "/compare", "/upload", "/benchmark")
-ROUNDS = 4
+ROUNDS = 8
 _SECONDS_TO_READ_A_PAGE = 6
 _SCROLL_STEP = 600
 _DRAG = """async () => {
@@ -109,21 +110,37 @@ def _timed_click(page: Page, target: Locator) -> float:
     return float(page.evaluate("window.took"))
 
 
-def change_times(browser: Browser, address: str) -> dict[str, list[float]]:
-    page, times = browser.new_page(viewport=VIEWPORT), dict[str, list[float]]()
+def _reading_explore(browser: Browser, address: str) -> Page:
+    page = browser.new_page(viewport=VIEWPORT)
     page.goto(address)
     page.get_by_role("link", name="Explore").click()
     page.wait_for_selector(".main-svg")
     page.wait_for_timeout(1000 * _SECONDS_TO_READ_A_PAGE)
-    for turn in range(ROUNDS):
-        page.get_by_role("combobox", name="Backbone").click()
-        option = page.get_by_role("option", name=list(SIGNALS)[(turn + 1) % 2])
-        times.setdefault("backbone", []).append(_timed_click(page, option))
-        for title in (*PAGES[1:], PAGES[0]):
-            link = page.get_by_role("link", name=title)
-            times.setdefault(f"to {title}", []).append(_timed_click(page, link))
-    page.close()
+    return page
+
+
+def _one_round(page: Page, backbone: str) -> dict[str, float]:
+    page.get_by_role("combobox", name="Backbone").click()
+    times = {"backbone": _timed_click(page, page.get_by_role("option", name=backbone))}
+    for title in (*PAGES[1:], PAGES[0]):
+        times[f"to {title}"] = _timed_click(page, page.get_by_role("link", name=title))
     return times
+
+
+def print_changes(browser: Browser, address: str, peer: str) -> None:
+    """The two take turns, so that a slow minute of the machine falls on both."""
+    pages = [_reading_explore(browser, own) for own in (peer, address)]
+    backbones = islice(cycle(reversed(SIGNALS)), ROUNDS)
+    first, *later = ([_one_round(page, name) for page in pages] for name in backbones)
+    for change in first[0]:
+        pairs = (
+            [median(own[side][change] for own in rounds) for side in (0, 1)]
+            for rounds in ([first], later)
+        )
+        both = (f"{ours:.2f} s against {bare:.2f} s ({ours / bare:.1f}x)" for bare, ours in pairs)
+        print(f"{change}: first time", " and then ".join(both), flush=True)
+    for page in pages:
+        page.close()
 
 
 def drag_and_weight(browser: Browser, address: str, path: str) -> tuple[list[float], float]:
@@ -149,16 +166,8 @@ def main(cache: Path) -> None:
     build(cache)
     with sync_playwright() as playwright:
         browser = launch(playwright)
-        with bare_server(cache) as address:
-            bare = change_times(browser, address)
-        with serving(cache) as address:
-            for change, ours in change_times(browser, address).items():
-                first, later = (
-                    (ours[0], bare[change][0]),
-                    (median(ours[1:]), median(bare[change][1:])),
-                )
-                both = (f"{a:.2f} s against {b:.2f} s ({a / b:.1f}x)" for a, b in (first, later))
-                print(f"{change}: first time", " and then ".join(both), flush=True)
+        with bare_server(cache) as peer, serving(cache) as address:
+            print_changes(browser, address, peer)
             for path in LIVE_PATHS:
                 rates, weight = drag_and_weight(browser, address, path)
                 frames = ", ".join(f"{rate:.0f}" for rate in rates)

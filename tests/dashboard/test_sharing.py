@@ -126,5 +126,7 @@ def test_working_ahead_loads_only_what_fits(study, monkeypatch, room, rivals):
     monkeypatch.setattr(ahead, "stored_files", lambda: others)
     monkeypatch.setattr(ahead, "alpha_step", lambda: 0)
     monkeypatch.setattr(ahead, "_worker", SimpleNamespace(submit=lambda *a: asked.extend(a[2])))
+    monkeypatch.setattr(ahead.st, "session_state", {})
     ahead.prepare_next(view)
+    ahead.prepare_next(view)  # The same view again asks for nothing more.
     assert len(asked) == rivals

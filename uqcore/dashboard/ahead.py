@@ -3,6 +3,8 @@
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
+import streamlit as st
+
 from uqcore.dashboard.case_list import PAGE_SIZE
 from uqcore.dashboard.library import drawn, found_cases, room_beside, study_of
 from uqcore.dashboard.live import alpha_step
@@ -27,10 +29,15 @@ def prepare_next(view: View) -> None:
     global _last
     if view.sets.scored.scores.size < _FEWEST_SCORES or (_last and not _last.done()):
         return
+    alpha = float(ALPHA_GRID[alpha_step()])
+    wanted = view.study.file.path, view.calibration, view.rule, view.by, alpha
+    if st.session_state.get("prepared") == wanted:
+        return  # Even finding it all done would take time from the page that is being drawn.
+    st.session_state["prepared"] = wanted
     others = [f for f in comparable(view.study.file, stored_files()) if f != view.study.file]
     others.sort(key=lambda file: min(file.about.tune_nll.values()))
     most = min(_MOST_BACKBONES, room_beside(view.study))  # A guess must not push this one out.
-    _last = _worker.submit(_prepare, view, others[:most], float(ALPHA_GRID[alpha_step()]))
+    _last = _worker.submit(_prepare, view, others[:most], alpha)
 
 
 def _prepare(view: View, others: list[StudyFile], alpha: float) -> None:

@@ -24,11 +24,14 @@ _USUAL_LEVEL = 0.02
 
 
 def choose_guarantee(row: DeltaGenerator, view: View) -> View:
-    active = memory.recall("per_class") or _levels(view) or memory.recall("apart")
-    with row.popover("Guarantee", icon=":material/check:" if active else None, key="guarantee"):
-        promise, finder, planner = st.tabs(["Promise", "Find α", "Plan a study"])
+    view = _as_promised(view)
+    icon = ":material/check:" if view.rule.is_strict else None
+    # Its widgets would slow every click on every page, so they are sent only while it is open.
+    box = row.popover("Guarantee", icon=icon, key="guarantee", on_change="rerun")
+    if box.open:
+        promise, finder, planner = box.tabs(["Promise", "Find α", "Plan a study"])
         with promise:
-            view = _choose_promise(view)
+            _choose_promise(view)
         with finder:
             _find_alpha(view)
         with planner:
@@ -36,13 +39,27 @@ def choose_guarantee(row: DeltaGenerator, view: View) -> View:
     return view
 
 
-def _choose_promise(view: View) -> View:
-    kind = say.terms(view.about).kind
+def _as_promised(view: View) -> View:
+    per_class, levels, by = memory.recall("per_class") == "1", _levels(view), memory.recall("by")
+    column = by if by and by in view.study.subgroups.columns else ""
+    apart = bool(column) and memory.recall("apart") == "1"
+    for name, chosen in {
+        "per_class": per_class,
+        "must": levels,
+        "by": column,
+        "apart": apart,
+    }.items():
+        memory.show(name, memory.recall(name) * bool(chosen))
+    rule = Rule.of(view.rule.method, per_class, levels, column if apart else None)
+    return replace(view, rule=rule, by=column or None)
+
+
+def _choose_promise(view: View) -> None:
     tip = "Class-conditional (Mondrian) conformal prediction. Sets grow."
-    per_class = memory.switch(f"Hold every {kind} to the aim", "per_class", tip)
-    levels, column, apart = _choose_levels(view), "", False
+    memory.switch(f"Hold every {say.terms(view.about).kind} to the aim", "per_class", tip)
+    _choose_levels(view)
     if columns := view.study.subgroups.columns:
-        column = memory.choose(
+        memory.choose(
             "Break down by",
             "by",
             ["", *columns],
@@ -50,10 +67,8 @@ def _choose_promise(view: View) -> View:
             tip="A column of the labels table. The breakdown is on Explore.",
             resets=("apart",),
         )
-    if column:
-        apart = memory.switch("Hold each subgroup to the aim", "apart", "Each is calibrated apart.")
-    rule = Rule.of(view.rule.method, per_class, levels, column if apart else None)
-    return replace(view, rule=rule, by=column or None)
+    if view.by:
+        memory.switch("Hold each subgroup to the aim", "apart", "Each is calibrated apart.")
 
 
 def _levels(view: View) -> dict[str, float]:
@@ -66,7 +81,7 @@ def _levels(view: View) -> dict[str, float]:
     return {}
 
 
-def _choose_levels(view: View) -> dict[str, float]:
+def _choose_levels(view: View) -> None:
     state, levels, classes = st.session_state, _levels(view), view.about.classes
 
     def changed() -> None:
@@ -96,8 +111,6 @@ def _choose_levels(view: View) -> dict[str, float]:
                 label_visibility="collapsed",
                 width=130,
             )
-    memory.show("must", memory.recall("must") * bool(levels))
-    return levels
 
 
 def _find_alpha(view: View) -> None:
@@ -118,7 +131,8 @@ def _find_alpha(view: View) -> None:
             "remark",
         )
 
-    st.number_input("Send at most this many of 100 for review", 0, 100, 20, 5, key="most-review")
+    label = "Send at most this many of 100 for review"
+    st.number_input(label, 0, 100, 20, 5, key="most-review", persist_state="session")
     st.button("Find α", on_click=find)
     if found := state.pop("found-alpha", None):
         notice(*found)
@@ -126,7 +140,8 @@ def _find_alpha(view: View) -> None:
 
 def _plan(view: View) -> None:
     alpha, unit = float(ALPHA_GRID[alpha_step()]), view.about.unit
-    points = st.number_input("Wanted precision, in points of coverage", 1.0, 20.0, 3.0, 0.5, "%g")
+    label = "Wanted precision, in points of coverage"
+    points = st.number_input(label, 1.0, 20.0, 3.0, 0.5, "%g", "precision", persist_state="session")
     needed, here = (
         _planned(alpha, points),
         plan(alpha, patients=max(1, view.sets.calibration_units)),

@@ -31,6 +31,8 @@ def prepare_server() -> dict[str, Any]:
 def _insist(access: Access) -> None:
     settings: dict[str, object] = {
         "browser.gatherUsageStats": False,
+        # Streamlit's list lets its cloud's pages steer a framed app, and is slow to check.
+        "client.allowedOrigins": [],
         "server.enableCORS": True,
         "server.enableXsrfProtection": True,
         "server.allowedHosts": [*LOCAL_NAMES],
