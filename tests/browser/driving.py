@@ -102,8 +102,12 @@ class Tab:
         return self.settle()
 
     def choose(self, label, option):
-        self.page.get_by_role("combobox", name=label).first.click()
-        self.page.get_by_role("option", name=option).first.click()
+        menu = self.page.get_by_role("combobox", name=label).first
+        if menu.evaluate("menu => menu.tagName") == "SELECT":
+            menu.select_option(label=option)
+        else:
+            menu.click()
+            self.page.get_by_role("option", name=option).first.click()
         return self.settle()
 
     def sets(self, gallery="gallery"):

@@ -78,7 +78,6 @@ def test_names_stay_text_in_controls_charts_and_the_report(tab):
     figure = json.loads(payload([chart]))[0]["figure"]
     assert names_in(page.evaluate(hovered, figure)) == {"axis", "line"}
 
-    page.get_by_test_id("stPopoverButton").filter(has_text="Report").click()
     page.get_by_text("Include patient images").click()
     tab.settle()
     with page.expect_download() as download:

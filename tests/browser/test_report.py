@@ -6,7 +6,6 @@ def test_the_button_gives_a_report_that_opens_offline(tab, browser, shown, tmp_p
     tab.open("/explore").drag(0.4)
     alpha = tab.release().alpha
     headline = tab.named("headline").inner_text()
-    tab.page.get_by_test_id("stPopoverButton").filter(has_text="Report").click()
     with tab.page.expect_download() as download:
         tab.page.get_by_role("button", name="Download the report").click()
     download.value.save_as(report := tmp_path / download.value.suggested_filename)

@@ -3,7 +3,7 @@
 from uqcore.dashboard import memory
 from uqcore.dashboard.library import current_cache
 from uqcore.dashboard.notices import notice
-from uqcore.dashboard.selection import control_row, slot, stored_files
+from uqcore.dashboard.selection import control_row, stored_files
 from uqcore.present import wording as say
 from uqcore.present.compare import FIGURES
 from uqcore.present.leaderboard import Board
@@ -29,16 +29,16 @@ def choose_board() -> tuple[Board, str]:
         {_scope(file) for file in fitted}, key=lambda s: (s == _SYNTHETIC, s == _OWN, s)
     )
     row = control_row()
-    with slot(row):
+    with row:
         scope = memory.choose("Studies", "scope", scopes)
     files = tuple(file for file in fitted if _scope(file) == scope)
-    with slot(row):
+    with row:
         figures = [*METRICS, *SET_FIGURES]
         figure = memory.choose("Rank by", "figure", figures, "auroc", lambda f: FIGURES[f][0])
-    with slot(row):
+    with row:
         heads = list(dict.fromkeys(head for file in files for head in file.about.tune_nll))
         head = memory.choose("Calibration", "calibration", heads, describe=say.calibration_name)
-    with slot(row):
+    with row:
         method = memory.choose(
             "Method", "method", ["lac", "raps", "aps"], None, say.METHODS.__getitem__
         )

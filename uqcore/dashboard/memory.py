@@ -42,17 +42,17 @@ def show(name: str, value: str) -> None:
         st.session_state["shown"][name] = value
 
 
-def _bound(name: str, value: object, resets: Sequence[str]) -> tuple[str, Callable[[], None]]:
-    """A widget's key, primed with its value, and the callback that remembers a change."""
-    key = f"choice-{name}"
-    st.session_state[key] = value
+def _bound(key: str, name: str, value: object, resets: Sequence[str]) -> Callable[[], None]:
+    """Brings a widget to its value, and returns the callback that remembers a change."""
+    if st.session_state.get(key, value) != value:  # Each write makes the browser redraw it.
+        st.session_state[key] = value
 
     def changed() -> None:
         chosen = st.session_state[key]
         remember(name, "1" if chosen is True else chosen or "")
         forget(*resets)
 
-    return key, changed
+    return changed
 
 
 def choose(
@@ -66,15 +66,16 @@ def choose(
 ) -> str:
     """`resets` names the choices that lose their meaning when this one changes."""
     value = next(each for each in (recall(name), default, options[0]) if each in options) or ""
-    key, changed = _bound(name, value, resets)
-    st.selectbox(label, options, key=key, format_func=describe, help=tip, on_change=changed)
+    # The browser knows an option by its text, so other texts need another widget.
+    key = f"choice-{name}-{hash(tuple(map(describe, options)))}"
+    changed = _bound(key, name, value, resets)
+    st.selectbox(label, options, options.index(value), describe, key, tip, changed)
     show(name, value)
     return value
 
 
 def switch(label: str, name: str, tip: str | None = None, resets: Sequence[str] = ()) -> bool:
-    value = recall(name) == "1"
-    key, changed = _bound(name, value, resets)
-    st.toggle(label, key=key, help=tip, on_change=changed)
+    key, value = f"choice-{name}", recall(name) == "1"
+    st.toggle(label, value, key, tip, _bound(key, name, value, resets))
     show(name, "1" * value)
     return value

@@ -7,6 +7,7 @@ from dataclasses import replace
 import streamlit as st
 
 from uqcore.dashboard.live import alpha_step
+from uqcore.dashboard.notices import notice
 from uqcore.present.view import View
 from uqcore.stats.curves import ALPHA_GRID
 
@@ -15,8 +16,8 @@ def report_button(views: Sequence[View]) -> None:
     """The file is made on a click, at the α where the slider was last released."""
     alpha = float(ALPHA_GRID[alpha_step()])
     dataset = re.sub(r"[^\w.-]+", "-", views[0].about.dataset)
-    with st.popover("Report", icon=":material/description:"):
-        st.caption(f"One file that opens offline and prints, at α = {alpha:g}.")
+    with st.container(horizontal=True, vertical_alignment="center"):
+        notice(f"The report is one file that opens offline and prints, at α = {alpha:g}.", "note")
         images = st.checkbox(
             "Include patient images",
             key="report-images",

@@ -3,7 +3,7 @@
 from uqcore.dashboard import memory
 from uqcore.dashboard.library import study_of
 from uqcore.dashboard.notices import notice
-from uqcore.dashboard.selection import RIVALS, comparable, control_row, slot, stored_files
+from uqcore.dashboard.selection import RIVALS, comparable, control_row, stored_files
 from uqcore.present.view import View
 from uqcore.present.wording import in_words, model_name
 
@@ -27,7 +27,7 @@ def choose_rivals(view: View) -> list[View]:
     for label, name in zip(_LABELS, RIVALS, strict=True):
         options = [""] * bool(chosen) + [key for key in models if key not in chosen]
         default = "" if chosen else min(ranks, key=ranks.__getitem__)
-        with slot(row):
+        with row:
             chosen.append(
                 memory.choose(label, name, options, default, lambda key: names.get(key, "None"))
             )

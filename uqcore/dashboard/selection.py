@@ -44,10 +44,6 @@ def page_file(name: str) -> str:
     return f"pages/{name}.py"
 
 
-def slot(row: DeltaGenerator) -> DeltaGenerator:
-    return row.container(width="stretch")
-
-
 def control_row(key: str = "controls") -> DeltaGenerator:
     return st.container(horizontal=True, vertical_alignment="bottom", key=key)
 
@@ -58,7 +54,7 @@ def choose_dataset(row: DeltaGenerator, files: Sequence[StudyFile]) -> list[Stud
     if memory.recall("dataset") in modalities:
         memory.remember("modality", modalities[memory.recall("dataset")])
     first = min(files, key=lambda file: file.about.created)
-    with slot(row):
+    with row:
         modality = memory.choose(
             "Modality",
             "modality",
@@ -67,7 +63,7 @@ def choose_dataset(row: DeltaGenerator, files: Sequence[StudyFile]) -> list[Stud
             say.modality_name,
             resets=("dataset", *OF_ONE_DATASET),
         )
-    with slot(row):
+    with row:
         names = [name for name, own in modalities.items() if own == modality]
         dataset = memory.choose("Data set", "dataset", names, first.dataset, resets=OF_ONE_DATASET)
     return [file for file in files if file.dataset == dataset]
@@ -79,7 +75,7 @@ def starred(name: str, recommended: bool) -> str:
 
 def choose_model(row: DeltaGenerator, files: Sequence[StudyFile]) -> tuple[StudyFile, str]:
     best, by_name = recommended_file(files).backbone, {file.backbone: file for file in files}
-    with slot(row):
+    with row:
         backbone = memory.choose(
             "Backbone",
             "backbone",
@@ -89,7 +85,7 @@ def choose_model(row: DeltaGenerator, files: Sequence[StudyFile]) -> tuple[Study
             "The frozen model that turns an image into numbers. ★ is the recommended one.",
         )
     about = by_name[backbone].about
-    with slot(row):
+    with row:
         calibration = memory.choose(
             "Calibration",
             "calibration",
@@ -102,7 +98,7 @@ def choose_model(row: DeltaGenerator, files: Sequence[StudyFile]) -> tuple[Study
 
 
 def choose_rule(row: DeltaGenerator, file: StudyFile) -> Rule:
-    with slot(row):
+    with row:
         method = memory.choose(
             "Method",
             "method",
