@@ -1,3 +1,5 @@
+import re
+
 import pandas as pd
 from playwright.sync_api import expect
 
@@ -66,3 +68,39 @@ def test_a_card_on_explore_opens_its_case_by_touch_on_a_phone(new_tab, address):
     image = next(iter(tab.sets()))
     tab.named("gallery").locator(".uq-card").first.tap()
     assert list(tab.sets("case")) == [image]
+
+
+def test_filters_combine_live_in_the_url_and_clear(tab, shown):
+    table, page = shown.export().query("role in ('calibration', 'test')"), tab.page
+    wanted = table[(table["label"] == CLASSES[1]) & table["image"].str.contains("01")]
+    assert 1 < len(wanted) <= 24
+    tab.open("/cases?page=2&order=nonsense")
+    page.get_by_label("File name").fill(" 01 ")
+    page.get_by_label("File name").press("Enter")
+    page.get_by_label("True class", exact=True).select_option(label=CLASSES[1])  # Without a pause.
+    expect(tab.named("gallery").locator(".uq-card")).to_have_count(len(wanted))
+    tab.choose("Order", "By file name").page.wait_for_url("**order=name**")
+    assert list(tab.sets()) == sorted(wanted["image"])
+    assert "page" not in tab.query
+
+    page.reload()
+    expect(page.get_by_label("File name")).to_have_value("01")
+    assert list(tab.settle().sets()) == sorted(wanted["image"])
+    for _ in range(2):  # The same choice again must count as a change.
+        page.get_by_role("button", name="Clear filters").click()
+        expect(page.get_by_label("True class", exact=True)).to_have_value("")
+        expect(page.get_by_label("File name")).to_have_value("")
+        tab.choose("True class", CLASSES[1])
+        expect(page.get_by_text(f"{(table['label'] == CLASSES[1]).sum()} of")).to_be_visible()
+
+
+def test_the_controls_show_the_choice_on_every_page(tab):
+    page = tab.open("/explore").choose("Backbone", "grey").choose("Method", "RAPS").page
+    for title in ("Cases", "Benchmark", "Overview", "Compare"):
+        page.get_by_role("link", name=title).click()
+        tab.settle()
+    expect(page.get_by_role("combobox", name="Backbone")).to_have_value("grey")
+    expect(page.get_by_role("combobox", name="Method")).to_have_value(re.compile("RAPS"))
+    page.get_by_role("link", name="Overview").click()
+    page.get_by_role("button", name="Browse cases").click()  # This picks the recommended model.
+    expect(page.get_by_role("combobox", name="Backbone")).to_have_value("pixel-baseline ★")

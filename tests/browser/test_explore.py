@@ -5,7 +5,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.driving import exported_sets, serving
-from tests.pipeline.builders import CLASSES, python
+from tests.pipeline.builders import CLASSES, labelled_folder, python, run_baseline
+from uqcore import open_study
 from uqcore.cli import main
 
 
@@ -93,3 +94,37 @@ assert "torch" not in sys.modules
 def test_browsing_never_imports_torch(served_cache):
     done = python(BROWSE, served_cache)
     assert done.returncode == 0, done.stderr
+
+
+def test_a_folded_section_opens_at_the_slider_and_stays_open(tab, shown):
+    def expect_review(alpha, study=shown):
+        share = f"{study.report(alpha=alpha)['review']:.0%}"
+        expect(tab.named("review").locator("strong")).to_have_text(share)
+
+    alpha = tab.open("/explore").drag(0.1)
+    tab.release().page.get_by_text("Choosing α").click()
+    expect_review(alpha)
+    expect(tab.page.locator("details[open] .js-plotly-plot")).to_be_visible()
+    expect_review(alpha := tab.drag(0.5))
+    tab.release().choose("Backbone", "grey")
+    expect_review(alpha, open_study("tiles", "grey", cache=shown.cache.root))
+
+
+def test_long_names_keep_their_ends_on_a_narrow_card(new_tab, tmp_path):
+    folder, lead = labelled_folder(tmp_path / "tiles"), "Moderately differentiated carcinoma, grade"
+    table = pd.read_csv(folder / "labels.csv")
+    grades = pd.Series(pd.factorize(table["label"])[0] + 1).astype(str)
+    table.assign(label=f"{lead} " + grades).to_csv(folder / "labels.csv", index=False)
+    run_baseline(folder, tmp_path / "cache")
+    last_letter_shows = """chip => {
+        const walk = document.createTreeWalker(chip, NodeFilter.SHOW_TEXT), range = new Range();
+        range.selectNode(walk.lastChild());
+        return range.getBoundingClientRect().right <= chip.getBoundingClientRect().right;
+    }"""
+    with serving(tmp_path / "cache") as address:
+        tab = new_tab(address, viewport={"width": 390, "height": 800}).open("/explore")
+        card = tab.page.locator(".uq-card:has(.uq-chips > span)").first
+        for name in (card.locator(".uq-truth"), card.locator(".uq-chips > span").first):
+            expect(name).to_contain_text(lead)
+            assert name.evaluate(last_letter_shows)
+            assert name.bounding_box()["width"] <= card.bounding_box()["width"] < 200

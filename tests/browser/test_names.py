@@ -43,7 +43,10 @@ def opened(tab, path):
 
 def names_on(tab):
     """Folded and hidden text counts too."""
-    text = tab.settle().page.locator("body").text_content()
+    for folded in tab.settle().page.locator(".uq-panel details").all():
+        folded.evaluate("details => (details.open = true)")
+        folded.locator(".uq-stack > *").first.wait_for(state="attached")
+    text = tab.page.locator("body").text_content()
     assert [url for url in tab.requests if url.endswith("/leak")] == []
     assert tab.page.locator("[src=leak], [href=leak], .katex").count() == 0
     return names_in(text)

@@ -15,8 +15,9 @@ from uqcore.dashboard import ahead, library, uploads
 from uqcore.dashboard.shelf import Shelf, bytes_in
 from uqcore.errors import UserError
 from uqcore.pipeline import study_model
+from uqcore.present.cases import gallery
 from uqcore.present.view import View
-from uqcore.study import Rule
+from uqcore.study import Rule, Sets
 
 # ruff: noqa: F811
 TABS = 20
@@ -130,3 +131,13 @@ def test_working_ahead_loads_only_what_fits(study, monkeypatch, room, rivals):
     ahead.prepare_next(view)
     ahead.prepare_next(view)  # The same view again asks for nothing more.
     assert len(asked) == rivals
+
+
+def test_a_page_of_cases_does_not_go_through_the_pool_again(study, monkeypatch):
+    view = View(study, study.recommended, Rule.of("lac", True, None, None))
+    gallery(view, [0, 1])
+    counts = counted(monkeypatch, Sets, "_count_evidence")
+    gallery(view, [2, 3])
+    assert not counts
+    gallery(replace(view, rule=Rule()), [2, 3])
+    assert len(counts) == 1

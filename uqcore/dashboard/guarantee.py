@@ -25,9 +25,10 @@ _USUAL_LEVEL = 0.02
 
 def choose_guarantee(row: DeltaGenerator, view: View) -> View:
     view = _as_promised(view)
-    icon = ":material/check:" if view.rule.is_strict else None
+    if view.rule.is_strict:  # An icon would make it another widget, which starts closed.
+        st.html('<style>.st-key-guarantee button::before { content: "✓\\a0" }</style>')
     # Its widgets would slow every click on every page, so they are sent only while it is open.
-    box = row.popover("Guarantee", icon=icon, key="guarantee", on_change="rerun")
+    box = row.popover("Guarantee", key="guarantee", on_change="rerun")
     if box.open:
         promise, finder, planner = box.tabs(["Promise", "Find α", "Plan a study"])
         with promise:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from uqcore.dashboard.plotly_figure import plotly_figure
-from uqcore.present.blocks import Answer, Block
+from uqcore.present.blocks import Answer, Block, Cell
 from uqcore.present.chart import Chart
 from uqcore.stats.arrays import DECIMALS
 from uqcore.study.spreadsheet import as_csv
@@ -31,6 +31,8 @@ def _plain(value: Any, decimals: int = _DRAWN_DECIMALS) -> Any:
         # p-values are compared with α, so they keep every digit.
         digits = DECIMALS if isinstance(value, Answer) else decimals
         own = {field.name: _plain(getattr(value, field.name), digits) for field in fields(value)}
+        if isinstance(value, Cell):  # There may be a thousand, mostly bare.
+            own = {name: each for name, each in own.items() if each or name == "text"}
         return {"kind": type(value).__name__, **own}
     if isinstance(value, dict):
         return {key: _plain(each, decimals) for key, each in value.items()}

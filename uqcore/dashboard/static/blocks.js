@@ -104,7 +104,7 @@ function drawCell(element, cell, panel) {
   panel.act(element, cell.action);
   const shade = (step) => element.style.setProperty("--shade", `${45 * (at(cell.shade, step) ?? 0)}%`);
   if (Array.isArray(cell.shade)) panel.follow(shade);
-  else shade();
+  else if (cell.shade) shade();
 }
 
 function drawSection(parent, { title, tip, blocks, folded }, panel) {
