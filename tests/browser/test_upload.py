@@ -88,7 +88,7 @@ def test_the_subgroup_is_asked_for_and_no_choice_embeds_again(page, tiles, monke
 
     def shown():
         assert not page.exception
-        return " ".join(each.proto.json for each in page.get("bidi_component"))
+        return " ".join(each.proto.bytes.decode() for each in page.get("bidi_component"))
 
     file = ("new.tif", another_file(tiles / "0000.png"), "image/tiff")
     page.run().file_uploader[0].set_value(file).run()

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import streamlit as st
 
@@ -36,10 +37,11 @@ def field_row(fields: Sequence[Field], key: str) -> dict[str, str]:
         {"name": own.name, "label": own.label, "options": own.options and [*own.options.items()]}
         for own in fields
     ]
+    callbacks: dict[str, Any] = {f"on_{own.name}_change": partial(changed, own) for own in fields}
     st.components.v2.component("field_row", js=script("dom", "fields"), isolate_styles=False)(
         data={"fields": offered, "values": list(values.values())},
         key=key,
-        **{f"on_{field.name}_change": partial(changed, field) for field in fields},
+        **callbacks,
     )
     return values
 

@@ -4,6 +4,7 @@ They are separate components, linked by a window event. A panel's data never dep
 slider stands, so Streamlit does not send it again when α changes.
 """
 
+import json
 from collections.abc import Callable, Sequence
 from functools import cache
 from importlib.util import find_spec
@@ -80,14 +81,12 @@ def panel(
         if on_click and (action := st.session_state[key]["clicked"]):
             on_click(str(action))
 
+    settings = {"alphas": ALPHA_GRID.tolist(), "plotly": _plotly_url(), "clickable": bool(on_click)}
+    content = blocks if isinstance(blocks, str) else payload(blocks)
     js = script(*_PANEL_SCRIPTS)
     st.components.v2.component("live_panel", js=js, isolate_styles=False)(
-        data={
-            "blocks": blocks if isinstance(blocks, str) else payload(blocks),
-            "alphas": ALPHA_GRID.tolist(),
-            "plotly": _plotly_url(),
-            "clickable": on_click is not None,
-        },
+        # Bytes, since Streamlit would encode this JSON a second time at every click.
+        data=f"[{json.dumps(settings)},{content}]".encode(errors="replace"),
         key=key,
         on_clicked_change=clicked,
     )

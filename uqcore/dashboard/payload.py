@@ -36,8 +36,10 @@ def _plain(value: Any, decimals: int = _DRAWN_DECIMALS) -> Any:
         return {"kind": type(value).__name__, **own}
     if isinstance(value, dict):
         return {key: _plain(each, decimals) for key, each in value.items()}
-    if isinstance(value, np.ndarray) and value.dtype.kind == "f":
-        return np.where(np.isfinite(value), value.astype(float).round(decimals), None).tolist()
+    if isinstance(value, np.ndarray) and value.ndim and value.dtype.kind == "f":
+        numbers = value.astype(float).round(decimals).astype(object)
+        numbers[~np.isfinite(value)] = None
+        return numbers.tolist()
     if isinstance(value, np.ndarray | np.generic):
         return _plain(value.tolist(), decimals)
     if isinstance(value, bytes):

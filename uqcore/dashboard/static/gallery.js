@@ -4,7 +4,7 @@ const MOST_CHIPS = { small: 3, medium: 4, large: Infinity };
 
 function drawGallery(parent, block, panel) {
   const gallery = add(parent, "div", `uq-gallery uq-${block.size}`);
-  for (const card of block.cards) drawCard(gallery, card, block, panel);
+  for (const card of block.cards) panel.whenSeen(() => drawCard(gallery, card, block, panel));
   return gallery;
 }
 
@@ -21,13 +21,16 @@ function drawCard(gallery, card, block, panel) {
     else line.append(truth);
   }
   for (const answer of card.answers) drawAnswer(element, answer, card.truth, block, panel);
+  return element;
 }
 
 function drawAnswer(card, answer, truth, block, panel) {
   const element = add(card, "div", "uq-answer");
+  element.classList.toggle("uq-of-model", !!answer.model);
   if (answer.model) swatch(add(element, "div", "uq-model"), answer.colour).append(answer.model);
   const verdict = add(element, "div", "uq-verdict");
   const chips = add(element, "div", "uq-chips");
+  const showChips = chipsOf(chips, truth, block);
   let drawn;
   panel.follow((step, alpha) => {
     const labels = answer.order.filter((label) => answer.p[label] > alpha);
@@ -41,25 +44,39 @@ function drawAnswer(card, answer, truth, block, panel) {
     element.classList.toggle("uq-missed", missed);
     setText(verdict, !truth?.length ? "" : missed ? "✕ Missed" : "✓ In the set");
     chips.title = names.join(", ");
-    chips.replaceChildren();
-    if (!labels.length) add(chips, "em", "", block.empty_set);
+    if (!labels.length) chips.replaceChildren(remark(block.empty_set));
     else if (answer.is_range && labels.length > 1) {
       const ends = [Math.min(...labels), Math.max(...labels)].map((label) => block.classes[label]);
+      chips.replaceChildren();
       add(chips, "span", "uq-range", ends.join(" to "));
       for (const label of unearned) add(chips, "em", "", `* ${block.classes[label]}`);
-    } else drawChips(chips, labels, unearned, truth, block);
+    } else showChips(labels, unearned);
   });
 }
 
-function drawChips(chips, labels, unearned, truth, block) {
+const remark = (text) => Object.assign(document.createElement("em"), { textContent: text });
+
+// Chips are made once and stay in place where they can: at a small α, every set changes in every frame.
+function chipsOf(box, truth, block) {
+  const made = {};
+  const more = remark("");
   const most = MOST_CHIPS[block.size];
-  const shown = labels.length > most ? labels.slice(0, most - 1) : labels;
-  for (const label of shown) {
-    const chip = add(chips, "span", truth?.includes(label) ? "uq-right" : "");
-    fitName(chip, (unearned.includes(label) ? "* " : "") + block.classes[label]);
-    if (!unearned.includes(label)) continue;
-    chip.classList.add("uq-unearned");
-    chip.title = "In the set only because too few calibration cases have this label";
-  }
-  if (shown.length < labels.length) add(chips, "em", "", `+${labels.length - shown.length} more`);
+  const chip = (label, unearned) =>
+    (made[[label, unearned]] ??= drawChip(box, block.classes[label], truth?.includes(label), unearned));
+  return (labels, unearned) => {
+    const shown = labels.length > most ? labels.slice(0, most - 1) : labels;
+    const wanted = shown.map((label) => chip(label, unearned.includes(label)));
+    if (shown.length < labels.length) wanted.push(more);
+    setText(more, `+${labels.length - shown.length} more`);
+    for (const child of [...box.children]) if (!wanted.includes(child)) child.remove();
+    wanted.forEach((child, place) => box.children[place] === child || box.insertBefore(child, box.children[place]));
+  };
+}
+
+function drawChip(box, name, right, unearned) {
+  const chip = fitName(add(box, "span", right ? "uq-right" : ""), unearned ? `* ${name}` : name);
+  if (!unearned) return chip;
+  chip.classList.add("uq-unearned");
+  chip.title = "In the set only because too few calibration cases have this label";
+  return chip;
 }

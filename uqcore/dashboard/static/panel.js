@@ -2,17 +2,18 @@
 export default function ({ parentElement, data, setTriggerValue }) {
   const root = parentElement.querySelector(".uq-panel") ?? add(parentElement, "div", "uq-panel uq-stack");
   root.report = setTriggerValue;
-  if (root.drawn !== data.blocks) build(root, data);
+  const content = new TextDecoder().decode(data);
+  if (root.drawn !== content) build(root, ...JSON.parse(content));
+  root.drawn = content;
   return () => root.dispose?.();
 }
 
-function build(root, data) {
+function build(root, { alphas, plotly, clickable }, blocks) {
   const open = [...root.querySelectorAll("details[open] > summary")].map((each) => each.textContent);
   root.dispose?.();
   root.replaceChildren();
-  root.drawn = data.blocks;
-  const followers = createFollowers(root, data.alphas);
-  const painter = createPainter(root, data.plotly);
+  const followers = createFollowers(root, alphas);
+  const painter = createPainter(root, plotly);
   const panel = {
     paint: painter.add,
     follow: followers.add,
@@ -28,14 +29,14 @@ function build(root, data) {
       details.addEventListener("toggle", opened, { once: true });
     },
     act(element, action) {
-      if (!action || !data.clickable) return;
+      if (!action || !clickable) return;
       element.classList.add("uq-action");
       element.tabIndex = 0;
       element.onclick = () => root.report("clicked", action);
       element.addEventListener("keydown", ({ key }) => key === "Enter" && element.click());
     },
   };
-  for (const block of JSON.parse(data.blocks)) drawBlock(root, block, panel);
+  for (const block of blocks) drawBlock(root, block, panel);
   followers.start();
   root.dispose = () => {
     followers.stop();
