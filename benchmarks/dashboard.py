@@ -113,6 +113,8 @@ def _timed_click(page: Page, target: Locator) -> float:
 def _reading_explore(browser: Browser, address: str) -> Page:
     page = browser.new_page(viewport=VIEWPORT)
     page.goto(address)
+    page.get_by_role("slider").wait_for()
+    page.wait_for_timeout(2000)  # A glance at the first page, which lets it finish loading.
     page.get_by_role("link", name="Explore").click()
     page.wait_for_selector(".main-svg")
     page.wait_for_timeout(1000 * _SECONDS_TO_READ_A_PAGE)
