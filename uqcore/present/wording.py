@@ -150,7 +150,10 @@ def aim(alpha: float) -> str:
 
 def span(found: Estimate, *place: int) -> str:
     low, high = found.low[place], found.high[place]
-    return NOTHING if math.isnan(low) else f"{100 * low:.0f} to {100 * high:.0f}%"
+    if math.isnan(low):
+        return NOTHING
+    places = int(f"{low:.0%}" == f"{high:.0%}")  # "0 to 0%" would read as a certainty.
+    return f"{100 * low:.{places}f} to {100 * high:.{places}f}%"
 
 
 def with_span(found: Estimate, *place: int) -> str:
