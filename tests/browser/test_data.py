@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import pandas as pd
 import psutil
@@ -101,3 +102,11 @@ def test_a_read_only_page_shows_the_counts_and_no_controls(new_tab, served_cache
         assert [row[0] for row in rows(tab, "studies")] == ["grey", "pixel-baseline"]
         expect(tab.page.get_by_text("This dashboard is read-only")).to_be_visible()
         assert button(tab, "Remove…").count() == tab.page.locator("input[type=file]").count() == 0
+
+
+def test_only_a_study_that_was_fitted_here_takes_another_backbone(new_tab, server, cache, shown):
+    for name, change in {"own": {}, "imported": {"model": {}}}.items():
+        cache.save(replace(shown.stored, about=replace(shown.about, dataset=name, **change)))
+    tab = new_tab(server).open("/data")
+    expect(button(tab, "Remove…")).to_have_count(2)
+    expect(button(tab, "Add a backbone")).to_have_count(1)

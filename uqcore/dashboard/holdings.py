@@ -48,7 +48,9 @@ def show_holdings(cache: Cache, may_change: bool) -> None:
                 notice("A run is in progress. Follow it at the top of the page.", "note")
             elif may_change:
                 row = st.container(horizontal=True)
-                if files and row.button("Add a backbone", key=f"extend-{key}"):
+                # An import or a validation has no run to repeat.
+                fitted = any(own.about.model and "kind" not in own.about.origin for own in files)
+                if fitted and row.button("Add a backbone", key=f"extend-{key}"):
                     _extend(cache, files)
                 if row.button("Remove…", key=f"remove-{key}"):
                     _remove(cache, name)
