@@ -104,3 +104,15 @@ def test_the_controls_show_the_choice_on_every_page(tab):
     page.get_by_role("link", name="Overview").click()
     page.get_by_role("button", name="Browse cases").click()  # This picks the recommended model.
     expect(page.get_by_role("combobox", name="Backbone")).to_have_value("pixel-baseline ★")
+
+
+def test_the_keyboard_pages_through_the_cases(tab, shown):
+    names, page = sorted(shown.pool.cases["image"]), tab.open("/cases?order=name").page
+    expect(page.get_by_role("button", name="Previous")).to_be_disabled()
+    page.get_by_role("button", name="Next").focus()
+    for number in (2, 3):
+        page.keyboard.press("Enter")
+        expect(page.get_by_text(f"Page {number} of")).to_be_visible()
+        assert list(tab.sets()) == names[24 * (number - 1) : 24 * number]
+    page.get_by_role("button", name="Previous").click()
+    page.wait_for_url("**page=2**")

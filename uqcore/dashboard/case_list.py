@@ -1,15 +1,18 @@
 """The filters and paging of the Cases page."""
 
+from functools import partial
+
 import streamlit as st
 
 from uqcore.dashboard import memory
 from uqcore.dashboard.fields import Field, field_row
-from uqcore.dashboard.notices import notice
+from uqcore.dashboard.library import drawn
+from uqcore.dashboard.live import panel
+from uqcore.dashboard.payload import joined, payload
 from uqcore.dashboard.selection import CASE_FILTERS, page_file
 from uqcore.present import cases as words
 from uqcore.present import wording as say
 from uqcore.present.view import View
-from uqcore.present.wording import counted
 from uqcore.stats.arrays import Ints
 from uqcore.study.cases import Cases, Filter
 from uqcore.study.spreadsheet import as_csv
@@ -48,13 +51,14 @@ def opened_case(view: View) -> int | None:
 
 
 def follow_click(view: View, action: str) -> None:
-    kind, first, *rest = action.split(":")
-    if kind == "case":
-        memory.remember("case", first)
-    else:
-        memory.forget(*CASE_FILTERS)
-        memory.remember("truth", view.about.classes[int(first)])
-        memory.remember("set", rest[0])
+    kind, *parts = action.split(":")
+    if kind in _POSITION:
+        memory.remember(kind, parts[0])
+        return
+    memory.forget(*CASE_FILTERS)
+    if kind == "cell":
+        memory.remember("truth", view.about.classes[int(parts[0])])
+        memory.remember("set", parts[1])
 
 
 def open_in_cases(action: str) -> None:
@@ -73,33 +77,24 @@ def _step_button(label: str, name: str, to: int | None) -> None:
     st.button(label, disabled=to is None, on_click=memory.remember, args=(name, str(to)))
 
 
-def page_of(view: View, alpha: float, rows: Ints, wanted: Filter) -> list[int]:
-    """Draws the count, the pager and the download."""
+def list_cases(view: View, alpha: float, rows: Ints, wanted: Filter) -> None:
+    """The table of classes against sets, one page of the cases, and their download."""
     pages = max(1, -(-len(rows) // PAGE_SIZE))
     page = _number("page", pages + 1) or 1
     memory.show("page", str(page) * (page > 1))
-    total = counted(int(view.study.measured.sum()), "held-out image")
-    with_set = f", with the set: {words.set_name(wanted.exactly, view.about.classes)}"
-    with st.container(horizontal=True, vertical_alignment="center", key="pager"):
-        notice(
-            f"{len(rows):,} of {total}{with_set * bool(wanted.exactly)}. Page {page:,} of "
-            f"{pages:,}. Click one to open it."
-        )
-        if wanted != Filter(order=wanted.order):
-            st.button("Clear filters", on_click=memory.forget, args=CASE_FILTERS)
-        _step_button("Previous", "page", page - 1 if page > 1 else None)
-        _step_button("Next", "page", page + 1 if page < pages else None)
-        st.download_button(
-            "Download CSV",
-            lambda: as_csv(Cases(view.sets, alpha).table(rows)).encode("utf-8-sig"),
-            "cases.csv",
-            "text/csv",
-            on_click="ignore",
-        )
-    if not len(rows):
-        notice("No case fits these filters at this α.", "remark")
-    shown: list[int] = rows[(page - 1) * PAGE_SIZE :][:PAGE_SIZE].tolist()
-    return shown
+    blocks = joined(
+        drawn(words.crosstab, view, alpha),
+        payload(words.pager(view, wanted, len(rows), page, pages)),
+        drawn(words.gallery, view, rows[(page - 1) * PAGE_SIZE :][:PAGE_SIZE].tolist()),
+    )
+    panel(blocks, "cases", partial(follow_click, view))
+    st.download_button(
+        "Download CSV",
+        lambda: as_csv(Cases(view.sets, alpha).table(rows)).encode("utf-8-sig"),
+        "cases.csv",
+        "text/csv",
+        on_click="ignore",
+    )
 
 
 def case_buttons(rows: Ints, row: int) -> None:

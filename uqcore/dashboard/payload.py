@@ -22,6 +22,10 @@ def payload(blocks: Sequence[Block]) -> str:
     return json.dumps(_plain(blocks), ensure_ascii=False, separators=(",", ":"), allow_nan=False)
 
 
+def joined(*payloads: str) -> str:
+    return f"[{','.join(own[1:-1] for own in payloads if own != '[]')}]"
+
+
 def _plain(value: Any, decimals: int = _DRAWN_DECIMALS) -> Any:
     if isinstance(value, str) or value is None:
         return value

@@ -142,4 +142,13 @@ class Row:
     name: str = ""
 
 
-Block = Text | Tiles | Chart | Bars | Shares | Gallery | Table | Section | Row
+@dataclass(frozen=True)
+class Toolbar:
+    """For pages only: a report has nothing to click."""
+
+    text: str
+    buttons: Sequence[tuple[str, str]]
+    """Each label with its action. One without an action is disabled."""
+
+
+Block = Text | Tiles | Chart | Bars | Shares | Gallery | Table | Section | Row | Toolbar

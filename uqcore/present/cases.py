@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from uqcore.present import wording as say
-from uqcore.present.blocks import Block, Cell, Live, Row, Section, Table, Text
+from uqcore.present.blocks import Block, Cell, Live, Row, Section, Table, Text, Toolbar
 from uqcore.present.cards import case_gallery
 from uqcore.present.case import label_table, similar_section
 from uqcore.present.per_finding import flag_counts
 from uqcore.present.promises import lack_of_evidence
 from uqcore.present.view import View
 from uqcore.store.records import About
-from uqcore.study.cases import OTHER_SETS, Cases, labels_of
+from uqcore.study.cases import OTHER_SETS, Cases, Filter, labels_of
 from uqcore.study.cases import SIZES as SIZE_KEYS
 
 ORDERS = {
@@ -54,6 +54,21 @@ def crosstab(view: View, alpha: float) -> list[Block]:
     table = Table(["True class", *(set_name(key, classes) for key in found.keys)], rows, "crosstab")
     key_line = f"Images at α = {alpha:g}. Click a number to see them. ✕ marks a miss."
     return [Section("True class against set", [table, Text(key_line, "note")], folded=True)]
+
+
+def pager(view: View, wanted: Filter, found: int, page: int, pages: int) -> list[Block]:
+    """A click sends `page:<number>` or `clear`."""
+    total = say.counted(int(view.study.measured.sum()), "held-out image")
+    with_set = f", with the set: {set_name(wanted.exactly, view.about.classes)}"
+    count = f"{found:,} of {total}{with_set * bool(wanted.exactly)}."
+    buttons = [
+        *[("Clear filters", "clear")] * (wanted != Filter(order=wanted.order)),
+        ("Previous", f"page:{page - 1}" * (page > 1)),
+        ("Next", f"page:{page + 1}" * (page < pages)),
+    ]
+    if not found:
+        return [Toolbar(count, buttons), Text("No case fits these filters at this α.", "remark")]
+    return [Toolbar(f"{count} Page {page:,} of {pages:,}. Click one to open it.", buttons)]
 
 
 def gallery(view: View, rows: Sequence[int]) -> list[Block]:

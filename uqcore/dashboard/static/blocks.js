@@ -123,6 +123,15 @@ function drawRow(parent, { blocks }, panel) {
   return row;
 }
 
+function drawToolbar(parent, { text, buttons }, panel) {
+  const bar = add(parent, "div", "uq-toolbar");
+  add(bar, "p", "uq-text", text);
+  for (const [label, action] of buttons) {
+    panel.act(Object.assign(add(bar, "button", "", label), { disabled: !action }), action);
+  }
+  return bar;
+}
+
 const DRAW = {
   Text: drawText,
   Tiles: drawTiles,
@@ -133,4 +142,5 @@ const DRAW = {
   Table: drawTable,
   Section: drawSection,
   Row: drawRow,
+  Toolbar: drawToolbar,
 };

@@ -10,6 +10,7 @@ export default function ({ parentElement, data, setTriggerValue }) {
 
 function build(root, { alphas, plotly, clickable }, blocks) {
   const open = [...root.querySelectorAll("details[open] > summary")].map((each) => each.textContent);
+  const pressed = root.querySelector("button:focus")?.textContent;
   root.dispose?.();
   root.replaceChildren();
   const followers = createFollowers(root, alphas);
@@ -33,11 +34,13 @@ function build(root, { alphas, plotly, clickable }, blocks) {
       element.classList.add("uq-action");
       element.tabIndex = 0;
       element.onclick = () => root.report("clicked", action);
+      if (element.tagName === "BUTTON") return;
       element.addEventListener("keydown", ({ key }) => key === "Enter" && element.click());
     },
   };
   for (const block of blocks) drawBlock(root, block, panel);
   followers.start();
+  [...root.querySelectorAll("button")].find((each) => each.textContent === pressed)?.focus({ preventScroll: true });
   root.dispose = () => {
     followers.stop();
     painter.stop();
