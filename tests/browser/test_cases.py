@@ -1,4 +1,5 @@
 import re
+from urllib.parse import parse_qs, urlsplit
 
 import pandas as pd
 from playwright.sync_api import expect
@@ -116,3 +117,32 @@ def test_the_keyboard_pages_through_the_cases(tab, shown):
         assert list(tab.sets()) == names[24 * (number - 1) : 24 * number]
     page.get_by_role("button", name="Previous").click()
     page.wait_for_url("**page=2**")
+
+
+def test_back_undoes_one_step_at_a_time_and_forward_redoes_it(tab):
+    page = tab.open("/explore").page
+    page.get_by_role("link", name="Cases").click()
+    tab.settle().choose("Right answer", "Missed").page.wait_for_url("**outcome=missed**")
+    tab.settle().named("gallery").locator(".uq-card").first.click()
+    page.wait_for_url("**case=**")
+    tab.settle().page.go_back()
+    expect(page.get_by_label("Right answer")).to_have_value("missed")
+    tab.settle().page.go_back()
+    expect(page.get_by_label("Right answer")).to_have_value("")
+    tab.settle().page.go_forward()
+    expect(page.get_by_label("Right answer")).to_have_value("missed")
+    for _ in range(3):
+        tab.settle().page.go_back()
+    expect(tab.named("headline")).to_be_visible()
+
+
+def test_the_answer_to_one_change_does_not_undo_the_next(tab):
+    page = tab.open("/cases").page
+    page.get_by_label("File name").press_sequentially("0\n1234567", delay=90)
+    expect(tab.settle().page.get_by_label("File name")).to_have_value("01234567", timeout=1)
+    menu = page.get_by_label("True class", exact=True)
+    for _ in CLASSES:
+        menu.press("ArrowDown", delay=60)
+    last = menu.locator("option").last.get_attribute("value")
+    page.wait_for_url(lambda url: parse_qs(urlsplit(url).query).get("truth") == [last])
+    expect(menu).to_have_value(last)

@@ -5,7 +5,7 @@ from functools import partial
 import streamlit as st
 
 from uqcore.dashboard import memory
-from uqcore.dashboard.fields import Field, field_row
+from uqcore.dashboard.fields import Field, field_row, field_values
 from uqcore.dashboard.library import drawn
 from uqcore.dashboard.live import panel
 from uqcore.dashboard.payload import joined, payload
@@ -34,9 +34,10 @@ def choose_filter(view: View) -> Filter:
         Field("file", "File name", resets=_POSITION),
         Field("order", "Order", words.ORDERS, _POSITION),
     ]
-    chosen = field_row(fields, "filters")
+    if opened_case(view) is None:  # On a phone they would push an open case off the screen.
+        field_row(fields, "filters")
     memory.show("set", memory.recall("set"))
-    return Filter(**chosen, exactly=memory.recall("set"))
+    return Filter(**field_values(fields), exactly=memory.recall("set"))
 
 
 def _number(name: str, limit: int) -> int | None:

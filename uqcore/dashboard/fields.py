@@ -21,17 +21,22 @@ class Field:
     """The choices that lose their meaning when this one changes."""
 
 
-def field_row(fields: Sequence[Field], key: str) -> dict[str, str]:
-    """Each field's value, by name."""
+def field_values(fields: Sequence[Field]) -> dict[str, str]:
+    """By name. They stay in the URL whether or not the row is drawn."""
+    values = {field.name: _value(field) for field in fields}
+    for name, value in values.items():
+        memory.show(name, value)
+    return values
 
+
+def field_row(fields: Sequence[Field], key: str) -> None:
     def changed(field: Field) -> None:
         if sent := st.session_state[key][field.name]:
             memory.remember(field.name, str(sent["value"]))
             memory.forget(*field.resets)
 
-    values = {field.name: _value(field) for field in fields}
-    for name, value in values.items():
-        memory.show(name, value)
+    last = st.session_state.get(key) or {}
+    handled = [(last.get(own.name) or {}).get("time", 0) for own in fields]
     # Pairs, since JavaScript would reorder an object's keys if they look like numbers.
     offered = [
         {"name": own.name, "label": own.label, "options": own.options and [*own.options.items()]}
@@ -39,11 +44,10 @@ def field_row(fields: Sequence[Field], key: str) -> dict[str, str]:
     ]
     callbacks: dict[str, Any] = {f"on_{own.name}_change": partial(changed, own) for own in fields}
     st.components.v2.component("field_row", js=script("dom", "fields"), isolate_styles=False)(
-        data={"fields": offered, "values": list(values.values())},
+        data={"fields": offered, "values": list(map(_value, fields)), "handled": handled},
         key=key,
         **callbacks,
     )
-    return values
 
 
 def _value(field: Field) -> str:

@@ -98,7 +98,7 @@ def _choose_levels(view: View) -> None:
     tip = "These get a stricter level of their own. The rest follow α."
     st.multiselect("Must not miss", classes, key="must-not-miss", help=tip, on_change=changed)
     for name, level in levels.items():
-        state[key := f"level-{classes.index(name)}"] = 100 * level
+        state[key := f"level-{classes.index(name)}"] = round(100 * level, 4)
         with st.container(horizontal=True, vertical_alignment="center"):
             notice(f"{name}: miss at most this many of 100")
             st.number_input(

@@ -10,17 +10,27 @@ def _choices() -> dict[str, str]:
     return choices
 
 
-def read_url() -> None:
+def read_url(page: str = "") -> None:
     """What differs from the URL that we last wrote came from a link, or the back button."""
-    written = st.session_state.get("written", {})
-    _choices().update({k: v for k, v in st.query_params.items() if written.get(k) != v})
-    st.session_state["shown"] = {}
+    state, url = st.session_state, st.query_params.to_dict()
+    written, same_page = state.get("written", {}), state.get("written_on") == page
+    # A click that follows another closely still carries the URL of before, and is no way back.
+    went_back = same_page and url != written and not state.get("chose")
+    if not same_page:
+        _choices().update({name: own for name, own in url.items() if written.get(name) != own})
+    elif went_back and url:
+        forget(*written)
+        _choices().update(url)
+    # A page starts with a bare URL. To fill that in again would bar the way further back.
+    state["keep_bare"] = went_back and not url
+    state["page"], state["shown"] = page, {}
 
 
 def write_url() -> None:
-    st.session_state["written"] = shown = st.session_state["shown"]
-    if st.query_params.to_dict() != shown:
-        st.query_params.from_dict(shown)
+    state = st.session_state
+    state["written"], state["written_on"], state["chose"] = state["shown"], state["page"], False
+    if st.query_params.to_dict() != state["shown"] and not state["keep_bare"]:
+        st.query_params.from_dict(state["shown"])
 
 
 def recall(name: str) -> str:
@@ -28,10 +38,11 @@ def recall(name: str) -> str:
 
 
 def remember(name: str, value: str) -> None:
-    _choices()[name] = value
+    _choices()[name], st.session_state["chose"] = value, True
 
 
 def forget(*names: str) -> None:
+    st.session_state["chose"] = True
     for name in names:
         _choices().pop(name, None)
 

@@ -25,7 +25,7 @@ def run_page(pages: list[StreamlitPage]) -> None:
     if verdict != "allowed":
         visitors.turn_away(verdict)
         return
-    memory.read_url()
+    memory.read_url(page.url_path)
     with st.container(key="masthead", gap=None):
         notice(RESEARCH_ONLY, "note")
         visitors.offer_sign_out()

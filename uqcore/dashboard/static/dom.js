@@ -20,7 +20,10 @@ const NAME_END = 8;
 // Long names often differ only in their ends, so a narrow box drops the middle.
 function fitName(element, name) {
   const letters = [...name];
-  if (letters.length <= WHOLE_NAME) return Object.assign(element, { textContent: name });
+  if (letters.length <= WHOLE_NAME) {
+    element.append(name);
+    return element;
+  }
   const space = letters.lastIndexOf(" ", -NAME_END / 2);
   const cut = space >= letters.length - 1.5 * NAME_END ? space : letters.length - NAME_END;
   element.classList.add("uq-named");

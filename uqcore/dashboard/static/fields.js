@@ -10,6 +10,7 @@ export default function ({ parentElement, data, setStateValue }) {
   }
   root.controls.forEach((control, place) => {
     const value = data.values[place];
+    if (control.changed > data.handled[place]) return; // This answers an earlier change.
     const beingEdited = control === document.activeElement && control.given === value;
     if (!beingEdited) control.value = control.given = value;
   });
@@ -20,9 +21,12 @@ function drawField(root, { name, label, options }) {
   const caption = add(box, "label", "", label);
   const control = add(box, options ? "select" : "input");
   caption.htmlFor = control.id = `uq-field-${name}`;
-  control.autocomplete = "off";
+  if (!options) Object.assign(control, { autocomplete: "off", placeholder: "Type, then Enter" });
   for (const [value, text] of options ?? []) control.add(new Option(text, value));
   // The time makes each change news, even one back to a value that the server has since cleared.
-  control.onchange = () => root.report(name, { value: control.value, time: Date.now() });
+  control.onchange = () => {
+    Object.assign(control, { given: options ? control.value : control.value.trim(), changed: Date.now() });
+    root.report(name, { value: control.value, time: control.changed });
+  };
   return control;
 }

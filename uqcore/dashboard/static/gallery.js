@@ -27,7 +27,7 @@ function drawCard(gallery, card, block, panel) {
 function drawAnswer(card, answer, truth, block, panel) {
   const element = add(card, "div", "uq-answer");
   element.classList.toggle("uq-of-model", !!answer.model);
-  if (answer.model) swatch(add(element, "div", "uq-model"), answer.colour).append(answer.model);
+  if (answer.model) fitName(swatch(add(element, "div", "uq-model"), answer.colour), answer.model);
   const verdict = add(element, "div", "uq-verdict");
   const chips = add(element, "div", "uq-chips");
   const showChips = chipsOf(chips, truth, block);
@@ -64,10 +64,14 @@ function chipsOf(box, truth, block) {
   const chip = (label, unearned) =>
     (made[[label, unearned]] ??= drawChip(box, block.classes[label], truth?.includes(label), unearned));
   return (labels, unearned) => {
-    const shown = labels.length > most ? labels.slice(0, most - 1) : labels;
+    const isTrue = (label) => +!!truth?.includes(label);
+    const room = labels.length > most ? most - 1 : most;
+    const kept = [...labels].sort((one, other) => isTrue(other) - isTrue(one)).slice(0, room);
+    const shown = labels.filter((label) => kept.includes(label));
+    const star = unearned.some((label) => !shown.includes(label)) ? " *" : "";
     const wanted = shown.map((label) => chip(label, unearned.includes(label)));
     if (shown.length < labels.length) wanted.push(more);
-    setText(more, `+${labels.length - shown.length} more`);
+    setText(more, `+${labels.length - shown.length} more${star}`);
     for (const child of [...box.children]) if (!wanted.includes(child)) child.remove();
     wanted.forEach((child, place) => box.children[place] === child || box.insertBefore(child, box.children[place]));
   };
