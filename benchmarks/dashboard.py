@@ -13,7 +13,13 @@ from typing import Any
 
 from playwright.sync_api import Browser, Locator, Page, sync_playwright
 
-from benchmarks.generated import add_thumbnails, generated_features, generated_source, stored
+from benchmarks.generated import (
+    add_thumbnails,
+    generated_features,
+    generated_source,
+    store_as_validation,
+    stored,
+)
 from tests.browser.driving import VIEWPORT, Tab, free_port, launch, serving
 from tests.cli.test_serving import wait_until_healthy
 from uqcore.dashboard.payload import payload
@@ -27,7 +33,16 @@ from uqcore.study import open_study
 
 SIGNALS = {"strong": 3.5, "weak": 3.0}
 PAGES = ("Explore", "Cases", "Compare")
-LIVE_PATHS = ("/", "/explore", "/cases", "/cases?case=7", "/compare", "/upload", "/benchmark")
+LIVE_PATHS = (
+    "/",
+    "/explore",
+    "/cases",
+    "/cases?case=7",
+    "/compare",
+    "/upload",
+    "/hospital",
+    "/benchmark",
+)
 ROUNDS = 8
 _SECONDS_TO_READ_A_PAGE = 6
 _SCROLL_STEP = 600
@@ -70,6 +85,7 @@ def build(cache: Path) -> None:
         add_thumbnails(source, settings)
         for name, signal in SIGNALS.items():
             stored(source, generated_features(source, name, 32, signal, settings), settings)
+        store_as_validation(settings.cache.files()[0], settings)
 
 
 def _found(value: Any, key: str) -> list[Any]:

@@ -14,6 +14,8 @@ from uqcore.pipeline.fit import fit_study
 from uqcore.pipeline.settings import Settings
 from uqcore.store.cache import StudyFile
 from uqcore.store.shards import ROWS_PER_SHARD
+from uqcore.store.study_file import read_study
+from uqcore.study.shift import VALIDATION
 
 IMAGES_PER_PATIENT = 20
 
@@ -65,3 +67,17 @@ def generated_features(
 
 def stored(source: Source, features: Features, settings: Settings) -> StudyFile:
     return settings.cache.save(fit_study(source, features, settings))
+
+
+def store_as_validation(file: StudyFile, settings: Settings) -> None:
+    """Its test half stands in for another site, so that New hospital has something to draw."""
+    study, home = read_study(file.path), file.about
+    origin = {
+        "kind": VALIDATION,
+        "study": home.dataset,
+        "created": home.created,
+        "site": "elsewhere",
+        "local": 100,
+    }
+    about = replace(home, dataset=f"{home.dataset} at elsewhere", origin=origin)
+    settings.cache.save(replace(study, about=about))

@@ -106,6 +106,8 @@ class Tab:
         if menu.evaluate("menu => menu.tagName") == "SELECT":
             menu.select_option(label=option)
         else:
+            menu.evaluate("menu => menu.scrollIntoView({block: 'center'})")
+            self.page.wait_for_timeout(100)  # A late scroll event would close the list again.
             menu.click()
             self.page.get_by_role("option", name=option).first.click()
         return self.settle()

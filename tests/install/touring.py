@@ -19,7 +19,6 @@ def tour(tab):
     assert len(tab.sent) == sent
     tab.release()
 
-    page.get_by_test_id("stPopoverButton").filter(has_text="Report").click()
     with page.expect_download() as download:
         page.get_by_role("button", name="Download the report").click()
     assert "<svg" in download.value.path().read_text()

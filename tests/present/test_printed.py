@@ -54,6 +54,7 @@ def test_every_kind_of_block_is_drawn_and_its_text_stays_text():
         b.Table([HOSTILE], [[b.Cell([HOSTILE], ONE, colour=BLUE, tip=HOSTILE)]]),
         b.Section(HOSTILE, [text], HOSTILE, folded=True),
         b.Row([text]),
+        b.Toolbar(HOSTILE, [("Next", "page:2")]),
     ]
     assert {type(block) for block in every} == set(get_args(b.Block))
     page = Page(as_html(HOSTILE, every, 0.1))

@@ -144,7 +144,7 @@ class Row:
 
 @dataclass(frozen=True)
 class Toolbar:
-    """For pages only: a report has nothing to click."""
+    """A report prints the text alone."""
 
     text: str
     buttons: Sequence[tuple[str, str]]

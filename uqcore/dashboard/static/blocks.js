@@ -90,11 +90,13 @@ function drawTable(parent, { headings, rows }, panel) {
   const head = add(add(table, "thead"), "tr");
   for (const heading of headings) drawCell(add(head, "th"), heading, panel);
   const body = add(table, "tbody");
-  for (const cells of rows) {
-    const row = add(body, "tr");
-    cells.forEach((cell, column) => drawCell(add(row, column ? "td" : "th"), cell, panel));
-  }
+  for (const cells of rows) panel.whenSeen(() => drawCells(add(body, "tr"), cells, panel));
   return box;
+}
+
+function drawCells(row, cells, panel) {
+  cells.forEach((cell, column) => drawCell(add(row, column ? "td" : "th"), cell, panel));
+  return row;
 }
 
 function drawCell(element, cell, panel) {
