@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-from urllib.request import urlopen
 
 import pytest
 from streamlit.testing.v1 import AppTest
@@ -53,8 +52,7 @@ def test_streamlit_run_is_private_whatever_else_is_set(tmp_path, in_repository):
             with pytest.raises(InvalidStatus):
                 visit(HERE, port, **stranger)
         assert ask(HERE, port, "/media/any", Host=ELSEWHERE).status == 403
-        with urlopen(f"http://{HERE}:{port}/_stcore/host-config") as answer:
-            assert json.load(answer)["allowedOrigins"] == []
+        assert json.load(ask(HERE, port, "/_stcore/host-config"))["allowedOrigins"] == []
 
 
 def test_the_banner_for_every_address_looks_nothing_up(tmp_path):

@@ -125,7 +125,7 @@ def test_working_ahead_loads_only_what_fits(study, monkeypatch, room, rivals):
     monkeypatch.setattr(ahead, "_FEWEST_SCORES", 0)
     monkeypatch.setattr(ahead, "_last", None)
     monkeypatch.setattr(ahead, "stored_files", lambda: others)
-    monkeypatch.setattr(ahead, "alpha_step", lambda: 0)
+    monkeypatch.setattr(ahead, "released_alpha", lambda: 0.1)
     monkeypatch.setattr(ahead, "_worker", SimpleNamespace(submit=lambda *a: asked.extend(a[2])))
     monkeypatch.setattr(ahead.st, "session_state", {})
     ahead.prepare_next(view)

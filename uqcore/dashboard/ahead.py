@@ -5,16 +5,15 @@ from contextlib import suppress
 
 import streamlit as st
 
-from uqcore.dashboard.case_list import PAGE_SIZE
+from uqcore.dashboard.case_list import page_of_cases
 from uqcore.dashboard.library import drawn, found_cases, room_beside, study_of
-from uqcore.dashboard.live import alpha_step
+from uqcore.dashboard.live import released_alpha
 from uqcore.dashboard.selection import comparable, stored_files
 from uqcore.errors import UserError
-from uqcore.present.cases import crosstab, gallery
+from uqcore.present.cases import crosstab
 from uqcore.present.compare import comparison, disagreement
 from uqcore.present.explore import explore
 from uqcore.present.view import View
-from uqcore.stats.curves import ALPHA_GRID
 from uqcore.store.cache import StudyFile
 from uqcore.study.cases import Filter
 
@@ -29,7 +28,7 @@ def prepare_next(view: View) -> None:
     global _last
     if view.sets.scored.scores.size < _FEWEST_SCORES or (_last and not _last.done()):
         return
-    alpha = float(ALPHA_GRID[alpha_step()])
+    alpha = released_alpha()
     wanted = view.study.file.path, view.calibration, view.rule, view.by, alpha
     if st.session_state.get("prepared") == wanted:
         return  # Even finding it all done would take time from the page that is being drawn.
@@ -47,9 +46,9 @@ def _prepare(view: View, others: list[StudyFile], alpha: float) -> None:
         ]
         for own in (view, *rivals):
             drawn(explore, own)
-            drawn(gallery, own, found_cases(own, alpha, Filter())[:PAGE_SIZE].tolist())
+            page_of_cases(own, found_cases(own, alpha, Filter()), 1)
             drawn(crosstab, own, alpha)
-        for rival in rivals[:1]:
-            for pair in ([view, rival], [rival, view]):
+        if rivals:
+            for pair in ([view, rivals[0]], [rivals[0], view]):
                 drawn(comparison, pair)
                 drawn(disagreement, pair, alpha)

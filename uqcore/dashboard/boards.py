@@ -24,21 +24,17 @@ def _scope(file: StudyFile) -> str:
 def choose_board() -> tuple[Board, str]:
     """The board, and the figure to rank by."""
     stored = current(stored_files())
-    fitted = [file for file in stored if "kind" not in file.about.origin] or stored
+    fitted = [file for file in stored if not file.about.borrows_heads] or stored
     scopes = sorted(
         {_scope(file) for file in fitted}, key=lambda s: (s == _SYNTHETIC, s == _OWN, s)
     )
-    row = control_row()
-    with row:
+    with control_row():
         scope = memory.choose("Studies", "scope", scopes)
-    files = tuple(file for file in fitted if _scope(file) == scope)
-    with row:
+        files = tuple(file for file in fitted if _scope(file) == scope)
         figures = [*METRICS, *SET_FIGURES]
         figure = memory.choose("Rank by", "figure", figures, "auroc", lambda f: FIGURES[f][0])
-    with row:
         heads = list(dict.fromkeys(head for file in files for head in file.about.tune_nll))
         head = memory.choose("Calibration", "calibration", heads, describe=say.calibration_name)
-    with row:
         method = memory.choose(
             "Method", "method", ["lac", "raps", "aps"], None, say.METHODS.__getitem__
         )

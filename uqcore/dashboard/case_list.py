@@ -78,6 +78,10 @@ def _step_button(label: str, name: str, to: int | None) -> None:
     st.button(label, disabled=to is None, on_click=memory.remember, args=(name, str(to)))
 
 
+def page_of_cases(view: View, rows: Ints, page: int) -> str:
+    return drawn(words.gallery, view, rows[(page - 1) * PAGE_SIZE :][:PAGE_SIZE].tolist())
+
+
 def list_cases(view: View, alpha: float, rows: Ints, wanted: Filter) -> None:
     """The table of classes against sets, one page of the cases, and their download."""
     pages = max(1, -(-len(rows) // PAGE_SIZE))
@@ -86,7 +90,7 @@ def list_cases(view: View, alpha: float, rows: Ints, wanted: Filter) -> None:
     blocks = joined(
         drawn(words.crosstab, view, alpha),
         payload(words.pager(view, wanted, len(rows), page, pages)),
-        drawn(words.gallery, view, rows[(page - 1) * PAGE_SIZE :][:PAGE_SIZE].tolist()),
+        page_of_cases(view, rows, page),
     )
     panel(blocks, "cases", partial(follow_click, view))
     st.download_button(

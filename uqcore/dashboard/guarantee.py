@@ -8,12 +8,11 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from uqcore.dashboard import memory
-from uqcore.dashboard.live import alpha_step
+from uqcore.dashboard.live import released_alpha
 from uqcore.dashboard.notices import notice
 from uqcore.errors import UserError
 from uqcore.present import wording as say
 from uqcore.present.view import View
-from uqcore.stats.curves import ALPHA_GRID
 from uqcore.stats.planning import plan
 from uqcore.study import Rule
 from uqcore.study.triage import alpha_for_review
@@ -140,7 +139,7 @@ def _find_alpha(view: View) -> None:
 
 
 def _plan(view: View) -> None:
-    alpha, unit = float(ALPHA_GRID[alpha_step()]), view.about.unit
+    alpha, unit = released_alpha(), view.about.unit
     label = "Wanted precision, in points of coverage"
     points = st.number_input(label, 1.0, 20.0, 3.0, 0.5, "%g", "precision", persist_state="session")
     needed, here = (

@@ -49,7 +49,7 @@ def show_holdings(cache: Cache, may_change: bool) -> None:
             elif may_change:
                 row = st.container(horizontal=True)
                 # An import or a validation has no run to repeat.
-                fitted = any(own.about.model and "kind" not in own.about.origin for own in files)
+                fitted = any(own.about.model and not own.about.borrows_heads for own in files)
                 if fitted and row.button("Add a backbone", key=f"extend-{key}"):
                     _extend(cache, files)
                 if row.button("Remove…", key=f"remove-{key}"):

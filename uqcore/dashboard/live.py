@@ -45,6 +45,10 @@ def alpha_step() -> int:
     return int(abs(ALPHA_GRID - (alpha if 0 <= alpha <= 1 else DEFAULT_ALPHA)).argmin())
 
 
+def released_alpha() -> float:
+    return float(ALPHA_GRID[alpha_step()])
+
+
 def alpha_slider(unit: str) -> float:
     """Returns α as it stood at the last release."""
     state = st.session_state

@@ -6,15 +6,14 @@ from dataclasses import replace
 
 import streamlit as st
 
-from uqcore.dashboard.live import alpha_step
+from uqcore.dashboard.live import released_alpha
 from uqcore.dashboard.notices import notice
 from uqcore.present.view import View
-from uqcore.stats.curves import ALPHA_GRID
 
 
 def report_button(views: Sequence[View]) -> None:
     """The file is made on a click, at the α where the slider was last released."""
-    alpha = float(ALPHA_GRID[alpha_step()])
+    alpha = released_alpha()
     dataset = re.sub(r"[^\w.-]+", "-", views[0].about.dataset)
     with st.container(horizontal=True, vertical_alignment="center"):
         notice(f"The report is one file that opens offline and prints, at α = {alpha:g}.", "note")

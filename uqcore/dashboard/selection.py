@@ -63,7 +63,6 @@ def choose_dataset(row: DeltaGenerator, files: Sequence[StudyFile]) -> list[Stud
             say.modality_name,
             resets=("dataset", *OF_ONE_DATASET),
         )
-    with row:
         names = [name for name, own in modalities.items() if own == modality]
         dataset = memory.choose("Data set", "dataset", names, first.dataset, resets=OF_ONE_DATASET)
     return [file for file in files if file.dataset == dataset]
@@ -84,8 +83,7 @@ def choose_model(row: DeltaGenerator, files: Sequence[StudyFile]) -> tuple[Study
             lambda name: starred(name, name == best),
             "The frozen model that turns an image into numbers. ★ is the recommended one.",
         )
-    about = by_name[backbone].about
-    with row:
+        about = by_name[backbone].about
         calibration = memory.choose(
             "Calibration",
             "calibration",

@@ -35,7 +35,7 @@ def hold_out(
 ) -> list[Study]:
     """A stored validation for each site. Among several, one that fails is a warning."""
     about = study.about
-    if about.origin.get("kind") or not (study.stored.cases["role"] == "train").any():
+    if about.borrows_heads or not (study.stored.cases["role"] == "train").any():
         raise UserError(
             f"--test-on fits the heads again, and those of '{about.dataset}' ({about.backbone}) "
             "were fitted elsewhere. Use a study that was run from images or features."

@@ -15,7 +15,6 @@ def class_calibration_section(view: View) -> Section:
         replace(reliability_chart([view], k), name=f"reliability-class-{k + 1}", title=name)
         for k, name in enumerate(view.about.classes[:_MOST_CLASSES])
     ]
-    images = say.counted(int(view.study.measured.sum()), "held-out image")
     ece = say.with_interval(*view.study.equal_count_ece(view.calibration))
     note = "Each class's own probability, against how often it was the true one."
     note += f" The first {_MOST_CLASSES} classes are shown." * (
@@ -25,7 +24,8 @@ def class_calibration_section(view: View) -> Section:
         f"Confidence, {say.terms(view.about).kind} by {say.terms(view.about).kind}",
         [
             Text(
-                f"Overall ECE with 15 bins of equal count: {ece}, on {images}.", name="equal-count"
+                f"Overall ECE with 15 bins of equal count: {ece}, on {view.held_out}.",
+                name="equal-count",
             ),
             Text(note, "note"),
             Row(charts, "grid"),

@@ -58,9 +58,8 @@ def crosstab(view: View, alpha: float) -> list[Block]:
 
 def pager(view: View, wanted: Filter, found: int, page: int, pages: int) -> list[Block]:
     """A click sends `page:<number>` or `clear`."""
-    total = say.counted(int(view.study.measured.sum()), "held-out image")
     with_set = f", with the set: {set_name(wanted.exactly, view.about.classes)}"
-    count = f"{found:,} of {total}{with_set * bool(wanted.exactly)}."
+    count = f"{found:,} of {view.held_out}{with_set * bool(wanted.exactly)}."
     buttons = [
         *[("Clear filters", "clear")] * (wanted != Filter(order=wanted.order)),
         ("Previous", f"page:{page - 1}" * (page > 1)),

@@ -135,7 +135,7 @@ def comparison(views: Sequence[View]) -> list[Block]:
         "comparisons (Holm), so an interval can leave out zero and still not earn one. "
         f"“No difference” means an interval within ±{USUAL_MARGIN} (±{margin('set_size')} for "
         f"labels in a set, ±{margin('nll')} for NLL). The first two rows follow α. The others "
-        f"count {say.counted(int(views[0].study.measured.sum()), 'held-out image')}."
+        f"count {views[0].held_out}."
     )
     return [
         *lack_of_evidence(views[0]),
@@ -166,8 +166,7 @@ def comparison_table(views: Sequence[View]) -> pd.DataFrame:
 
 def disagreement(views: Sequence[View], alpha: float) -> list[Block]:
     rows = disagreements([view.sets for view in views], alpha)
-    total = say.counted(int(views[0].study.measured.sum()), "held-out image")
-    count = f"At α = {alpha:g} the sets differ on {len(rows):,} of {total}."
+    count = f"At α = {alpha:g} the sets differ on {len(rows):,} of {views[0].held_out}."
     order = " Those that only some models miss come first." * bool(len(rows))
     gallery = case_gallery(views, rows[:DISAGREEMENTS_SHOWN])
     return [Section("Where they disagree", [Text(count + order, name="disagreements"), gallery])]

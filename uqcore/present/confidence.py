@@ -91,7 +91,7 @@ def confidence_section(view: View) -> Section:
         )
         for own, title in zip(pair, titles, strict=True)
     ]
-    images = say.counted(int(view.study.measured.sum()), "held-out image")
+    images = view.held_out
     if view.about.multi_label:
         images = f"A yes or no for each finding of {images}"
     key = f"{images}, counted above each point. Below the dashed line, the model is too sure."

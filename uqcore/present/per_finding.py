@@ -53,7 +53,7 @@ def metrics_section(view: View) -> Section:
     headings: list[Live | Cell] = ["Finding", "Images with it"]
     headings += [metric_heading(metric, view.about) for metric in _METRICS]
     key = (
-        f"On {say.counted(int(study.measured.sum()), 'held-out image')}, with 95% intervals. "
+        f"On {view.held_out}, with 95% intervals. "
         "These do not follow α: balanced accuracy and MCC take a probability over 50% as a yes."
     )
     table = Table(headings, rows, "finding-metrics")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from uqcore.present.colours import GREY, backbone_colours
-from uqcore.present.wording import model_name
+from uqcore.present.wording import counted, model_name
 from uqcore.stats.arrays import Floats
 from uqcore.stats.summary import SetSummary
 from uqcore.store.records import About
@@ -53,3 +53,8 @@ class View:
     @property
     def name(self) -> str:
         return model_name(self.study.backbone, self.calibration)
+
+    @property
+    def held_out(self) -> str:
+        """In words, the images that the metrics count."""
+        return counted(int(self.study.measured.sum()), "held-out image")

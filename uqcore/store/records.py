@@ -61,6 +61,11 @@ class About:
         return min(self.tune_nll, key=self.tune_nll.__getitem__)
 
     @property
+    def borrows_heads(self) -> bool:
+        """True of a validation and of a recalibration."""
+        return "kind" in self.origin
+
+    @property
     def unit(self) -> str:
         return "patient" if self.patients and not self.per_image else "image"
 

@@ -152,8 +152,9 @@ class Report:
 
     def _results(self, view: View) -> list[Block]:
         metrics = [name for name in say.METRICS if name in view.sets.head.metrics]
-        images = say.counted(int(view.study.measured.sum()), "held-out image")
-        table = Table(["", f"On {images} (95% interval)"], metric_rows([view], metrics), "metrics")
+        table = Table(
+            ["", f"On {view.held_out} (95% interval)"], metric_rows([view], metrics), "metrics"
+        )
         return [
             *findings(view),
             *in_depth(view),
