@@ -1,18 +1,14 @@
 """The pages on a synthetic study of 100,000 held-out cases in 32 classes, beside bare Streamlit."""
 
-import json
-import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from playwright.sync_api import Browser, Locator, Page, sync_playwright
 
+from benchmarks.bare_server import bare_server
 from benchmarks.generated import (
     add_thumbnails,
     generated_features,
@@ -20,19 +16,12 @@ from benchmarks.generated import (
     store_as_validation,
     stored,
 )
-from tests.browser.driving import VIEWPORT, Tab, free_port, launch, serving
-from tests.cli.test_serving import wait_until_healthy
-from uqcore.dashboard.payload import payload
+from tests.browser.driving import VIEWPORT, Tab, launch, serving
 from uqcore.pipeline.settings import Settings
-from uqcore.present.cases import gallery
-from uqcore.present.compare import comparison, disagreement
-from uqcore.present.explore import explore
-from uqcore.present.view import View
 from uqcore.store.cache import Cache
-from uqcore.study import open_study
 
 SIGNALS = {"strong": 3.5, "weak": 3.0}
-PAGES = ("Explore", "Cases", "Compare")
+TOUR = ("Cases", "Compare", "Upload", "New hospital", "Benchmark", "Data", "Overview", "Explore")
 LIVE_PATHS = (
     "/",
     "/explore",
@@ -88,37 +77,6 @@ def build(cache: Path) -> None:
         store_as_validation(settings.cache.files()[0], settings)
 
 
-def _found(value: Any, key: str) -> list[Any]:
-    """Folded sections are left out: we draw those when they are opened, so the peer is spared."""
-    if isinstance(value, dict) and not value.get("folded"):
-        return [value[key]] if key in value else _found(list(value.values()), key)
-    return [own for each in value for own in _found(each, key)] if isinstance(value, list) else []
-
-
-@contextmanager
-def bare_server(cache: Path) -> Iterator[str]:
-    studies = [open_study("generated", name, cache=cache) for name in SIGNALS]
-    views, contents = [View(study, study.recommended) for study in studies], {}
-    for view, other in (views, views[::-1]):
-        compared = comparison([view, other]) + disagreement([view, other], 0.1)
-        pages = zip(PAGES, (explore(view), gallery(view, range(24)), compared), strict=True)
-        plain = {title: json.loads(payload(blocks)) for title, blocks in pages}
-        contents[view.study.backbone] = {
-            title: {"figures": _found(own, "figure"), "pictures": _found(own, "picture")}
-            for title, own in plain.items()
-        }
-    (file := cache / "bare.json").write_text(json.dumps(contents))
-    port, script = free_port(), Path(__file__).with_name("bare_app.py")
-    flags = [f"--server.port={port}", "--server.headless=true"]
-    command = [sys.executable, "-m", "streamlit", "run", str(script), *flags, "--", str(file)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as server:
-        try:
-            wait_until_healthy(server, port)
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            server.kill()
-
-
 def _timed_click(page: Page, target: Locator) -> float:
     target.wait_for()
     page.evaluate(_WATCH)
@@ -140,23 +98,24 @@ def _reading_explore(browser: Browser, address: str) -> Page:
 def _one_round(page: Page, backbone: str) -> dict[str, float]:
     page.get_by_role("combobox", name="Backbone").click()
     times = {"backbone": _timed_click(page, page.get_by_role("option", name=backbone))}
-    for title in (*PAGES[1:], PAGES[0]):
+    for title in TOUR:
         times[f"to {title}"] = _timed_click(page, page.get_by_role("link", name=title))
     return times
+
+
+def _against(ours: float, bare: float) -> str:
+    return f"{ours:.2f} s against {bare:.2f} s ({ours / bare:.1f}x)"
 
 
 def print_changes(browser: Browser, address: str, peer: str) -> None:
     """The two take turns, so that a slow minute of the machine falls on both."""
     pages = [_reading_explore(browser, own) for own in (peer, address)]
     backbones = islice(cycle(reversed(SIGNALS)), ROUNDS)
-    first, *later = ([_one_round(page, name) for page in pages] for name in backbones)
-    for change in first[0]:
-        pairs = (
-            [median(own[side][change] for own in rounds) for side in (0, 1)]
-            for rounds in ([first], later)
-        )
-        both = (f"{ours:.2f} s against {bare:.2f} s ({ours / bare:.1f}x)" for bare, ours in pairs)
-        print(f"{change}: first time", " and then ".join(both), flush=True)
+    rounds = [[_one_round(page, name) for page in pages] for name in backbones]
+    for change in rounds[0][0]:
+        bare, ours = ([both[side][change] for both in rounds] for side in (0, 1))
+        first, later = _against(ours[0], bare[0]), _against(median(ours[1:]), median(bare[1:]))
+        print(f"{change}: first time {first} and then {later}", flush=True)
     for page in pages:
         page.close()
 
@@ -184,7 +143,7 @@ def main(cache: Path) -> None:
     build(cache)
     with sync_playwright() as playwright:
         browser = launch(playwright)
-        with bare_server(cache) as peer, serving(cache) as address:
+        with bare_server(cache, list(SIGNALS)) as peer, serving(cache) as address:
             print_changes(browser, address, peer)
             for path in LIVE_PATHS:
                 rates, weight = drag_and_weight(browser, address, path)
