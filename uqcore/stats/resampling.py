@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csc_array
 
 from uqcore.stats.arrays import DECIMALS, Bools, Floats, Ints, recount
 from uqcore.stats.curves import weight_past
 from uqcore.stats.guarantees import Promise, Scored, cells_of, without_gaps
+from uqcore.stats.ranks import count_below
 
 Draw = tuple[Floats, Floats]
 """How often each case is in the calibration set, and in the test set. Units are drawn whole."""
@@ -82,13 +85,17 @@ def replay(
         return np.asarray(past / np.where(total > 0, total, np.nan)[:, None])
 
     coverage, set_size, class_coverage = [], [], []
+    true_rungs = ladder.rungs[rows, labels]
     for calibrating, testing in draws:
-        steps = np.searchsorted(alphas, ladder.p_values(calibrating), side="left")[ladder.rungs]
+        steps = np.searchsorted(alphas, ladder.p_values(calibrating), side="left")
         if promise.unbroken:
-            steps = without_gaps(steps)
-        true_steps = steps[rows, labels]
+            steps = without_gaps(steps[ladder.rungs])
+            true_steps, sizes = steps[rows, labels], mean(steps, testing * shares)
+        else:  # Labels on one rung leave their sets together, so they are weighed together.
+            true_steps = steps[true_rungs]
+            sizes = classes * mean(steps, ladder.load(testing * shares))
         coverage.append(mean(true_steps, testing[rows] * label_shares)[0])
-        set_size.append(mean(steps, testing * shares)[0])
+        set_size.append(sizes[0])
         class_coverage.append(mean(true_steps, testing[rows] * class_shares, labels, classes))
     return Replays(np.array(coverage), np.array(set_size), np.array(class_coverage))
 
@@ -105,10 +112,22 @@ class _Ladder:
             evidence = stratum.rows[order]
             here: Bools = test.subgroups == stratum.subgroup
             cells = cells_of(np.flatnonzero(here), stratum.labels, test.scores.shape)
-            at_least = np.searchsorted(-stratum.scores[order], -test.scores[cells], side="right")
-            self.rungs[cells] = start + at_least
+            smaller = count_below(stratum.scores[order[::-1]], test.scores[cells])
+            self.rungs[cells] = start + len(evidence) - smaller
             self._strata.append((evidence, recount(calibration.units[evidence])[1], stratum.level))
             start += len(evidence) + 1
+        self._height, self._shape = start, test.scores.shape
+
+    def load(self, weights: Floats) -> Floats:
+        """The weight on each rung, where every label of a test case has that case's weight."""
+        return np.asarray(self._labels_on_rungs @ weights)
+
+    @cached_property
+    def _labels_on_rungs(self) -> csc_array:
+        cases, labels = self._shape
+        starts = np.arange(cases + 1) * labels
+        entries = np.ones(self.rungs.size), self.rungs.ravel(), starts
+        return csc_array(entries, shape=(self._height, cases))
 
     def p_values(self, weights: Floats) -> Floats:
         parts = []
