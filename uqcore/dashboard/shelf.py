@@ -4,7 +4,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from threading import Lock
 from typing import Any, Generic, TypeVar
-from weakref import WeakValueDictionary
+from weakref import WeakValueDictionary, finalize
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ T = TypeVar("T")
 
 _ALWAYS_KEPT = 2
 """However large they are, or a page that compares two would load both at every click."""
+_table_bytes: dict[int, int] = {}
 
 
 class Shelf(Generic[T]):
@@ -62,7 +63,7 @@ def bytes_in(thing: object) -> int:
             else:
                 total += own.nbytes
         elif isinstance(own, pd.DataFrame):
-            total += sum(column.nbytes for _, column in own.items())
+            total += _bytes_in_table(own)
         elif isinstance(own, dict):
             waiting += dict.values(own)  # In one step: another tab may be adding to it.
         elif isinstance(own, list | tuple):
@@ -70,3 +71,11 @@ def bytes_in(thing: object) -> int:
         elif type(own).__module__.startswith("uqcore."):
             waiting += getattr(own, "__dict__", {}).values()
     return total
+
+
+def _bytes_in_table(table: pd.DataFrame) -> int:
+    """Remembered: a study's tables never change, and weighing them would slow every click."""
+    if (key := id(table)) not in _table_bytes:
+        _table_bytes[key] = sum(column.nbytes for _, column in table.items())
+        finalize(table, _table_bytes.pop, key, None)
+    return _table_bytes[key]
