@@ -1,5 +1,7 @@
 """A study at another site, before and after recalibrating there, under one live α."""
 
+import streamlit as st
+
 from uqcore.dashboard import memory
 from uqcore.dashboard.guarantee import choose_guarantee
 from uqcore.dashboard.library import drawn, study_of
@@ -34,7 +36,9 @@ else:
     view = choose_guarantee(row, view)
     mark_if_synthetic(view.about)
     alpha_slider(missable(view.about))
-    panel(drawn(new_hospital, view, home_file(view.study)), "hospital")
+    with st.spinner("Recalibrating on draws of local cases"):
+        shift = drawn(new_hospital, view, home_file(view.study))
+    panel(shift, "hospital")
     if len(sites := sister_sites(file, validations)) > 1:
         views = [View(study_of(site), calibration, view.rule) for site in sites]
         panel(drawn(each_site, views), "sites")

@@ -3,6 +3,7 @@
 import streamlit as st
 
 from uqcore.dashboard import memory
+from uqcore.dashboard.ahead import prepare_next
 from uqcore.dashboard.library import drawn, study_of
 from uqcore.dashboard.live import alpha_slider, panel
 from uqcore.dashboard.selection import OF_ONE_DATASET, comparable, page_file, stored_files
@@ -18,9 +19,10 @@ files = sorted(stored_files(), key=lambda file: file.about.created)
 names = list(dict.fromkeys(file.dataset for file in files))
 best = {name: recommended_file([file for file in files if file.dataset == name]) for name in names}
 example = study_of(best.get(memory.recall("dataset"), best[names[0]]))
+view = View(example, example.recommended)
 
 st.subheader("How far can this model be trusted?", anchor=False)
-panel(drawn(explanation, View(example, example.recommended)), "explanation")
+panel(drawn(explanation, view), "explanation")
 alpha_slider("case")
 
 for place, (name, file) in enumerate(best.items()):
@@ -36,3 +38,4 @@ for place, (name, file) in enumerate(best.items()):
                 memory.forget(*OF_ONE_DATASET)
                 memory.remember("dataset", name)
                 st.switch_page(page_file(page))
+prepare_next(view)

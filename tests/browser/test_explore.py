@@ -79,12 +79,11 @@ def test_an_empty_cache_says_how_to_fill_it(new_tab, tmp_path):
 BROWSE = """
 import os, sys
 from pathlib import Path
-from streamlit.testing.v1 import AppTest
+from tests.dashboard.pages import page_test
 
 os.environ["UQCORE_CACHE"] = sys.argv[1]
 for page in Path("pages").glob("*.py"):
-    script = f"import runpy, uqcore.dashboard.memory as m; m.read_url(); runpy.run_path('{page}')"
-    app = AppTest.from_string(script, default_timeout=90).run()
+    app = page_test(page.stem).run()
     assert not app.exception, (page, app.exception)
     assert app.main.children
 assert "torch" not in sys.modules

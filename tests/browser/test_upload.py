@@ -4,12 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from playwright.sync_api import expect
 from starlette.requests import Request
-from streamlit.testing.v1 import AppTest
 
 import uqcore
 from tests.browser.driving import exported_sets
+from tests.dashboard.pages import page_test
 from tests.data.test_dicom import dicom
-from tests.pipeline.builders import CLASSES, ROOT
+from tests.pipeline.builders import CLASSES
 from tests.pipeline.new_images import STRIPES, another_file
 from uqcore.dashboard import selection, uploads  # noqa: F401 - it sets the spool's size
 from uqcore.pipeline.study_model import StudyModel
@@ -77,8 +77,7 @@ def test_an_example_by_touch_on_a_phone(new_tab, address, shown):
 @pytest.fixture
 def page(served_cache, monkeypatch):
     monkeypatch.setenv("UQCORE_CACHE", str(served_cache))
-    script = "import runpy, uqcore.dashboard.memory as m; m.read_url(); runpy.run_path({!r})"
-    return AppTest.from_string(script.format(str(ROOT / "pages/upload.py")), default_timeout=90)
+    return page_test("upload")
 
 
 def test_the_subgroup_is_asked_for_and_no_choice_embeds_again(page, tiles, monkeypatch):

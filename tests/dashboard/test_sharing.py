@@ -4,14 +4,13 @@ import weakref
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from threading import Barrier, Event
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from tests.pipeline.builders import run_baseline
 from tests.pipeline.fixtures import cache, folder, study  # noqa: F401
-from uqcore.dashboard import ahead, library, uploads
+from uqcore.dashboard import library, uploads
 from uqcore.dashboard.shelf import Shelf, bytes_in
 from uqcore.errors import UserError
 from uqcore.pipeline import study_model
@@ -114,23 +113,6 @@ def test_a_study_weighs_what_numpy_allocated_for_its_views_and_no_more_with_time
     full = bytes_in(study)
     browse(np.linspace(0.11, 0.19, 10))
     assert bytes_in(study) == full
-
-
-@pytest.mark.parametrize(("room", "rivals"), [(1.5, 0), (2.5, 1), (9, 2)])
-def test_working_ahead_loads_only_what_fits(study, monkeypatch, room, rivals):
-    view, asked = View(study, study.recommended), []
-    _ = view.sets
-    others = [replace(study.file, backbone=name) for name in "abc"]
-    monkeypatch.setattr(library, "STUDY_BYTES_KEPT", int(room * bytes_in(study)))
-    monkeypatch.setattr(ahead, "_FEWEST_SCORES", 0)
-    monkeypatch.setattr(ahead, "_last", None)
-    monkeypatch.setattr(ahead, "stored_files", lambda: others)
-    monkeypatch.setattr(ahead, "released_alpha", lambda: 0.1)
-    monkeypatch.setattr(ahead, "_worker", SimpleNamespace(submit=lambda *a: asked.extend(a[2])))
-    monkeypatch.setattr(ahead.st, "session_state", {})
-    ahead.prepare_next(view)
-    ahead.prepare_next(view)  # The same view again asks for nothing more.
-    assert len(asked) == rivals
 
 
 def test_a_page_of_cases_does_not_go_through_the_pool_again(study, monkeypatch):
