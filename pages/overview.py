@@ -6,11 +6,11 @@ from uqcore.dashboard import memory
 from uqcore.dashboard.ahead import prepare_next
 from uqcore.dashboard.library import drawn, study_of
 from uqcore.dashboard.live import alpha_slider, panel
-from uqcore.dashboard.selection import OF_ONE_DATASET, comparable, page_file, stored_files
+from uqcore.dashboard.selection import OF_ONE_DATASET, page_file, stored_files
 from uqcore.dashboard.visitors import stop_unless_let_in
 from uqcore.present.overview import dataset_card, explanation
 from uqcore.present.view import View
-from uqcore.study.study import recommended_file
+from uqcore.study.study import comparable, recommended_file
 
 COLUMNS = 2
 

@@ -23,6 +23,7 @@ from uqcore.pipeline.study_model import StudyModel
 from uqcore.present import upload
 from uqcore.present import wording as say
 from uqcore.present.case import OUTSIDE
+from uqcore.present.pixels import pixels_warning_for
 from uqcore.stats.arrays import as_alphas
 from uqcore.stats.curves import DEFAULT_ALPHA
 from uqcore.study import Rule, Sets, Study, open_study
@@ -107,6 +108,7 @@ def _warnings(
 ) -> Iterator[str]:
     if study.about.synthetic:
         yield say.SYNTHETIC
+    yield from pixels_warning_for(study)
     column = sets.rule.calibrate_by
     for subgroup in sorted({own.subgroup for _, own in found}):
         where = f" for {study.subgroups.of(column)[0][subgroup]}" if column else ""

@@ -14,6 +14,7 @@ from uqcore.cli.report_files import Wanted, write_file
 from uqcore.cli.report_text import print_report
 from uqcore.errors import UserError
 from uqcore.pipeline.reporter import Terminal
+from uqcore.present.pixels import pixels_warning_for
 from uqcore.present.view import View
 from uqcore.stats.curves import DEFAULT_ALPHA
 from uqcore.study import Rule, Study, open_studies, open_study
@@ -133,6 +134,7 @@ def _warn(studies: Sequence[Study], faults: Sequence[str]) -> None:
     if len({study.about.fingerprint for study in studies}) > 1:
         warnings.append("These studies have different cases or roles, so they do not compare.")
     warnings += [warning for study in studies for warning in study.about.warnings]
+    warnings += [warning for study in studies for warning in pixels_warning_for(study)]
     for warning in dict.fromkeys(warnings):
         Terminal().warn(warning)
 

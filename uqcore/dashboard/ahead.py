@@ -9,7 +9,7 @@ import streamlit as st
 from uqcore.dashboard.case_list import page_of_cases
 from uqcore.dashboard.library import drawn, found_cases, room_beside, study_of
 from uqcore.dashboard.live import released_alpha
-from uqcore.dashboard.selection import comparable, stored_files
+from uqcore.dashboard.selection import stored_files
 from uqcore.errors import UserError
 from uqcore.present.cases import crosstab
 from uqcore.present.compare import comparison, disagreement
@@ -21,6 +21,7 @@ from uqcore.store.cache import StudyFile
 from uqcore.study.benchmark.scores import entry_of
 from uqcore.study.cases import Filter
 from uqcore.study.shift import home_file, is_validation
+from uqcore.study.study import comparable
 
 _FEWEST_SCORES = 100_000
 """A smaller study opens at once anyway."""

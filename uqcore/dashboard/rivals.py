@@ -3,9 +3,10 @@
 from uqcore.dashboard import memory
 from uqcore.dashboard.library import study_of
 from uqcore.dashboard.notices import notice
-from uqcore.dashboard.selection import RIVALS, comparable, control_row, stored_files
+from uqcore.dashboard.selection import RIVALS, control_row, stored_files
 from uqcore.present.view import View
 from uqcore.present.wording import in_words, model_name
+from uqcore.study.study import comparable
 
 _LABELS = ("Compare with", "A third model", "A fourth model")
 

@@ -10,12 +10,13 @@ from uqcore.dashboard.guarantee import CHOICES, choose_guarantee
 from uqcore.dashboard.library import current_cache, study_of
 from uqcore.dashboard.notices import notice
 from uqcore.present import wording as say
+from uqcore.present.pixels import pixels_warning_for
 from uqcore.present.view import View
 from uqcore.store.cache import StudyFile
 from uqcore.store.records import About
 from uqcore.study import Rule
 from uqcore.study.rule import methods_for
-from uqcore.study.study import recommended_file
+from uqcore.study.study import comparable, recommended_file
 
 CASE_FILTERS = ("truth", "holds", "size", "outcome", "patient", "file", "set", "page", "case")
 RIVALS = ("second", "third", "fourth")
@@ -32,12 +33,6 @@ def stored_files() -> list[StudyFile]:
     if not files:
         raise NothingToShow
     return files
-
-
-def comparable(file: StudyFile, files: Sequence[StudyFile]) -> list[StudyFile]:
-    """The studies of the same cases, labels and roles, this one among them."""
-    own = file.dataset, file.about.fingerprint
-    return [each for each in files if (each.dataset, each.about.fingerprint) == own]
 
 
 def page_file(name: str) -> str:
@@ -128,7 +123,10 @@ def _view_from_controls() -> View:
     file, calibration = choose_model(row, choose_dataset(row, files))
     rule = choose_rule(row, file)
     mark_if_synthetic(file.about)
-    return choose_guarantee(row, View(study_of(file), calibration, rule))
+    study = study_of(file)
+    for warning in pixels_warning_for(study):
+        notice(warning, "warning")
+    return choose_guarantee(row, View(study, calibration, rule))
 
 
 def other_backbones(view: View) -> list[View]:

@@ -12,7 +12,7 @@ from uqcore.backbones.catalogue import BASELINE
 from uqcore.dashboard import memory
 from uqcore.dashboard.library import study_of
 from uqcore.dashboard.notices import notice
-from uqcore.dashboard.selection import comparable, stored_files
+from uqcore.dashboard.selection import stored_files
 from uqcore.dashboard.shelf import Shelf
 from uqcore.data.images import UnreadableImage
 from uqcore.errors import UserError
@@ -29,7 +29,7 @@ from uqcore.pipeline.study_model import StudyModel
 from uqcore.present.view import View
 from uqcore.store.records import About
 from uqcore.study import Study
-from uqcore.study.study import recommended_file
+from uqcore.study.study import comparable, recommended_file
 
 MODELS_KEPT = 2
 NO_SECOND = "(none)"

@@ -8,9 +8,11 @@ from uqcore.data.source import Source
 from uqcore.pipeline.prepare import skipped_lines
 from uqcore.present import wording as say
 from uqcore.present.blocks import Block, Cell, Row, Section, Table, Text
+from uqcore.present.pixels import pixels_warning
 from uqcore.store.cache import StudyFile
 from uqcore.store.records import About
 from uqcore.store.study_file import read_study
+from uqcore.study.study import comparable
 
 SKIPPED_SHOWN = 200
 _ROLES = {
@@ -52,8 +54,8 @@ def holding(files: Sequence[StudyFile], size: int) -> list[Block]:
         Text(say.SYNTHETIC * about.synthetic, "warning"),
         Row([Section("Images by class and role", [_counts(about)]), Section("Studies", [studies])]),
     ]
-    if about.warnings:
-        warnings: list[Block] = [Text(warning, "warning") for warning in about.warnings]
+    if lines := [*pixels_warning(comparable(newest, files)), *about.warnings]:
+        warnings: list[Block] = [Text(line, "warning") for line in lines]
         blocks.append(Section(say.counted(len(warnings), "warning"), warnings, folded=True))
     if about.notes:
         blocks.append(Section("Notes", [Text(note, "note") for note in about.notes], folded=True))

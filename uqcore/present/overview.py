@@ -5,19 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from uqcore.backbones.catalogue import BASELINE
-from uqcore.errors import listing
 from uqcore.present import wording as say
 from uqcore.present.blocks import Block, Row, Section, Text, Tile, Tiles
 from uqcore.present.cards import case_gallery, sample_of_test_cases
 from uqcore.present.classes import TOO_FEW
 from uqcore.present.per_finding import false_alarms
+from uqcore.present.pixels import pixels_warning
 from uqcore.present.view import View
-from uqcore.stats.bootstrap import percentile_interval
 from uqcore.stats.curves import DEFAULT_ALPHA
 from uqcore.stats.intervals import Estimate
 from uqcore.store.cache import StudyFile
-from uqcore.store.study_file import read_replicates
 from uqcore.study.shift import RECALIBRATED, is_validation
 
 _CANDIDATES = 200
@@ -83,7 +80,7 @@ def dataset_card(view: View, rivals: Sequence[StudyFile]) -> list[Block]:
     if is_validation(about) and not about.multi_label:
         tiles[0] = _coverage_tile(view)
         tiles[1] = replace(tiles[1], label="A single answer is right")
-    warnings = [say.SYNTHETIC] * about.synthetic + _pixels_warning(rivals)
+    warnings = [say.SYNTHETIC] * about.synthetic + pixels_warning(rivals)
     return [
         Text(about.dataset, "heading"),
         Text(_facts(view), name="facts"),
@@ -168,19 +165,3 @@ def _worst_detail(view: View, k: int | None, step: int) -> str:
     ends = steady.class_coverage if steady else found
     span = f"{100 * ends.low[k, step]:.0f} to {100 * ends.high[k, step]:.0f}%"
     return f"{view.about.classes[k]}: {_range(span, view.fixed.class_units[k], view)}"
-
-
-def _pixels_warning(files: Sequence[StudyFile]) -> list[str]:
-    """Given unless some network ranks the cases clearly better than the baseline does."""
-    if len(files) < 2 or all(file.backbone != BASELINE for file in files):
-        return []
-    auroc = {
-        file.backbone: read_replicates(file.path, file.about.recommended)["auroc"] for file in files
-    }
-    pixels = auroc.pop(BASELINE)
-    if any(percentile_interval(own - pixels)[0] > 0 for own in auroc.values()):
-        return []
-    return [
-        f"Pixels alone do as well: {listing(auroc)} did not clearly beat a thumbnail and a colour "
-        "histogram. The model may be reading colour or framing, not disease."
-    ]

@@ -155,6 +155,12 @@ class Study:
         return export_table(self.stored, self.sets(calibration, rule))
 
 
+def comparable(file: StudyFile, files: Sequence[StudyFile]) -> list[StudyFile]:
+    """The studies of the same cases, labels and roles, this one among them."""
+    own = file.dataset, file.about.fingerprint
+    return [each for each in files if (each.dataset, each.about.fingerprint) == own]
+
+
 def recommended_file(files: Sequence[StudyFile]) -> StudyFile:
     """The lowest NLL on `tune`, among the studies that have the latest one's cases."""
     latest = max(files, key=lambda file: file.about.created).about.fingerprint

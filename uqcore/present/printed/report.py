@@ -13,6 +13,7 @@ from uqcore.present.blocks import Block, Section, Table, Text
 from uqcore.present.compare import comparison, comparison_table
 from uqcore.present.confidence import metric_rows
 from uqcore.present.explore import findings, in_depth, sample_section
+from uqcore.present.pixels import pixels_warning_for
 from uqcore.present.printed.methods import methods
 from uqcore.present.printed.privacy import without_file_names
 from uqcore.present.printed.provenance import data_blocks, versions_table
@@ -101,7 +102,7 @@ class Report:
         return list({view.study.backbone: view for view in self.views}.values())
 
     def _warnings(self) -> list[str]:
-        lines = list(self.faults)
+        lines = [*self.faults, *pixels_warning_for(self.views[0].study)]
         studies = self._one_for_each_study()
         for warning in dict.fromkeys(line for view in studies for line in view.about.warnings):
             whose = [view.study.backbone for view in studies if warning in view.about.warnings]
