@@ -1,8 +1,10 @@
-"""The user's choices. They carry from page to page, and the URL holds those that a page shows."""
+"""The user's choices. They carry from page to page, and the URL holds those that apply."""
 
 from collections.abc import Callable, Sequence
 
 import streamlit as st
+
+_SELECTION = ("dataset", "backbone", "calibration", "method", "per_class", "must", "by", "apart")
 
 
 def _choices() -> dict[str, str]:
@@ -28,9 +30,11 @@ def read_url(page: str = "") -> None:
 
 def write_url() -> None:
     state = st.session_state
-    state["written"], state["written_on"], state["chose"] = state["shown"], state["page"], False
-    if st.query_params.to_dict() != state["shown"] and not state["keep_bare"]:
-        st.query_params.from_dict(state["shown"])
+    unshown = {name: recall(name) for name in (*_SELECTION, "alpha") if name not in state["shown"]}
+    url = {name: value for name, value in (state["shown"] | unshown).items() if value}
+    state["written"], state["written_on"], state["chose"] = url, state["page"], False
+    if st.query_params.to_dict() != url and not state["keep_bare"]:
+        st.query_params.from_dict(url)
 
 
 def recall(name: str) -> str:
@@ -49,8 +53,7 @@ def forget(*names: str) -> None:
 
 def show(name: str, value: str) -> None:
     """Puts a choice in this page's URL. An empty one is left out."""
-    if value:
-        st.session_state["shown"][name] = value
+    st.session_state["shown"][name] = value
 
 
 def _bound(key: str, name: str, value: object, resets: Sequence[str]) -> Callable[[], None]:

@@ -22,6 +22,7 @@ CASE_FILTERS = ("truth", "holds", "size", "outcome", "patient", "file", "set", "
 RIVALS = ("second", "third", "fourth")
 OF_ONE_DATASET = ("backbone", "calibration", *CASE_FILTERS, *RIVALS, *CHOICES)
 """The choices that a new data set resets."""
+_LONGEST_NAME = 60
 
 
 class NothingToShow(Exception):
@@ -118,9 +119,19 @@ def choose_view() -> View:
     return view or _view_from_controls()
 
 
+def _drop_if_absent(name: str, stored: Sequence[str], resets: Sequence[str] = ()) -> None:
+    """An old link must not pass another study's figures off as the ones that it meant."""
+    if (wanted := memory.recall(name)) and wanted not in stored:
+        notice(f"“{wanted[:_LONGEST_NAME]}” is not stored here, so another is shown.", "warning")
+        memory.forget(name, *resets)
+
+
 def _view_from_controls() -> View:
     files, row = stored_files(), control_row()
-    file, calibration = choose_model(row, choose_dataset(row, files))
+    _drop_if_absent("dataset", [file.dataset for file in files], OF_ONE_DATASET)
+    own = choose_dataset(row, files)
+    _drop_if_absent("backbone", [file.backbone for file in own])
+    file, calibration = choose_model(row, own)
     rule = choose_rule(row, file)
     mark_if_synthetic(file.about)
     study = study_of(file)
