@@ -46,6 +46,10 @@ def test_a_cell_of_the_table_opens_its_cases(tab):
     expect(tab.named("gallery").locator(".uq-card")).to_have_count(count)
     assert len({frozenset(labels) for [(labels, _)] in tab.sets().values()}) == 1
     assert all(missed for [(_, missed)] in tab.sets().values())
+    other = next(name for name in CLASSES if name != tab.query["truth"])
+    tab.choose("True class", other).page.wait_for_url(
+        lambda url: "set=" not in url.replace("dataset=", "")
+    )
 
 
 def test_the_overview_leads_to_the_cases_and_alpha_carries(tab, shown):

@@ -46,6 +46,16 @@ def test_each_cell_counts_the_cases_that_it_opens(models):
         assert opened == counts.tolist()
 
 
+def test_the_table_marks_every_miss_even_among_the_other_sets(models):
+    cases = Cases(models[0], ALPHA)
+    table = cases.crosstab()
+    assert 0 < table.missed[:, -1].sum() < table.counts[:, -1].sum()
+    assert table.missed.sum() == sum(true not in labels for _, true, labels in plain(models[0]))
+    for name, counts in zip("abcdef", table.missed, strict=True):
+        wanted = (Filter(truth=name, exactly=key, outcome="missed") for key in table.keys)
+        assert [len(cases.find(own)) for own in wanted] == counts.tolist()
+
+
 def test_orders(models):
     cases = Cases(models[0], ALPHA)
     assert cases.table(cases.find(Filter()))["set_size"].is_monotonic_decreasing

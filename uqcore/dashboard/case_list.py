@@ -26,7 +26,7 @@ def choose_filter(view: View) -> Filter:
     classes, of_sets = {"": "Any"} | {name: name for name in about.classes}, (*_POSITION, "set")
     answer = "True findings" if about.multi_label else "Right answer"
     fields = [
-        Field("truth", f"True {terms.kind}", classes, _POSITION),
+        Field("truth", f"True {terms.kind}", classes, of_sets),
         Field("holds", f"{terms.label.capitalize()} {terms.inside}", classes, of_sets),
         Field("size", "Set size", {"": "Any"} | words.size_names(about), of_sets),
         Field("outcome", answer, {"": "Any"} | words.OUTCOMES, of_sets),

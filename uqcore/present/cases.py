@@ -45,11 +45,9 @@ def crosstab(view: View, alpha: float) -> list[Block]:
     rows: list[list[Live | Cell]] = []
     for k, counts in enumerate(found.counts):
         rows.append([Cell(classes[k], action=f"cell:{k}:")])
-        for key, count in zip(found.keys, counts.tolist(), strict=True):
-            missed = key != OTHER_SETS and k not in labels_of(key)
-            cell = Cell(
-                f"{count:,}{' ✕' * missed}", count / max(counts.sum(), 1), f"cell:{k}:{key}"
-            )
+        for key, count, missed in zip(found.keys, counts, found.missed[k], strict=True):
+            mark = " ✕" if missed == count else f" ({missed:,} ✕)" * bool(missed)
+            cell = Cell(f"{count:,}{mark}", count / max(counts.sum(), 1), f"cell:{k}:{key}")
             rows[-1].append(cell if count else "")
     table = Table(["True class", *(set_name(key, classes) for key in found.keys)], rows, "crosstab")
     key_line = f"Images at α = {alpha:g}. Click a number to see them. ✕ marks a miss."

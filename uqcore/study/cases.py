@@ -38,6 +38,7 @@ class Crosstab:
 
     keys: list[str]
     counts: Ints
+    missed: Ints
 
 
 def labels_of(key: str) -> list[int]:
@@ -69,8 +70,12 @@ class Cases:
     def crosstab(self) -> Crosstab:
         keys, column = self._columns
         rows, labels = np.nonzero(self.pool.truth & self.pool.measured[:, None])
-        cells = np.bincount(labels * len(keys) + column[rows], None, len(self.classes) * len(keys))
-        return Crosstab(keys, cells.reshape(len(self.classes), -1))
+        cells, shape = labels * len(keys) + column[rows], (len(self.classes), len(keys))
+        counts, missed = (
+            np.bincount(own, minlength=shape[0] * shape[1]).reshape(shape)
+            for own in (cells, cells[~self.inside[rows, labels]])
+        )
+        return Crosstab(keys, counts, missed)
 
     def find(self, wanted: Filter) -> Ints:
         keep, cases = self.pool.measured.copy(), self.pool.cases
