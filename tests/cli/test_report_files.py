@@ -37,7 +37,8 @@ def test_the_files_say_what_the_json_says(cli, tmp_path):
     for drawing in figures.glob("*.svg"):
         assert drawn_words(drawing.read_bytes())
         assert drawing.with_suffix(".pdf").read_bytes().startswith(b"%PDF")
-    assert len(list(figures.glob("*.svg"))) >= 5
+    linked = [link for link in page.root.iter("a") if link.get("download")]
+    assert len(list(figures.glob("*.svg"))) == len(linked) >= 10
 
     compared = pd.read_csv(table)
     assert compared["model"].nunique() == 4

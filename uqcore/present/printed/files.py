@@ -9,7 +9,7 @@ import pandas as pd
 from uqcore.present import wording as say
 from uqcore.present.blocks import Bars, Block, Row, Section
 from uqcore.present.chart import Chart
-from uqcore.present.explore import findings
+from uqcore.present.explore import findings, in_depth
 from uqcore.present.printed.drawing import draw
 from uqcore.present.printed.numbers import marked, numbers_file
 from uqcore.present.printed.page import as_html
@@ -30,9 +30,12 @@ def html_file(report: Report) -> bytes:
 
 def figure_files(report: Report) -> Iterator[tuple[str, bytes]]:
     """Each chart's SVG, PDF and numbers, with their file names."""
-    parts = [(f"{view.study.backbone}-{view.calibration}", findings(view)) for view in report.views]
+    parts = [
+        (f"{view.study.backbone}-{view.calibration}", findings(view) + in_depth(view))
+        for view in report.views
+    ]
     taken: set[str] = set()
-    for prefix, blocks in (*parts, ("comparison", report.comparison)):
+    for prefix, blocks in (*parts, ("comparison", report.comparison), ("", report.at_new_hospital)):
         for block in _drawable(blocks):
             stem = _free_stem(f"{prefix}-{block.name or 'bars'}", taken)
             own = block.title if isinstance(block, Chart) else ""

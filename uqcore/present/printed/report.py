@@ -66,12 +66,15 @@ class Report:
 
     def blocks(self) -> list[Block]:
         warnings = [Text(self._discreet(warning), "warning") for warning in self._warnings()]
+        texts = (block for block in self.comparison if isinstance(block, Text))
+        verdicts = [replace(text, name="") for text in texts if text.name == "verdict"]
         return [
             Text(say.RESEARCH_ONLY, "note"),
             *[Text(say.SYNTHETIC, "warning", "synthetic")] * self.synthetic,
             *[Text(_HOLDS_IMAGES, "warning")] * self.images,
             *[Section("Warnings", warnings)] * bool(warnings),
-            *self._new_hospital(),
+            *[Section("Verdicts", verdicts)] * bool(verdicts),
+            *self.at_new_hospital,
             Section("Data", self._data()),
             Section("Methods", self._methods()),
             *(Section(f"Results: {view.name}", self._results(view)) for view in self.views),
@@ -116,7 +119,8 @@ class Report:
             if not self._is_alike(view)
         ]
 
-    def _new_hospital(self) -> list[Block]:
+    @cached_property
+    def at_new_hospital(self) -> list[Block]:
         first = self.views[0]
         if not is_validation(first.about):
             return []
