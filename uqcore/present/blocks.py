@@ -111,7 +111,7 @@ class Gallery:
 class Cell:
     text: Live
     shade: Floats | float = 0.0
-    """From 0 to 1."""
+    """From 0 to 1, or down to -1 in the colour of a warning."""
     action: str = ""
     colour: str = ""
     """Of a swatch before the text."""

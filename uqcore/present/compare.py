@@ -24,7 +24,7 @@ FIGURES = {
     **say.METRICS,
 }
 _MARKS = {Verdict.BETTER: "▲ ", Verdict.WORSE: "▼ "}
-_UNDECIDED = (Verdict.SAME, Verdict.UNCLEAR, Verdict.UNDEFINED)
+_SHADES = {Verdict.BETTER: 0.4, Verdict.WORSE: -0.4, Verdict.HIGHER: 0.4, Verdict.LOWER: 0.4}
 
 Contrasts = dict[tuple[int, str], Contrast]
 
@@ -55,10 +55,11 @@ def _estimate(view: View, figure: str) -> Estimate:
     return Estimate(*np.array([view.study.metric(view.calibration, figure)]).T)
 
 
-def _in_text(found: Estimate, figure: str, signed: bool = False) -> Live:
+def _in_text(found: Estimate, figure: str, signed: bool = False, gap: str = " ") -> Live:
     places = 2 if figure == "set_size" else 3
     texts = [
-        "+" * (signed and round(value, places) > 0) + say.with_interval(value, low, high, places)
+        "+" * (signed and round(value, places) > 0)
+        + say.with_interval(value, low, high, places).replace(" (", f"{gap}(")
         for value, low, high in zip(
             found.value.tolist(), found.low.tolist(), found.high.tolist(), strict=True
         )
@@ -73,7 +74,7 @@ def _verdict_cell(figure: str, contrast: Contrast) -> Cell:
         + (change if isinstance(change, str) else change[step])
         for step, verdict in enumerate(contrast.verdicts)
     ]
-    return Cell(texts, np.array([0.4 * (own not in _UNDECIDED) for own in contrast.verdicts]))
+    return Cell(texts, np.array([_SHADES.get(own, 0.0) for own in contrast.verdicts]))
 
 
 def _table(views: Sequence[View], contrasts: Contrasts) -> Table:
@@ -81,11 +82,12 @@ def _table(views: Sequence[View], contrasts: Contrasts) -> Table:
     for place, view in enumerate(views):
         headings += [Cell(view.name, colour=view.colour), *["… against the first"] * bool(place)]
     rows: list[list[Live | Cell]] = []
+    gap = "\n" if len(views) > 2 else " "  # Leaves the width to the verdicts.
     for figure in _figures(views):
         name, tip = _words(views[0], figure)
         rows.append([Cell(name, tip=tip)])
         for place, view in enumerate(views):
-            rows[-1].append(_in_text(_estimate(view, figure), figure))
+            rows[-1].append(_in_text(_estimate(view, figure), figure, gap=gap))
             if place:
                 rows[-1].append(_verdict_cell(figure, contrasts[place, figure]))
         if figure == "ece" and not views[0].about.multi_label:
@@ -134,8 +136,9 @@ def comparison(views: Sequence[View]) -> list[Block]:
         f"resamples of {views[0].about.unit}s. A verdict allows for all {len(contrasts)} "
         "comparisons (Holm), so an interval can leave out zero and still not earn one. "
         f"“No difference” means an interval within ±{USUAL_MARGIN} (±{margin('set_size')} for "
-        f"labels in a set, ±{margin('nll')} for NLL). The first two rows follow α. The others "
-        f"count {views[0].held_out}."
+        f"labels in a set, ±{margin('nll')} for NLL). The first two rows follow α. Their "
+        "differences also redraw the calibration cases, so these intervals can be much wider than "
+        f"either model's. The other rows count {views[0].held_out}."
     )
     return [
         *lack_of_evidence(views[0]),

@@ -152,7 +152,8 @@ def span(found: Estimate, *place: int) -> str:
     low, high = found.low[place], found.high[place]
     if math.isnan(low):
         return NOTHING
-    places = int(f"{low:.0%}" == f"{high:.0%}")  # "0 to 0%" would read as a certainty.
+    # "0 to 0%" would read as a certainty.
+    places = int(high - low > 1e-9 and f"{low:.0%}" == f"{high:.0%}")
     return f"{100 * low:.{places}f} to {100 * high:.{places}f}%"
 
 

@@ -104,7 +104,11 @@ function drawCell(element, cell, panel) {
   liveText(add(swatch(element, cell.colour), "span"), cell.text, panel);
   addTip(element, cell.tip);
   panel.act(element, cell.action);
-  const shade = (step) => element.style.setProperty("--shade", `${45 * (at(cell.shade, step) ?? 0)}%`);
+  const shade = (step) => {
+    const depth = at(cell.shade, step) ?? 0;
+    element.style.setProperty("--shade", `${45 * Math.abs(depth)}%`);
+    element.classList.toggle("uq-worse", depth < 0);
+  };
   if (Array.isArray(cell.shade)) panel.follow(shade);
   else if (cell.shade) shade();
 }
