@@ -26,7 +26,7 @@ found = []
 with st.container(key="reading"), shown_in_place():
     if image:
         found = predictions(image, views)
-if found:
+if image and found:
     alpha_slider(missable(view.about))
     # Not through `drawn`, whose cache is shared by all tabs and outlives this one.
-    panel(opinions(found), "opinions")
+    panel(opinions(found), "opinions", subject=image.key)

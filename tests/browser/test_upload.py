@@ -53,7 +53,8 @@ def test_a_gallery_image_gets_its_gallery_sets_and_a_stranger_a_warning(tab, ser
     assert not any(word in tab.page.content() for word in ("Quixote", "MRN7741"))
 
     drop(tab, "notes.png", b"not a picture")
-    expect(tab.page.get_by_role("alert")).to_contain_text("This file cannot be used")
+    alerts = ["Pixels alone do as well: grey", "This file cannot be used"]
+    expect(tab.page.get_by_role("alert")).to_contain_text(alerts)
     expect(tab.named("verdict")).to_have_count(0)
     assert sorted(served_cache.rglob("*")) == stored
 
@@ -63,6 +64,8 @@ def test_an_example_by_touch_on_a_phone(new_tab, address, shown):
     tab.named("examples").locator(".uq-card").first.tap()
     tab.page.wait_for_url("**example=**")
     expect(tab.named("verdict")).to_have_count(2)
+    expect(tab.named("verdict").first).to_be_in_viewport(ratio=1)
+    expect(tab.named("examples")).not_to_be_in_viewport()
     slider = tab.settle().page.locator("#uq-alpha")
     slider.tap(position={"x": slider.bounding_box()["width"] - 10, "y": 15})
     assert tab.alpha > 0.1

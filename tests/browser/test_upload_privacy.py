@@ -25,7 +25,7 @@ def test_an_upload_leaves_no_header_and_no_file_behind(new_tab, own_cache, tmp_p
     with started(server_command("127.0.0.1", port), port, **variables) as server:
         tab = new_tab(f"http://127.0.0.1:{port}").open(PAGE)
         drop(tab, "IM0001", malformed[:-5000])
-        expect(tab.page.get_by_role("alert")).to_contain_text("cannot be used")
+        expect(tab.page.get_by_role("alert").last).to_contain_text("cannot be used")
         drop(tab, "IM0002", malformed)
         tab.page.locator("#uq-alpha").wait_for()
         expect(tab.settle().page.get_by_text("IM0002")).to_be_visible()

@@ -94,3 +94,15 @@ finally:
 def test_a_known_image_needs_no_torch(folder, cache):
     done = python(WITHOUT_TORCH, folder / "0000.png", *TILES, "--cache", cache)
     assert done.returncode == 0, done.stderr
+
+
+def test_a_label_outside_the_set_comes_with_how_often_it_is_missed(cli, study, folder):
+    row = study.report("none", alpha=0.3)
+    case = study.export("none").dropna().iloc[0]
+    flags = ("--calibration", "none", "--alpha", 0.3)
+    out = cli("predict", folder / case["image"], *TILES, *flags).out
+    outside = [name for name in CLASSES if case[f"p_value:{name}"] <= 0.3]
+    assert 0 < len(outside) == out.count("The model missed it")
+    for name in outside:
+        missed = 1 - row["halvings"]["class_coverage"][name]
+        assert f"{name}: The model missed it in {missed:.0%} of patients" in out

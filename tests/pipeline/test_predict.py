@@ -113,7 +113,8 @@ def test_one_backbones_doubt_withholds_both_answers(study, folder):
     usual = judged(study, (folder / in_role(study, "test")[0]).read_bytes())
     strange = judged(study, stripes())
     assert (usual.familiar, strange.familiar) == (True, False)
-    assert "does not mean safe" in words(study, usual)["not-flagged"]
+    assert "does not mean safe" in words(study, usual)["limits"]
+    assert "knows only 3 labels" in words(study, usual)["limits"]
     shown = words(study, strange, usual)
     assert "withheld too" in shown["unfamiliar"]
     assert not any(name in str(shown) for name in CLASSES)

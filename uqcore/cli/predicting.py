@@ -10,6 +10,7 @@ import numpy as np
 import typer
 from typer import Argument, Option
 
+from uqcore.backbones.catalogue import BASELINE
 from uqcore.cli import options
 from uqcore.cli.output import print_json, printable
 from uqcore.data.images import UnreadableImage, read_file
@@ -22,8 +23,9 @@ from uqcore.pipeline.reporter import Terminal
 from uqcore.pipeline.study_model import StudyModel
 from uqcore.present import upload
 from uqcore.present import wording as say
-from uqcore.present.case import OUTSIDE
+from uqcore.present.case import OUTSIDE, how_often_missed
 from uqcore.present.pixels import pixels_warning_for
+from uqcore.present.view import View
 from uqcore.stats.arrays import as_alphas
 from uqcore.stats.curves import DEFAULT_ALPHA
 from uqcore.study import Rule, Sets, Study, open_study
@@ -151,9 +153,23 @@ def _print_text(
     lines = [f"{study.dataset}: {model}, alpha {alpha:g}"]
     for file, own in found:
         lines += ["", str(file), *(f"  {line}" for line in _answer_lines(study, alpha, own))]
+    answered = [own for _, own in found if own.familiar is not False]
+    view = View(study, sets.calibration, sets.rule, alpha)
+    if outside := sorted({int(k) for own in answered for k in np.flatnonzero(own.p <= alpha)}):
+        lines += ["", *(f"{study.classes[k]}: {how_often_missed(view, k)[0]}" for k in outside)]
     lines += ["", say.guarantee(study.about, sets.rule)]
-    lines += [upload.NOT_SAFE] * any(own.familiar for _, own in found)
+    lines += [upload.knows_only(study.about)] * bool(answered)
+    if any(own.familiar for own in answered):
+        lines += [upload.NOT_SAFE, *_second_opinion(study)]
     typer.echo("\n".join(map(printable, [*lines, say.RESEARCH_ONLY])))
+
+
+def _second_opinion(study: Study) -> list[str]:
+    """The Upload page asks a second backbone, and withholds the answer if that one doubts."""
+    stored = (file.backbone for file in study.cache.files(study.dataset))
+    others = [name for name in stored if name not in (study.backbone, BASELINE)]
+    line = f"Only {study.backbone} was asked. For a second opinion, give --backbone"
+    return [f"{line} {listing(others)}."] if others else []
 
 
 def _answer_lines(study: Study, alpha: float, own: Prediction) -> list[str]:

@@ -77,15 +77,26 @@ def alpha_slider(unit: str) -> float:
 
 
 def panel(
-    blocks: Sequence[Block] | str, key: str, on_click: Callable[[str], None] | None = None
+    blocks: Sequence[Block] | str,
+    key: str,
+    on_click: Callable[[str], None] | None = None,
+    subject: str = "",
 ) -> None:
-    """Takes blocks, or their payload. `on_click` gets the action of a card or a cell."""
+    """Takes blocks, or their payload. `on_click` gets the action of a card or a cell.
+
+    On a phone, a new `subject` scrolls the panel into view.
+    """
 
     def clicked() -> None:
         if on_click and (action := st.session_state[key]["clicked"]):
             on_click(str(action))
 
-    settings = {"alphas": ALPHA_GRID.tolist(), "plotly": _plotly_url(), "clickable": bool(on_click)}
+    settings = {
+        "alphas": ALPHA_GRID.tolist(),
+        "plotly": _plotly_url(),
+        "clickable": bool(on_click),
+        "subject": subject,
+    }
     content = blocks if isinstance(blocks, str) else payload(blocks)
     js = script(*_PANEL_SCRIPTS)
     st.components.v2.component("live_panel", js=js, isolate_styles=False)(

@@ -4,8 +4,10 @@ import numpy as np
 
 from uqcore.present import wording as say
 from uqcore.present.blocks import Card, Cell, Gallery, Live, Section, Table
+from uqcore.present.classes import TOO_FEW
 from uqcore.present.view import View
 from uqcore.stats.arrays import Floats, Ints
+from uqcore.stats.intervals import share_estimate
 from uqcore.stats.summary import FEWEST_TO_TELL
 from uqcore.study import Study
 
@@ -20,8 +22,8 @@ def label_table(view: View, p: Floats, log_probabilities: Floats, name: str = "l
     for k in np.argsort(-log_probabilities, kind="stable"):
         probability = float(np.exp(log_probabilities[k]))
         standing = [
-            inside if p[k] > alpha else f"{OUTSIDE}. {_how_often_missed(view, k, step)}"
-            for step, alpha in enumerate(view.alphas)
+            inside if p[k] > alpha else f"{OUTSIDE}. {missed}"
+            for alpha, missed in zip(view.alphas, how_often_missed(view, k), strict=True)
         ]
         rows.append(
             [
@@ -35,14 +37,18 @@ def label_table(view: View, p: Floats, log_probabilities: Floats, name: str = "l
     return Table([terms.label.capitalize(), "Probability", leaves, "At this α"], rows, name)
 
 
-def _how_often_missed(view: View, label: int, step: int) -> str:
-    units, covered = view.fixed.class_units[label], view.fixed.class_coverage
-    tested = say.counted(units, view.about.unit)
-    if units < FEWEST_TO_TELL:
-        return f"Too few tested ({tested}) to tell how often it is missed."
-    low, high = (100 * (1 - end[label, step]) for end in (covered.high, covered.low))
-    missed = say.percent(1 - covered.value[label, step])
-    return f"The model missed it in {missed} of {tested} with it ({low:.0f} to {high:.0f}%)."
+def how_often_missed(view: View, label: int) -> list[str]:
+    """At each α. The mean over splits where there is one, since a single split can flatter."""
+    units, unit = int(view.fixed.class_units[label]), view.about.unit
+    if not units:
+        return [f"No test {unit} has it, so how often it is missed is unknown."] * len(view.steps)
+    missed = share_estimate(1 - view.figures.class_means[label], units)
+    tested = say.counted(units, f"test {unit}") + f": {TOO_FEW}" * (units < FEWEST_TO_TELL)
+    return [
+        f"The model missed it in {say.percent(missed.value[step])} of {unit}s with it "
+        f"(likely {say.span(missed, step)}, {tested})."
+        for step in view.steps
+    ]
 
 
 def similar_section(study: Study, references: Ints) -> Section:

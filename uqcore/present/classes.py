@@ -17,12 +17,17 @@ _NOTABLE_SHORTFALL = 0.02
 def worst_class(view: View) -> list[Text]:
     """A warning where a class falls short of the aim, and a plain remark where none does."""
     warnings, remarks = [], []
-    for step, alpha in enumerate(view.alphas):
-        short = view.figures.class_means[:, step] < 1 - view.sets.levels(alpha) - _NOTABLE_SHORTFALL
-        sentence = _worst_sentence(view, step) + _thin_classes(view, step, short)
-        warnings.append(sentence * bool(short.any()))
-        remarks.append(sentence * (not short.any()))
+    for step in view.steps:
+        short = bool(_falls_short(view, step).any())
+        sentence = f"{_worst_sentence(view, step)} {thin_classes(view, step)}".strip()
+        warnings.append(sentence * short)
+        remarks.append(sentence * (not short))
     return [Text(warnings, "warning", "worst-class"), Text(remarks, "remark", "worst-class")]
+
+
+def _falls_short(view: View, step: int) -> Bools:
+    aims = 1 - view.sets.levels(view.alphas[step])
+    return view.figures.class_means[:, step] < aims - _NOTABLE_SHORTFALL
 
 
 def _worst_sentence(view: View, step: int) -> str:
@@ -41,13 +46,15 @@ def _worst_sentence(view: View, step: int) -> str:
     return f"Worst {terms.kind}: {view.about.classes[worst]}. It was {terms.inside} for {here}."
 
 
-def _thin_classes(view: View, step: int, short: Bools) -> str:
+def thin_classes(view: View, step: int) -> str:
     """A class too small to be named the worst may still be the one that is missed most."""
     means, worst = view.figures.class_means[:, step], view.figures.worst_class(step)
     lower = means < (1 if worst is None else means[worst])
-    thin = np.flatnonzero(short & lower & (view.fixed.class_units < FEWEST_TO_TELL))
+    thin = np.flatnonzero(
+        _falls_short(view, step) & lower & (view.fixed.class_units < FEWEST_TO_TELL)
+    )
     names = (f"{view.about.classes[k]} ({say.percent(means[k])})" for k in thin)
-    lead = f" Too few {view.about.unit}s to tell, but possibly worse"
+    lead = f"Too few {view.about.unit}s to tell, but possibly worse"
     return f"{lead}: {listing(names, 4)}." * bool(thin.size)
 
 
@@ -77,7 +84,7 @@ def coverage_bar(
 def class_section(view: View) -> Section:
     fixed = view.fixed
     worst = [view.figures.worst_class(step) for step in view.steps]
-    flag = "worst on average" if view.figures.halvings else "worst"
+    means, steady = view.figures.class_means, bool(view.figures.halvings)
     aims = 1 - np.array([view.sets.levels(alpha) for alpha in view.alphas]).T
     bars = [
         coverage_bar(
@@ -86,7 +93,10 @@ def class_section(view: View) -> Section:
             int(fixed.class_units[k]),
             fixed.class_coverage,
             k,
-            [flag * (each == k) for each in worst],
+            [
+                ("worst" + f", {say.percent(means[k, step])} on average" * steady) * (each == k)
+                for step, each in enumerate(worst)
+            ],
             aims[k],
         )
         for k, name in enumerate(view.about.classes)

@@ -8,7 +8,7 @@ import numpy as np
 from uqcore.present import wording as say
 from uqcore.present.blocks import Block, Row, Section, Text, Tile, Tiles
 from uqcore.present.cards import case_gallery, sample_of_test_cases
-from uqcore.present.classes import TOO_FEW
+from uqcore.present.classes import TOO_FEW, thin_classes
 from uqcore.present.per_finding import false_alarms
 from uqcore.present.pixels import pixels_warning
 from uqcore.present.view import View
@@ -67,7 +67,7 @@ def dataset_card(view: View, rivals: Sequence[StudyFile]) -> list[Block]:
     tiles = [
         *(_finding_tiles(view) if about.multi_label else _single_tiles(view)),
         Tile(
-            f"Worst {terms.kind} {terms.inside}",
+            f"Hardest {terms.kind} is {terms.inside}",
             [
                 say.NOTHING if k is None else say.percent(view.figures.class_means[k, step])
                 for step, k in enumerate(worst)
@@ -85,6 +85,7 @@ def dataset_card(view: View, rivals: Sequence[StudyFile]) -> list[Block]:
         Text(about.dataset, "heading"),
         Text(_facts(view), name="facts"),
         Tiles(tiles),
+        Text([thin_classes(view, step) for step in view.steps], "warning", "thin-classes"),
         *(Text(warning, "warning") for warning in [*warnings, *about.warnings]),
     ]
 

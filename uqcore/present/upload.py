@@ -14,6 +14,7 @@ from uqcore.present.case import label_table, similar_section
 from uqcore.present.view import View
 from uqcore.stats.neighbours import UNFAMILIAR_P
 from uqcore.stats.tail import units_needed
+from uqcore.store.records import About
 from uqcore.study import Study
 
 EXAMPLES = 8
@@ -31,8 +32,15 @@ _FITTED_ON = {
 def unfamiliar(study: Study) -> str:
     return (
         f"This image is unlike the training images of {study.dataset}, so no answer is given. "
-        "Check that it is the right kind of image for this data set, and have a person review it."
+        "Check that it is the right kind of image for this data set, and have a person review it. "
+        "Another camera, scanner or framing can also cause this."
     )
+
+
+def knows_only(about: About) -> str:
+    known = say.counted(len(about.classes), say.terms(about).label)
+    rest = "is never flagged" if about.multi_label else "is taken for one of them"
+    return f"The model knows only {known}. Any other condition {rest}."
 
 
 def not_checked(study: Study) -> str:
@@ -105,7 +113,7 @@ def _answered(view: View, own: Prediction) -> list[Block]:
         Text(seen_before(own.reading.role), "warning", "seen-before"),
         Text([_verdict(view, own, alpha) for alpha in view.alphas], "lead", "verdict"),
         Text(_for_lack_of_cases(view, own), "remark", "too-few"),
-        Text(NOT_SAFE * bool(own.familiar), "remark", "not-flagged"),
+        Text(f"{knows_only(view.about)} {NOT_SAFE * bool(own.familiar)}", "remark", "limits"),
         Row([_picture(view, own, True), Section("", details)], "one-upload"),
     ]
 
@@ -188,6 +196,8 @@ def _provenance(view: View, own: Prediction) -> str:
         lines.append(f"The model sees only the central {share} of the picture.")
     if reading.note:
         lines.append(reading.note)
+    if reading.case is None:
+        lines.append("Text that is burnt into the picture is not removed.")
     if reading.role in ("calibration", "test"):
         lines.append(f"This is one of the study's {reading.role} images, so its label is known.")
     if column := view.rule.calibrate_by:

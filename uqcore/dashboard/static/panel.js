@@ -8,7 +8,9 @@ export default function ({ parentElement, data, setTriggerValue }) {
   return () => root.dispose?.();
 }
 
-function build(root, { alphas, plotly, clickable }, blocks) {
+const PHONE = "(max-width: 640px)";
+
+function build(root, { alphas, plotly, clickable, subject }, blocks) {
   const open = [...root.querySelectorAll("details[open] > summary")].map((each) => each.textContent);
   const pressed = root.querySelector("button:focus")?.textContent;
   root.dispose?.();
@@ -41,6 +43,8 @@ function build(root, { alphas, plotly, clickable }, blocks) {
   for (const block of blocks) drawBlock(root, block, panel);
   followers.start();
   [...root.querySelectorAll("button")].find((each) => each.textContent === pressed)?.focus({ preventScroll: true });
+  if (subject && subject !== root.subject && matchMedia(PHONE).matches) root.scrollIntoView();
+  root.subject = subject;
   root.dispose = () => {
     followers.stop();
     painter.stop();
