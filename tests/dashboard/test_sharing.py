@@ -8,6 +8,7 @@ from threading import Barrier, Event
 import numpy as np
 import pytest
 
+from tests.dashboard.pages import page_test
 from tests.pipeline.builders import run_baseline
 from tests.pipeline.fixtures import cache, folder, study  # noqa: F401
 from uqcore.dashboard import library, uploads
@@ -123,3 +124,17 @@ def test_a_page_of_cases_does_not_go_through_the_pool_again(study, monkeypatch):
     assert not counts
     gallery(replace(view, rule=Rule()), [2, 3])
     assert len(counts) == 1
+
+
+def test_the_overview_does_not_read_every_data_set_again(study, monkeypatch):
+    monkeypatch.setenv("UQCORE_CACHE", str(study.cache.root))
+    for number in range(library.STUDIES_KEPT + 1):
+        about = replace(study.about, dataset=f"copy {number}")
+        study.cache.save(replace(study.stored, about=about))
+    reads = counted(monkeypatch, library, "Study")
+    app = page_test("overview")
+    assert not app.run().exception
+    assert len(reads) > library.STUDIES_KEPT
+    reads.clear()
+    assert not app.run().exception
+    assert len(reads) <= 1  # The worked example's.

@@ -105,3 +105,10 @@ def panel(
         key=key,
         on_clicked_change=clicked,
     )
+
+
+def pressed_in(blocks: Sequence[Block] | str, key: str) -> str:
+    """A panel that answers like a button: with the action that caused this run, if any."""
+    pressed = f"{key}-pressed"
+    panel(blocks, key, lambda action: st.session_state.update({pressed: action}))
+    return str(st.session_state.pop(pressed, ""))

@@ -9,3 +9,8 @@ def notice(text: str, style: str = "plain") -> None:
     """`style` is that of a `Text` block, or `heading`."""
     role = ' role="alert"' * (style == "warning")
     st.html(f'<p class="uq-text uq-{style}"{role}>{escape(text)}</p>')
+
+
+def heading(text: str) -> None:
+    """Quicker to draw than `st.subheader`, which runs a Markdown parser in the browser."""
+    st.html(f'<h3 class="uq-title">{escape(text)}</h3>')
