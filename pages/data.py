@@ -5,7 +5,7 @@ import streamlit as st
 from uqcore.dashboard.adding import add_form
 from uqcore.dashboard.holdings import show_holdings
 from uqcore.dashboard.library import current_cache
-from uqcore.dashboard.notices import notice
+from uqcore.dashboard.notices import heading, notice
 from uqcore.dashboard.permissions import why_read_only
 from uqcore.dashboard.progress import show_endings
 from uqcore.dashboard.visitors import stop_unless_let_in
@@ -19,9 +19,9 @@ if read_only:
 else:
     with st.container():
         show_endings(cache)
-    st.subheader("Add a data set", anchor=False)
+    heading("Add a data set")
     with st.container(border=True):
         add_form(cache)
 
-st.subheader("Stored data sets", anchor=False)
+heading("Stored data sets")
 show_holdings(cache, may_change=not read_only)

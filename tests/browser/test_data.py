@@ -110,3 +110,18 @@ def test_only_a_study_that_was_fitted_here_takes_another_backbone(new_tab, serve
     tab = new_tab(server).open("/data")
     expect(button(tab, "Remove…")).to_have_count(2)
     expect(button(tab, "Add a backbone")).to_have_count(1)
+    button(tab, "Add a backbone").click()
+    expect(tab.page.get_by_role("dialog")).to_contain_text("original images of own")
+
+
+def test_a_button_acts_on_the_data_set_of_its_own_card(new_tab, server, cache, shown):
+    for name in ("first", "second: one"):
+        cache.save(replace(shown.stored, about=replace(shown.about, dataset=name)))
+    tab = new_tab(server).open("/")
+    button(tab, "Browse cases").last.click()
+    tab.page.wait_for_url("**/cases?**")
+    assert tab.settle().query["dataset"] == "second: one"
+    button(tab.open("/data"), "Remove…").last.click()
+    button(tab, "Yes, remove").click()
+    expect(button(tab, "Remove…")).to_have_count(1)
+    assert [file.dataset for file in cache.files()] == ["first"]

@@ -7,16 +7,22 @@ import streamlit as st
 from uqcore.dashboard import changes
 from uqcore.dashboard.backbone_choice import choose_backbones
 from uqcore.dashboard.library import drawn
-from uqcore.dashboard.live import panel
+from uqcore.dashboard.live import pressed_in
 from uqcore.dashboard.mistakes import shown_in_place
 from uqcore.dashboard.notices import notice
 from uqcore.dashboard.origins import permitted, request_of
 from uqcore.errors import UserError
 from uqcore.pipeline.background import Request, running
 from uqcore.present import wording as say
+from uqcore.present.blocks import Block, Section, Text, Toolbar
 from uqcore.present.holdings import disk_size, holding
 from uqcore.store.cache import Cache, StudyFile, file_name
 from uqcore.store.jobs import unfinished
+
+_BROKEN = (
+    "The study with {} cannot be opened: it is damaged, or from a later uqcore. "
+    "Run it again, or remove it."
+)
 
 
 def show_holdings(cache: Cache, may_change: bool) -> None:
@@ -32,37 +38,32 @@ def show_holdings(cache: Cache, may_change: bool) -> None:
         "note",
     )
     for name in names:
-        key = file_name(name).encode().hex()
         files, _ = cache.readable(name)
-        with st.container(border=True, key=f"holding-{key}"):
-            with shown_in_place():
-                _describe(name, files, sizes[name], name in busy, key)
-            for file in stored:
-                if file.dataset == name and file not in files:
-                    notice(
-                        f"The study with {file.backbone} cannot be opened: it is damaged, or from "
-                        "a later uqcore. Run it again, or remove it.",
-                        "warning",
-                    )
-            if name in busy:
-                notice("A run is in progress. Follow it at the top of the page.", "note")
-            elif may_change:
-                row = st.container(horizontal=True)
-                # An import or a validation has no run to repeat.
-                fitted = any(own.about.model and not own.about.borrows_heads for own in files)
-                if fitted and row.button("Add a backbone", key=f"extend-{key}"):
-                    _extend(cache, files)
-                if row.button("Remove…", key=f"remove-{key}"):
-                    _remove(cache, name)
+        broken = [file.backbone for file in stored if file.dataset == name and file not in files]
+        with shown_in_place():
+            card = drawn(_card, name, files, broken, sizes[name], name in busy, may_change)
+            pressed = pressed_in(card, f"holding-{file_name(name).encode().hex()}")
+            if pressed == "extend" and may_change:
+                _extend(cache, files)
+            elif pressed == "remove" and may_change:
+                _remove(cache, name)
 
 
-def _describe(name: str, files: list[StudyFile], size: int, busy: bool, key: str) -> None:
-    if files:
-        panel(drawn(holding, files, size), f"panel-{key}")
-        return
-    notice(name, "heading")
+def _card(
+    name: str, files: list[StudyFile], broken: list[str], size: int, busy: bool, may_change: bool
+) -> list[Block]:
     state = "Its first study is on the way." if busy else "It has no study to show."
-    notice(f"{state} {disk_size(size)} on disk.")
+    empty: list[Block] = [Text(name, "heading"), Text(f"{state} {disk_size(size)} on disk.")]
+    blocks = holding(files, size) if files else empty
+    blocks += [Text(_BROKEN.format(backbone), "warning") for backbone in broken]
+    if busy:
+        blocks.append(Text("A run is in progress. Follow it at the top of the page.", "note"))
+    elif may_change:
+        # An import or a validation has no run to repeat.
+        fitted = any(own.about.model and not own.about.borrows_heads for own in files)
+        extend = [("Add a backbone", "extend")] * fitted
+        blocks.append(Toolbar("", [*extend, ("Remove…", "remove")]))
+    return [Section("", blocks)]
 
 
 def _repeatable(cache: Cache, files: list[StudyFile]) -> Request | None:
