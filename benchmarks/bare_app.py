@@ -16,7 +16,11 @@ def contents() -> dict[str, Any]:
 
 def page(title: str) -> None:
     shown = contents()[backbone][title]
-    st.slider("α", 0.005, 0.5, 0.1)
+    if title == "Data":  # It has no chart and no α. Ours also draws a table for each data set.
+        st.radio("Where are the images?", ["A ZIP file", "A published data set"], horizontal=True)
+        st.file_uploader("ZIP file", "zip")
+    else:
+        st.slider("α", 0.005, 0.5, 0.1)
     for place, figure in enumerate(shown["figures"]):
         if place % 3 == 0:
             columns = st.columns(3)
