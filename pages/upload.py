@@ -17,10 +17,10 @@ st.html(STATIC / "upload.css")
 view = choose_view()
 if not view.about.model:
     notice("This study was imported, so it can answer only for its own images.", "remark")
-for_image, for_second = st.columns([4, 1])
-with for_image:
+row = st.container(horizontal=True, key="upload-row")
+with row:
     image = choose_image(view.study)
-views = [view, *choose_second(for_second, view)]
+views = [view, *choose_second(row, view)]
 panel(drawn(examples, view, image is not None), "examples", pick_example)
 found = []
 with st.container(key="reading"), shown_in_place():

@@ -27,6 +27,7 @@ def script(*names: str) -> str:
     return "\n".join((STATIC / f"{name}.js").read_text(encoding="utf-8") for name in names)
 
 
+@st.cache_resource(show_spinner=False)
 def _plotly_url() -> str:
     """Plotly's own wheel holds its script. Declaring that folder a component serves it."""
     spec = find_spec("plotly")

@@ -212,9 +212,10 @@ class Cache:
     def disk_use(self, dataset: str) -> int:
         total = 0
         for folder in self._folders(dataset):
-            for path in folder.rglob("*"):
-                with suppress(OSError):
-                    total += path.stat().st_size if path.is_file() else 0
+            for parent, _, names in os.walk(folder):
+                for name in names:
+                    with suppress(OSError):
+                        total += os.path.getsize(os.path.join(parent, name))
         return total
 
     def _folders(self, dataset: str) -> list[Path]:
