@@ -80,6 +80,8 @@ def test_embeddings_go_with_the_last_study(cache):
     shards.add(["h"], [b"1234"], [""])
     cache.remove("eyes", "other")
     assert [found.folder for found in cache.embeddings_anywhere("key")] == [shards.folder]
+    sizes = [path.stat().st_size for path in cache.root.rglob("*") if path.is_file()]
+    assert cache.disk_use("eyes") == sum(sizes) > 0
     cache.remove("eyes", "small")
     assert cache.disk_use("eyes") == 0
 
