@@ -10,7 +10,7 @@ from uqcore.dashboard.guarantee import CHOICES, choose_guarantee
 from uqcore.dashboard.library import current_cache, study_of
 from uqcore.dashboard.notices import notice
 from uqcore.present import wording as say
-from uqcore.present.pixels import pixels_warning_for
+from uqcore.present.pixels import pixels_warning
 from uqcore.present.view import View
 from uqcore.store.cache import StudyFile
 from uqcore.store.records import About
@@ -134,10 +134,9 @@ def _view_from_controls() -> View:
     file, calibration = choose_model(row, own)
     rule = choose_rule(row, file)
     mark_if_synthetic(file.about)
-    study = study_of(file)
-    for warning in pixels_warning_for(study):
+    for warning in pixels_warning(comparable(file, own)):
         notice(warning, "warning")
-    return choose_guarantee(row, View(study, calibration, rule))
+    return choose_guarantee(row, View(study_of(file), calibration, rule))
 
 
 def other_backbones(view: View) -> list[View]:
