@@ -6,7 +6,7 @@ import streamlit as st
 
 
 def notice(text: str, style: str = "plain") -> None:
-    """`style` is that of a `Text` block, or `heading`."""
+    """`style` is that of a `Text` block."""
     role = ' role="alert"' * (style == "warning")
     st.html(f'<p class="uq-text uq-{style}"{role}>{escape(text)}</p>')
 

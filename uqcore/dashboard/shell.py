@@ -7,7 +7,7 @@ from uqcore.dashboard import memory, visitors
 from uqcore.dashboard.library import current_cache
 from uqcore.dashboard.live import STATIC
 from uqcore.dashboard.mistakes import redrawn_if_a_study_goes
-from uqcore.dashboard.notices import notice
+from uqcore.dashboard.notices import heading, notice
 from uqcore.dashboard.progress import watch_runs
 from uqcore.dashboard.selection import NothingToShow, draw_view_controls, page_file
 from uqcore.errors import UserError
@@ -47,13 +47,13 @@ def run_page(pages: list[StreamlitPage]) -> None:
 def _explain_empty_cache() -> None:
     jobs = read_jobs(current_cache())
     if any(job.state == "running" for job in jobs):
-        st.subheader("The first study is on its way")
+        heading("The first study is on its way")
         st.write("This page opens it as soon as it is ready.")
         return
     for job in jobs:
         if job.state == "failed":
             notice(f"{job.title} failed. {job.task}", "warning")
-    st.subheader("No studies yet")
+    heading("No studies yet")
     st.page_link(page_file("data"), label="Add a data set on the Data page", icon=":material/add:")
     st.write("Or build the demo, or run a folder that holds one folder of images for each class:")
     st.code("uqcore demo --no-serve\nuqcore run path/to/images", language=None)

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from uqcore.dashboard.access import Access, Verdict
-from uqcore.dashboard.notices import notice
+from uqcore.dashboard.notices import heading, notice
 from uqcore.errors import UserError
 
 _REFUSALS = {
@@ -22,7 +22,7 @@ def verdict() -> Verdict | None:
 
 
 def turn_away(why: Verdict | None) -> None:
-    st.subheader("uqcore", anchor=False)
+    heading("uqcore")
     if why is None:
         notice("The sign-in file has a fault. Tell whoever runs this dashboard.", "warning")
     elif why == "signed out":

@@ -59,7 +59,7 @@ def _in_text(found: Estimate, figure: str, signed: bool = False, gap: str = " ")
     places = 2 if figure == "set_size" else 3
     texts = [
         "+" * (signed and round(value, places) > 0)
-        + say.with_interval(value, low, high, places).replace(" (", f"{gap}(")
+        + say.with_interval(value, low, high, places, gap)
         for value, low, high in zip(
             found.value.tolist(), found.low.tolist(), found.high.tolist(), strict=True
         )

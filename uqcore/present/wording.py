@@ -162,10 +162,10 @@ def with_span(found: Estimate, *place: int) -> str:
     return NOTHING if math.isnan(value) else f"{percent(value)} ({span(found, *place)})"
 
 
-def with_interval(value: float, low: float, high: float, places: int = 3) -> str:
+def with_interval(value: float, low: float, high: float, places: int = 3, gap: str = " ") -> str:
     if math.isnan(value):
         return NOTHING
-    return f"{decimal(value, places)} ({decimal(low, places)} to {decimal(high, places)})"
+    return f"{decimal(value, places)}{gap}({decimal(low, places)} to {decimal(high, places)})"
 
 
 def empty_set(about: About) -> str:
