@@ -4,6 +4,7 @@ import os
 import stat
 import threading
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
@@ -21,15 +22,26 @@ CONTENT = bytes(range(256)) * 2500
 
 
 class Handler(BaseHTTPRequestHandler):
+    """Like Zenodo, it serves ranges and refuses the default user agent of `requests`."""
+
     def do_GET(self):
         fault = self.server.faults.pop(0) if self.server.faults else None
         body = b"<html>Sign in</html>" if fault == "page" else self.server.content
-        self.send_response(503 if fault == "busy" else 200)
-        self.send_header("Content-Length", str(len(body)))
+        start = int(self.headers.get("Range", "bytes=0-").removeprefix("bytes=").rstrip("-"))
+        start = 0 if fault in ("page", "no ranges") else start
+        self.server.starts.append(start)
+        if self.headers["User-Agent"].startswith("python-requests"):
+            return self.send_error(403)
+        if start >= len(body):
+            return self.send_error(416)
+        self.send_response(503 if fault == "busy" else 206 if start else 200)
+        self.send_header("Content-Length", str(len(body) - start))
         self.end_headers()
-        self.wfile.write(body[:10] if fault in ("busy", "cut", "stall") else body)
+        sent = {"busy": 10, "cut": 10, "stall": 10, "cut late": 2**17}.get(fault)
+        self.wfile.write(body[start:][:sent])
         if fault == "stall":
             self.rfile.read()  # Until the client gives up.
+        return None
 
     def log_message(self, *args):
         """Keeps the test output clean."""
@@ -48,6 +60,7 @@ def publish(monkeypatch):
         url = f"http://127.0.0.1:{server.server_port}/{name}"
         return Download(name, url, hashlib.md5(content).hexdigest())
 
+    server.starts = offer.starts = []  # The first byte that each request was served from.
     yield offer
     server.shutdown()
     server.server_close()
@@ -71,7 +84,7 @@ def test_a_passing_fault_is_retried(fault, publish, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("fault", "cause"), [("busy", "503"), ("page", "match"), ("cut", "broke"), ("stall", "stalled")]
 )
-def test_a_lasting_fault_leaves_nothing_and_says_what_to_do(
+def test_a_lasting_fault_leaves_no_file_and_says_what_to_do(
     fault, cause, publish, tmp_path, monkeypatch
 ):
     if fault == "stall":
@@ -80,7 +93,44 @@ def test_a_lasting_fault_leaves_nothing_and_says_what_to_do(
     with pytest.raises(UserError, match=cause) as caught:
         fetch(download, tmp_path, print)
     assert all(part in str(caught.value) for part in (download.url, download.md5, str(tmp_path)))
-    assert list(tmp_path.iterdir()) == []
+    assert not (tmp_path / "a.npz").exists()
+
+
+def test_a_cut_download_goes_on_from_where_it_stopped_however_often(publish, tmp_path):
+    reports = []
+    download = publish("a.npz", CONTENT, *["cut late"] * 4)
+    path = fetch(download, tmp_path, lambda *counts: reports.append(counts))
+    assert path.read_bytes() == CONTENT
+    assert publish.starts == [k * 2**17 for k in range(5)]
+    assert reports == sorted(reports)
+    assert {total for _, total in reports} == {len(CONTENT)}
+    assert not list(tmp_path.glob("*.part"))
+
+
+def test_a_later_run_goes_on_from_where_an_earlier_one_gave_up(publish, tmp_path):
+    download = publish("a.npz", CONTENT, "cut late", *["busy"] * downloads.ATTEMPTS)
+    with pytest.raises(UserError, match="503"):
+        fetch(download, tmp_path, print)
+    assert fetch(download, tmp_path, print).read_bytes() == CONTENT
+    assert publish.starts[-1] == 2**17
+
+
+@pytest.mark.parametrize(
+    ("left", "faults"),
+    [(CONTENT[:99], ["no ranges"]), (CONTENT, []), (b"another file", []), (CONTENT * 2, [])],
+    ids=["no ranges", "whole", "wrong", "too long"],
+)
+def test_whatever_an_earlier_run_left_the_file_is_right(left, faults, publish, tmp_path):
+    (tmp_path / "a.npz.part").write_bytes(left)
+    assert fetch(publish("a.npz", CONTENT, *faults), tmp_path, print).read_bytes() == CONTENT
+
+
+def test_two_runs_at_once_download_one_copy(publish, tmp_path):
+    download = publish("a.npz", CONTENT)
+    with ThreadPoolExecutor(2) as pool:
+        paths = list(pool.map(lambda _: fetch(download, tmp_path, print), range(2)))
+    assert [path.read_bytes() for path in paths] == [CONTENT] * 2
+    assert publish.starts == [0]
 
 
 @pytest.mark.parametrize(("placed", "faults"), [(CONTENT, 9), (b"damaged", 0)], ids=["good", "bad"])
@@ -119,6 +169,9 @@ def test_a_named_archive_is_unpacked_and_read(publish, tmp_path, monkeypatch):
     for _ in range(2):
         source = read_named("kather2016", download, tmp_path / "downloads", monkeypatch)
         assert (source.name, source.known_as, len(source.cases)) == ("kather2016", "kather2016", 8)
+        (tmp_path / "downloads" / "tiles.zip").unlink(missing_ok=True)  # To make room.
+        assert DATASETS["kather2016"].is_downloaded(tmp_path / "downloads")
+    assert len(publish.starts) == 1
 
 
 def test_a_damaged_archive_leaves_no_folder(tmp_path):
@@ -166,17 +219,14 @@ def test_nowhere_to_unpack_is_a_message(tmp_path):
         unpack(archive, archive / "out" / "a")
 
 
-def test_what_a_killed_run_left_goes_after_a_day(publish, tmp_path):
-    content, folder, seen = zip_at(tmp_path / "a", {"x": "1"}).read_bytes(), tmp_path / "in", set()
-    fetch(publish("a.zip", content), folder, lambda *_: seen.update(folder.iterdir()))
-    [partial] = seen
-    partial.touch()
+def test_what_a_killed_run_left_half_unpacked_goes_after_a_day(tmp_path):
+    archive = zip_at(tmp_path / "a.zip", {"x": "1"})
     for name in (".unpacking-old/all", ".unpacking-live"):
-        (folder / name).mkdir(parents=True)
-    for path in (partial, folder / ".unpacking-old", folder / "a.zip"):
+        (tmp_path / name).mkdir(parents=True)
+    for path in (tmp_path / ".unpacking-old", archive):
         os.utime(path, (0, 0))
-    unpack(fetch(publish("a.zip", content), folder, print), folder / "a")
-    assert {path.name for path in folder.iterdir()} == {"a.zip", "a", ".unpacking-live"}
+    unpack(archive, tmp_path / "a")
+    assert {path.name for path in tmp_path.iterdir()} == {"a.zip", "a", ".unpacking-live"}
 
 
 def test_a_zip_too_large_for_the_disk_is_refused_before_it_fills_it(tmp_path, monkeypatch):

@@ -11,8 +11,7 @@ def datasets(cache: options.CacheFolder = None) -> None:
     folder = Cache.at(cache).downloads
     rows = []
     for record in DATASETS.values():
-        present = [(folder / download.name).exists() for download in record.downloads]
-        access = "Downloaded." if present and all(present) else record.access
+        access = "Downloaded." if record.is_downloaded(folder) else record.access
         kind = " findings" if record.multi_label else " grades" * record.ordered
         rows.append(
             [

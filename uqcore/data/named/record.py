@@ -57,12 +57,23 @@ class Dataset:
                 f"{self.title} cannot be downloaded for you. {self.access} "
                 "Then give the folder that holds it."
             )
-        files = [fetch(download, folder, report) for download in self.downloads]
-        if files[0].suffix != ".zip":
-            return files[0]
-        for archive in files:
-            unpack(archive, folder / self.name / archive.stem)
+        if not self.downloads[0].name.endswith(".zip"):
+            return fetch(self.downloads[0], folder, report)
+        for archive in self.downloads:
+            target = self._unpacked(archive, folder)
+            if not target.is_dir():
+                unpack(fetch(archive, folder, report), target)
         return folder / self.name
+
+    def is_downloaded(self, folder: Path) -> bool:
+        """Whether every file is in `folder`, as it came or unpacked."""
+        return bool(self.downloads) and all(
+            (folder / download.name).exists() or self._unpacked(download, folder).is_dir()
+            for download in self.downloads
+        )
+
+    def _unpacked(self, archive: Download, folder: Path) -> Path:
+        return folder / self.name / Path(archive.name).stem
 
 
 def from_zenodo(record: int, name: str, md5: str | None) -> Download:
