@@ -21,6 +21,9 @@ TestOn = Annotated[
     str | None,
     Option(metavar="COLUMN[=VALUE]", help="Hold out one site of the table, or each in turn."),
 ]
+Refit = Annotated[
+    bool, Option("--refit", help="Fit again, from the cached embeddings, even if up to date.")
+]
 
 
 def run(
@@ -78,6 +81,7 @@ def run(
         str | None, Option(metavar="HOST:PORT", help="Embed on this Ray cluster.")
     ] = None,
     replace: options.Replace = False,
+    refit: Refit = False,
     cache: options.CacheFolder = None,
 ) -> None:
     """Embed labelled images, or import features or outputs. Fit the heads and store a study."""
@@ -104,6 +108,7 @@ def run(
         precision=precision,
         ray=ray,
         replace=replace,
+        refit=refit,
         cache=cache,
     )
     if test_on is None:

@@ -69,11 +69,12 @@ def import_table(asked: Import, settings: Settings) -> StudyFile:
     numbers = content_hash("".join(source.cases["numbers"]).encode())
     digest = content_hash(f"{asked.outputs} {numbers} {request(source, settings)}".encode())
     stored = stored_study(dataset, asked.study, settings)
-    if stored and stored.about.weights_hash == digest:
+    unchanged = stored and stored.about.weights_hash == digest
+    if stored and unchanged and not settings.refit:
         store_thumbnails(source, settings)
         reporter.note(f"{dataset} with {asked.study} is up to date.")
         return stored
-    if stored:
+    if stored and not unchanged:
         same_cases = stored.about.fingerprint == fingerprint(source, settings)
         difference = "other numbers or columns" if same_cases else "other cases or settings"
         refuse_unless_replacing(stored, difference, settings)

@@ -19,6 +19,7 @@ from uqcore.pipeline.reporter import Reporter, Terminal
 from uqcore.pipeline.settings import Settings
 from uqcore.pipeline.sites import column_and_site, hold_out
 from uqcore.pipeline.studies import DatasetRun
+from uqcore.pipeline.transfer import warn_of_stale_validations
 from uqcore.store.cache import Cache
 from uqcore.study import Study
 
@@ -49,6 +50,7 @@ def run(
     precision: str = "auto",
     ray: str | None = None,
     replace: bool = False,
+    refit: bool = False,
     cache: FilePath | None = None,
     progress: bool | Reporter = True,
 ) -> list[Study]:
@@ -86,6 +88,7 @@ def run(
         replace=replace,
         command=command_line(["run", os.fspath(source)], flags),
         ray=ray,
+        refit=refit,
     )
     if ray is not None:  # Hashing a million images comes before the first use.
         check_cluster(ray)
@@ -120,9 +123,11 @@ def run(
             asked = Import(table, options, outputs, unseen, name, modality, *names)
             files = [import_table(asked, changed(settings, command=command))]
         studies = [Study(settings.cache, file) for file in files]
-        if test_on is None:
-            return studies
-        return [site for study in studies for site in _sites(study, test_on, settings)]
+        if test_on is not None:
+            studies = [site for study in studies for site in _sites(study, test_on, settings)]
+        if refit or replace:
+            warn_of_stale_validations(files, settings)
+        return studies
 
 
 def _sites(study: Study, test_on: str, settings: Settings) -> list[Study]:

@@ -22,6 +22,8 @@ class Settings:
     """The command line that repeats the run, less its backbones."""
     ray: str | None = None
     """The HOST:PORT of a Ray cluster to embed on."""
+    refit: bool = False
+    """Whether a study that is up to date is fitted again, from its cached embeddings."""
 
     def __post_init__(self) -> None:
         if self.precision not in PRECISIONS:

@@ -105,7 +105,7 @@ class DatasetRun:
             self._hashed = self._hashed.without(features.unreadable)
             self.source = with_roles(self._hashed, settings.seed)
         same = stored and stored.about.fingerprint == fingerprint(self.source, settings)
-        if stored and same and stored.about.request == self.request:
+        if stored and same and stored.about.request == self.request and not settings.refit:
             reporter.note(f"{self.source.name} with {backbone.name} is up to date.")
             return stored
         if written := self._spellings.get(backbone.name):

@@ -18,7 +18,7 @@ from uqcore.pipeline.prepare import request
 from uqcore.pipeline.settings import Settings
 from uqcore.pipeline.studies import save
 from uqcore.stats.arrays import Bools
-from uqcore.store.cache import Cache
+from uqcore.store.cache import Cache, StudyFile
 from uqcore.store.records import POOL, About, Head, Neighbours, StoredStudy
 from uqcore.study import Study
 from uqcore.study.pool import unit_codes
@@ -161,6 +161,19 @@ def refuse_if_taken(name: str, kind: str, settings: Settings, fingerprint: str =
             f"'{name}' is already in the cache, with other cases. Add --replace to overwrite it, "
             "or choose another name."
         )
+
+
+def warn_of_stale_validations(homes: Sequence[StudyFile], settings: Settings) -> None:
+    """Names each study that still holds an earlier fit of these, with the command to renew it."""
+    fitted = {(home.dataset, home.backbone): home.about.created for home in homes}
+    for file in settings.cache.readable()[0]:
+        about = file.about
+        home = about.origin.get("study"), about.backbone
+        if about.borrows_heads and about.created < fitted.get(home, ""):
+            settings.reporter.warn(
+                f"'{about.dataset}' keeps the earlier fit of {home[0]} with {about.backbone}. "
+                f"To renew it, run: {about.command} --replace"
+            )
 
 
 def warn_of(study: Study, settings: Settings, said: Sequence[str] = ()) -> None:
