@@ -13,7 +13,9 @@ TRUTHS = {"one": np.eye(3, dtype=bool)[RNG.integers(3, size=80)], "any": RNG.ran
 
 @pytest.mark.parametrize("labels", TRUTHS)
 @pytest.mark.parametrize(
-    "promise", [Promise(), Promise(per_class=True), Promise(must_not_miss={1: 0.3})], ids=str
+    "promise",
+    [Promise(), Promise(True), Promise(must_not_miss={1: 0.3}), Promise(True, {1: 0.3})],
+    ids=str,
 )
 def test_each_promise_is_the_formula_without_the_cases_own_unit(promise, labels):
     calibration = Scored(SCORES, TRUTHS[labels], UNITS, SUBGROUPS).take(np.arange(60))
@@ -22,11 +24,28 @@ def test_each_promise_is_the_formula_without_the_cases_own_unit(promise, labels)
     rows, classes = np.nonzero(calibration.truth)
     for (row, label), score in np.ndenumerate(SCORES):
         used = (UNITS[rows] != UNITS[row]) & (SUBGROUPS[rows] == subgroups[row])
-        if promise.per_class or label in promise.must_not_miss:
-            used &= classes == label
-        p = round(slow_p(SCORES[rows, classes][used], UNITS[rows][used], score), 12)
-        expected = 1 if p > promise.must_not_miss.get(label, 1) else p
-        assert found[row, label] == pytest.approx(expected)
+        plain, of_class = (
+            round(slow_p(SCORES[rows, classes][chosen], UNITS[rows][chosen], score), 12)
+            for chosen in (used, used & (classes == label))
+        )
+        of_class = 1 if of_class > promise.must_not_miss.get(label, 1) else of_class
+        expected = max(plain, of_class) if label in promise.must_not_miss else plain
+        assert found[row, label] == pytest.approx(of_class if promise.per_class else expected)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_must_not_miss_never_removes_a_label_from_any_set(seed):
+    rng = np.random.default_rng(seed)
+    per_class, unbroken = rng.random(2) < 0.4
+    levels = {int(label): rng.uniform(0.01, 0.6) for label in rng.integers(3, size=2)}
+    truth = TRUTHS[rng.choice(list(TRUTHS))]
+    scores = rng.normal(size=truth.shape) - truth * rng.uniform(0, 4, 3)  # Some classes are easy.
+    calibration = Scored(scores, truth, UNITS, SUBGROUPS).take(np.arange(60))
+    plain, safer = (
+        Promise(per_class, asked, unbroken).p_values(calibration, scores, SUBGROUPS, UNITS)
+        for asked in ({}, levels)
+    )
+    assert (safer >= plain).all()
 
 
 def test_unbroken_sets_are_the_smallest_ranges_that_hold_the_plain_ones():

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import reduce
 
 import numpy as np
 
@@ -23,15 +24,23 @@ class Scored:
 
 
 @dataclass(frozen=True)
+class Evidence:
+    """True-label scores of calibration cases, which a p-value is measured against."""
+
+    rows: Ints
+    scores: Floats
+    level: float = 1.0
+    """A p-value above this becomes 1."""
+
+
+@dataclass(frozen=True)
 class Stratum:
-    """Some labels of one subgroup, and the true labels that they are judged against."""
+    """Some labels of one subgroup. Their p-value is the largest that any of the evidence gives."""
 
     subgroup: int
     labels: Ints
-    rows: Ints
-    scores: Floats
-    level: float
-    """A p-value above this becomes 1."""
+    evidence: tuple[Evidence, ...]
+    """The first holds the scores of all the others."""
 
 
 @dataclass(frozen=True)
@@ -49,29 +58,38 @@ class Promise:
         apart = classes if self.per_class else np.array(sorted(self.must_not_miss), dtype=np.int64)
         together = np.setdiff1d(classes, apart)
         for subgroup in np.unique(subgroups):
-            here = calibration.subgroups[rows] == subgroup
+            in_subgroup = calibration.subgroups[rows] == subgroup
+            plain = () if self.per_class else (Evidence(rows[in_subgroup], scores[in_subgroup]),)
             if together.size:
-                yield Stratum(subgroup, together, rows[here], scores[here], 1.0)
+                yield Stratum(subgroup, together, plain)
             for label in apart:
-                own, level = here & (labels == label), self.must_not_miss.get(label, 1.0)
-                yield Stratum(subgroup, np.array([label]), rows[own], scores[own], level)
+                in_class = in_subgroup & (labels == label)
+                level = self.must_not_miss.get(label, 1.0)
+                # The plain evidence stays, so that asking for safety never removes a label.
+                evidence = (*plain, Evidence(rows[in_class], scores[in_class], level))
+                yield Stratum(subgroup, np.array([label]), evidence)
 
     def p_values(
-        self, calibration: Scored, scores: Floats, subgroups: Ints, own_units: Ints | None = None
+        self, calibration: Scored, scores: Floats, subgroups: Ints, left_out: Ints | None = None
     ) -> Floats:
-        """A row whose `own_units` entry is a calibration unit is judged without that unit."""
+        """The p-value of each score. A row is judged without the unit that `left_out` names."""
         p = np.empty_like(scores)
         for stratum in self.strata(calibration, subgroups):
             rows = np.flatnonzero(subgroups == stratum.subgroup)
             cells = cells_of(rows, stratum.labels, scores.shape)
-            own = None if own_units is None else own_units[rows]
-            found = tail_p(stratum.scores, calibration.units[stratum.rows], scores[cells], own)
-            if stratum.level < 1:
-                found[found > stratum.level] = 1.0
-            if found.shape == p.shape:
-                p = found  # Spares a copy, in the commonest case.
+            units_out = None if left_out is None else left_out[rows]
+            candidates = []
+            for evidence in stratum.evidence:
+                units = calibration.units[evidence.rows]
+                tail = tail_p(evidence.scores, units, scores[cells], units_out)
+                if evidence.level < 1:
+                    tail[tail > evidence.level] = 1.0
+                candidates.append(tail)
+            largest = reduce(np.maximum, candidates)
+            if largest.shape == p.shape:
+                p = largest  # Spares a copy, in the commonest case.
             else:
-                p[cells] = found
+                p[cells] = largest
         return without_gaps(p) if self.unbroken else p
 
 

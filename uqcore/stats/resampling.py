@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from scipy.sparse import csc_array
 
-from uqcore.stats.arrays import DECIMALS, Bools, Floats, Ints, recount
+from uqcore.stats.arrays import DECIMALS, Floats, Ints, recount
 from uqcore.stats.curves import weight_past
-from uqcore.stats.guarantees import Promise, Scored, cells_of, without_gaps
+from uqcore.stats.guarantees import Evidence, Promise, Scored, cells_of, without_gaps
 from uqcore.stats.ranks import count_below
 
 Draw = tuple[Floats, Floats]
@@ -29,7 +29,7 @@ class Replays:
 
 @dataclass(frozen=True)
 class Spread:
-    """The mean over draws, and the range that holds 95% of them."""
+    """The mean over draws, and a range that holds the mean and 95% of them."""
 
     mean: Floats
     low: Floats
@@ -44,7 +44,9 @@ class Spread:
             np.take_along_axis(ordered, np.rint(share * last).astype(int)[None], axis=0)[0]
             for share in (0.025, 0.975)
         )
-        return cls(np.nansum(values, axis=0) / np.where(counts, counts, np.nan), low, high)
+        mean = np.nansum(values, axis=0) / np.where(counts, counts, np.nan)
+        # A few far draws can pull the mean outside the range of all the others.
+        return cls(mean, np.minimum(low, mean), np.maximum(high, mean))
 
 
 def halvings(groups: Ints, count: int, seed: int) -> Iterator[Draw]:
@@ -105,17 +107,17 @@ class _Ladder:
 
     def __init__(self, promise: Promise, calibration: Scored, test: Scored) -> None:
         self.rungs = np.empty(test.scores.shape, dtype=np.int64)
-        self._strata: list[tuple[Ints, Floats, float]] = []
+        self._strata: list[list[_RankedEvidence]] = []
         start = 0
         for stratum in promise.strata(calibration, test.subgroups):
-            order = np.argsort(-stratum.scores)
-            evidence = stratum.rows[order]
-            here: Bools = test.subgroups == stratum.subgroup
-            cells = cells_of(np.flatnonzero(here), stratum.labels, test.scores.shape)
-            smaller = count_below(stratum.scores[order[::-1]], test.scores[cells])
-            self.rungs[cells] = start + len(evidence) - smaller
-            self._strata.append((evidence, recount(calibration.units[evidence])[1], stratum.level))
-            start += len(evidence) + 1
+            ascending = np.sort(stratum.evidence[0].scores)
+            rows = np.flatnonzero(test.subgroups == stratum.subgroup)
+            cells = cells_of(rows, stratum.labels, test.scores.shape)
+            self.rungs[cells] = start + len(ascending) - count_below(ascending, test.scores[cells])
+            self._strata.append(
+                [_RankedEvidence(each, calibration.units, ascending) for each in stratum.evidence]
+            )
+            start += len(ascending) + 1
         self._height, self._shape = start, test.scores.shape
 
     def load(self, weights: Floats) -> Floats:
@@ -130,9 +132,28 @@ class _Ladder:
         return csc_array(entries, shape=(self._height, cases))
 
     def p_values(self, weights: Floats) -> Floats:
-        parts = []
-        for evidence, shares, level in self._strata:
-            tail = np.cumsum(np.append(1.0, weights[evidence] * shares))
-            p = np.round(tail / np.rint(tail[-1]), DECIMALS)
-            parts.append(np.where(p > level, 1.0, p))
-        return np.concatenate(parts)
+        """The p-value on each rung, where each calibration case is drawn `weights` times."""
+        return np.concatenate(
+            [
+                reduce(np.maximum, (evidence.p_values(weights) for evidence in stratum))
+                for stratum in self._strata
+            ]
+        )
+
+
+class _RankedEvidence:
+    """Evidence from its largest score down, placed on the rungs of its stratum's scores."""
+
+    def __init__(self, evidence: Evidence, units: Ints, rung_scores: Floats) -> None:
+        order = np.argsort(-evidence.scores)
+        self._rows, self._level = evidence.rows[order], evidence.level
+        self._shares = recount(units[self._rows])[1]
+        self._counts: Ints | slice = slice(None)
+        if len(order) < len(rung_scores):
+            smaller = count_below(evidence.scores[order[::-1]], rung_scores[::-1])
+            self._counts = np.append(0, len(order) - smaller)
+
+    def p_values(self, weights: Floats) -> Floats:
+        tail = np.cumsum(np.append(1.0, weights[self._rows] * self._shares))
+        p = np.round(tail / np.rint(tail[-1]), DECIMALS)
+        return np.where(p > self._level, 1.0, p)[self._counts]

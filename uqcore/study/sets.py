@@ -150,7 +150,7 @@ class Sets:
         counts = np.full(len(self.about.classes), self.calibration_units)
         subgroups = self.scored.subgroups if subgroup is None else np.array([subgroup])
         for stratum in self.promise.strata(self.calibrating, subgroups):
-            units = len(np.unique(self.calibrating.units[stratum.rows]))
+            units = len(np.unique(self.calibrating.units[stratum.evidence[-1].rows]))
             counts[stratum.labels] = np.minimum(counts[stratum.labels], units)
         return counts
 
