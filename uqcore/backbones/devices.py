@@ -1,25 +1,81 @@
 """Choosing where models run."""
 
+import shutil
+import warnings
+from functools import cache
+
 import torch
 
 from uqcore.errors import UserError
 
+CPU = torch.device("cpu")
+# In the words of a GPU's allocator, of cuBLAS and cuSOLVER, and of the CPU's allocator.
+_OUT_OF_MEMORY = ("out of memory", "STATUS_ALLOC_FAILED", "can't allocate memory")
+
 
 def choose_devices(asked: str) -> list[torch.device]:
-    """`auto` is CUDA, else Apple's GPU, else the CPU. Several are separated by commas."""
-    if asked.strip().lower() == "auto":
-        apple = torch.backends.mps.is_available()
-        return [torch.device("cuda" if torch.cuda.is_available() else "mps" if apple else "cpu")]
-    return [_device(name.strip().lower()) for name in asked.split(",")]
+    """`auto` is the GPU if it works, and otherwise the CPU. Several are separated by commas."""
+    if _is_auto(asked):
+        gpu = _installed_gpu()
+        return [gpu if gpu and not why_unusable(gpu) else CPU]
+    return [_named_device(name.strip().lower()) for name in asked.split(",")]
 
 
-def _device(name: str) -> torch.device:
-    gpus = torch.cuda.device_count()
-    present = ["cpu", *["mps"] * torch.backends.mps.is_available(), *["cuda"] * bool(gpus)]
-    present += [f"cuda:{index}" for index in range(gpus)]
+def describe_devices(asked: str) -> str:
+    """The chosen devices in words, with the reason if a GPU was passed over."""
+    names = " and ".join(dict.fromkeys(map(device_name, choose_devices(asked))))
+    if _is_auto(asked) and (gpu := _installed_gpu()) and (reason := why_unusable(gpu)):
+        return f"{names}, as the GPU cannot be used: {reason}"
+    return names
+
+
+def device_name(device: torch.device) -> str:
+    if device.type == "cuda":
+        return f"{device} ({torch.cuda.get_device_name(device)})"
+    return "the Apple GPU" if device.type == "mps" else "the CPU"
+
+
+@cache
+def why_unusable(gpu: torch.device) -> str | None:
+    """Tries a small sum, since an old driver or an unsupported card shows only in use."""
+    if gpu.type == "cuda" and not torch.backends.cuda.is_built():
+        return "this build of torch has no CUDA. Install one that has, from pytorch.org"
+    try:
+        with warnings.catch_warnings(action="ignore"):  # They repeat the error at length.
+            ones = torch.ones(1, 1, 2, 2, device=gpu)
+            torch.conv2d(ones @ ones, ones).item()
+    except (RuntimeError, torch.cuda.DeferredCudaCallError) as error:
+        return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+    return None
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    return isinstance(error, torch.OutOfMemoryError) or any(
+        words in str(error) for words in _OUT_OF_MEMORY
+    )
+
+
+def _is_auto(asked: str) -> bool:
+    return asked.strip().lower() == "auto"
+
+
+def _installed_gpu() -> torch.device | None:
+    """The machine's GPU, usable or not. NVIDIA's own tool reveals one that torch cannot see."""
+    if torch.cuda.device_count() or shutil.which("nvidia-smi"):
+        return torch.device("cuda")
+    return torch.device("mps") if torch.backends.mps.is_available() else None
+
+
+def _named_device(name: str) -> torch.device:
+    gpu = _installed_gpu()
+    present = ["cpu", gpu.type] if gpu else ["cpu"]
+    present += [f"cuda:{index}" for index in range(torch.cuda.device_count())]
     if name not in present:
         raise UserError(f"There is no device '{name}' here. Use auto, {', '.join(present)}.")
-    return torch.device(name)
+    device = torch.device(name)
+    if device != CPU and (reason := why_unusable(device)):
+        raise UserError(f"The device '{name}' cannot be used: {reason}. Or give --device cpu.")
+    return device
 
 
 def half_precisions(device: torch.device) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from uqcore.backbones.devices import half_precisions
+from uqcore.backbones.devices import half_precisions, is_out_of_memory
 from uqcore.backbones.lanes import lanes
 from uqcore.backbones.preprocess import Bytes
 from uqcore.backbones.record import Backbone
@@ -20,7 +20,6 @@ COMPILE_FROM = {"cuda": 3e13}
 _COMPILED_COSINE = 0.9999
 _TYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 _PASS_SIZES = {"cuda": 256, "mps": 32, "cpu": 4}
-_OUT_OF_MEMORY = ("out of memory", "can't allocate memory")  # A GPU's words, and the CPU's.
 
 
 def pooled(network: Any, pooling: str, images: torch.Tensor) -> torch.Tensor:
@@ -37,7 +36,12 @@ class NetworkEngine:
 
     def __init__(self, network: Any, backbone: Backbone, device: torch.device) -> None:
         self.backbone, self._device = backbone, device
-        self._networks = {"fp32": network.to(device, memory_format=torch.channels_last)}
+        try:
+            self._networks = {"fp32": network.to(device, memory_format=torch.channels_last)}
+        except RuntimeError as error:
+            if is_out_of_memory(error):
+                raise self._does_not_fit() from error
+            raise
         self._compiled: dict[str, Any] = {}
         recipe = backbone.preprocessing
         self._mean, self._std = (
@@ -94,7 +98,7 @@ class NetworkEngine:
                 try:
                     return pooled(network, self.backbone.pooling, images).float()
                 except Exception as error:
-                    if network is plain or _is_out_of_memory(error):
+                    if network is plain or is_out_of_memory(error):
                         raise
                 self._compiled[precision] = plain  # A halved batch compiles again, and may fail.
                 return pooled(plain, self.backbone.pooling, images).float()
@@ -118,15 +122,18 @@ class NetworkEngine:
             try:
                 return [self._forward(part, precision) for part in parts]
             except RuntimeError as error:
-                if not _is_out_of_memory(error):
+                if not is_out_of_memory(error):
                     raise
                 if len(parts[0]) == 1:
-                    raise UserError(
-                        f"{self.backbone.name} does not fit in the memory of {self._device}. "
-                        "Free some, or use a smaller backbone or another --device."
-                    ) from error
+                    raise self._does_not_fit() from error
                 self._pass_size = min(self._pass_size, len(parts[0]) // 2)
                 self.batch_size = self._pass_size * self._lanes
+
+    def _does_not_fit(self) -> UserError:
+        return UserError(
+            f"{self.backbone.name} does not fit in the memory of {self._device}. "
+            "Free some, or use a smaller backbone or another --device."
+        )
 
     def _forward(self, pixels: Bytes, precision: str) -> torch.Tensor:
         batch, on_cuda = torch.from_numpy(pixels), self.device == "cuda"
@@ -134,10 +141,6 @@ class NetworkEngine:
             batch = batch.pin_memory()
         embedding = self.embed(batch.to(self._device, non_blocking=on_cuda), precision)
         return embedding.to("cpu", non_blocking=on_cuda)
-
-
-def _is_out_of_memory(error: Exception) -> bool:
-    return any(words in str(error) for words in _OUT_OF_MEMORY)
 
 
 def _joined(parts: list[torch.Tensor]) -> Vectors:

@@ -100,6 +100,11 @@ class ClusterEmbedder(Embedder):
         self._address = address
         self._asked = devices.strip().lower() if model.file else "cpu"
 
+    def describe_devices(self) -> str:
+        with _joined(self._address) as ray:
+            kind = "GPUs" if self._crew(ray).gpus else "CPUs"
+        return f"the {kind} of the Ray cluster at {self._address}"
+
     def quickest_mode(self, pixels: Pixels, images: Sequence[str]) -> Mode:
         """Chosen on a worker, whose hardware is the one that counts."""
         if self.model.file is None:

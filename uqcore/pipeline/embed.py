@@ -47,6 +47,14 @@ class Embedder:
     def engines(self) -> list[Engine]:
         return start_engines(self.model, self._devices)
 
+    def describe_devices(self) -> str:
+        """Where the model runs, in words."""
+        if self.model.file is None:
+            return "the CPU"
+        from uqcore.backbones.devices import describe_devices  # It imports torch.
+
+        return describe_devices(self._devices)
+
     def quickest_mode(self, pixels: Pixels, images: Sequence[str]) -> Mode:
         if self.model.file is None:
             return Mode()

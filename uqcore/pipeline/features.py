@@ -47,6 +47,8 @@ def embed_source(
         thumbnail=distinct["hash"].isin(thumbnails.missing(hashes)),
     ).query("vector or thumbnail")
 
+    if todo["vector"].any():
+        reporter.note(f"{model.backbone.name} runs on {embedder.describe_devices()}.")
     task, names = f"Embedding {source.name} with {model.backbone.name}", todo.set_index("hash")
     faults: dict[str, str] = {}
     named_faults: dict[str, str] = {}
