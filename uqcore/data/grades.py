@@ -1,9 +1,10 @@
 """Classes that are grades, in the order that the user gives."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 
-from uqcore.data.source import Source
+from uqcore.data.source import Source, folded
 from uqcore.errors import UserError, listing
 
 
@@ -11,14 +12,42 @@ def in_grade_order(source: Source, order: Sequence[str]) -> Source:
     """`order` names every class once, from the lowest grade to the highest."""
     if source.multi_label:
         raise UserError(f"{source.name} has findings, which are not grades. Drop --order.")
-    wanted = [" ".join(name.split()).casefold() for name in order]
-    present = [name.casefold() for name in source.classes]
-    if sorted(wanted) != sorted(present):
+    classes = grade_order(source.classes, order)
+    place = [classes.index(name) for name in source.classes]
+    labels = source.cases["labels"].map(lambda old: tuple(sorted(place[label] for label in old)))
+    return replace(source, classes=classes, cases=source.cases.assign(labels=labels), ordered=True)
+
+
+def grade_order(classes: Sequence[str], order: Sequence[str]) -> tuple[str, ...]:
+    """The classes as `order` lists them. A name that --order split at its comma is rejoined."""
+    by_folded = {folded(name): name for name in classes}
+    if sorted(map(folded, order)) == sorted(by_folded):
+        return tuple(by_folded[folded(name)] for name in order)
+    has_commas = any("," in name for name in classes)
+    readings = list(islice(_readings(_parts(",".join(order)), classes), 2)) if has_commas else []
+    if len(readings) > 1:
+        raise UserError(
+            f"The commas in the classes' names let the grade order ({listing(order, 40)}) be read "
+            "in two ways. Rename a class, or give `order` as a list in Python."
+        )
+    if not readings:
         raise UserError(
             f"The grade order ({listing(order, 40)}) must name each class once, from the lowest "
-            f"grade to the highest. The classes are: {listing(source.classes, 40)}."
+            f"grade to the highest. The classes are: {listing(classes, 40)}."
         )
-    place = [wanted.index(name) for name in present]
-    labels = source.cases["labels"].map(lambda old: tuple(sorted(place[label] for label in old)))
-    classes = tuple(source.classes[present.index(name)] for name in wanted)
-    return replace(source, classes=classes, cases=source.cases.assign(labels=labels), ordered=True)
+    return readings[0]
+
+
+def _parts(text: str) -> list[str]:
+    return [folded(part) for part in text.split(",")]
+
+
+def _readings(parts: list[str], classes: Sequence[str]) -> Iterator[tuple[str, ...]]:
+    """Each order of the classes that gives these parts when it is split at every comma."""
+    if not parts and not classes:
+        yield ()
+    for name in classes:
+        start = _parts(name)
+        if parts[: len(start)] == start:
+            others = [other for other in classes if other != name]
+            yield from ((name, *rest) for rest in _readings(parts[len(start) :], others))

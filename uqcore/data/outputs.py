@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from uqcore.data.number_tables import NumberTable
+from uqcore.data.source import folded, natural_order
 from uqcore.errors import UserError, listing
 from uqcore.stats.arrays import Floats, Ints
 
@@ -22,6 +23,8 @@ class OutputColumns:
     by_class: dict[str, str]
     """Of two classes, one alone may have a column. A class that no row has may have one too."""
     note: str
+    by_position: bool = False
+    """Whether only their order says which class each column is."""
 
 
 def _words(name: str) -> str:
@@ -32,6 +35,9 @@ def _words(name: str) -> str:
 def match_columns(
     table: NumberTable, numeric: Sequence[str], classes: Sequence[str], kind: str
 ) -> OutputColumns:
+    if table.class_names:
+        stated = _by_stated_classes(table, classes)
+        return OutputColumns(stated, f"Outputs, matched by the file's classes: {_pairs(stated)}.")
     # An export starts with training rows, whose outputs are empty.
     blank = [n for n in table.headings if (table.head[n] == "").all() and not table.matrix]
     usable = {*numeric, *blank}
@@ -43,8 +49,10 @@ def match_columns(
     columns = hinted or columns
     own = [_class_in(name, classes) for name in columns]
     if len(columns) == 1 and len(classes) == 2:
-        single = {(not table.matrix and own[0]) or classes[1]: columns[0]}
-        return OutputColumns(single, f"One output for two classes, read as {_pairs(single)}.")
+        named_class = None if table.matrix else own[0]
+        single = {named_class or classes[1]: columns[0]}
+        note = f"One output for two classes, read as {_pairs(single)}."
+        return OutputColumns(single, note, by_position=not named_class)
     misplaced = any(a and not a.isdigit() and a != b for a, b in zip(own, classes, strict=False))
     if len(columns) != len(classes) or misplaced:
         raise UserError(
@@ -57,7 +65,31 @@ def match_columns(
         ordered,
         f"The outputs are not named after the classes, so they are matched by order: "
         f"{_pairs(ordered)}. If that is wrong, name each column after its class.",
+        by_position=True,
     )
+
+
+def _by_stated_classes(table: NumberTable, classes: Sequence[str]) -> dict[str, str]:
+    """The column of each class, for a file that lists the classes of its matrix."""
+    spelling = {folded(name): name for name in classes}
+    stated = [spelling.get(folded(name), name) for name in table.class_names]
+    if len(stated) == len(classes) and not set(classes) & set(stated):
+        if set(stated) == {str(code) for code in range(len(classes))}:
+            stated = [classes[int(code)] for code in stated]
+        elif all(name.isdigit() for name in classes):
+            stated = sorted(classes, key=natural_order)
+    columns_are = stated[1:] if (len(table.matrix), len(stated)) == (1, 2) else stated
+    if len(set(columns_are)) != len(table.matrix) or len(set(stated)) != len(stated):
+        raise UserError(
+            f"{table.title} lists the classes {listing(table.class_names)}, and has "
+            f"{len(table.matrix)} outputs for each case. List one class for each, in their order."
+        )
+    if missing := [name for name in classes if name not in stated]:
+        raise UserError(
+            f"{table.title} has no output for {listing(missing)}: its classes are "
+            f"{listing(table.class_names)}. Spell them as the labels do ({listing(classes)})."
+        )
+    return dict(zip(columns_are, table.matrix, strict=True))
 
 
 def _pairs(by_class: dict[str, str]) -> str:

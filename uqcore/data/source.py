@@ -135,6 +135,11 @@ def natural_order(name: str) -> list[tuple[int, str]]:
     return [(int(part), part) if position % 2 else (0, part) for position, part in enumerate(parts)]
 
 
+def folded(name: str) -> str:
+    """A class's name as it is compared: without regard to case or spacing."""
+    return _tidy(name).casefold()
+
+
 def plain(name: str) -> str:
     """A name without its case, spaces or punctuation."""
     return "".join(filter(str.isalnum, name.casefold()))

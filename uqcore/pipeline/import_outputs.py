@@ -9,7 +9,7 @@ from uqcore.data.images import content_hash
 from uqcore.data.number_columns import Described
 from uqcore.data.number_tables import NumberTable
 from uqcore.data.outputs import match_columns, read_logits
-from uqcore.data.source import Source
+from uqcore.data.source import Source, folded, natural_order
 from uqcore.data.splits import has_held_out_split
 from uqcore.errors import UserError, listing
 from uqcore.pipeline.describe import assemble, truth_of
@@ -71,6 +71,8 @@ def read(
     if source.multi_label:
         raise UserError(f"'{source.name}' is multi-label. Only features can be imported into it.")
     columns = match_columns(table, described.numbers, source.classes, kind)
+    if columns.by_position and joins:
+        _refuse_two_orders(source, described, table.title)
     if extra := [name for name in columns.by_class if name not in source.classes]:
         if joins or source.ordered:
             raise UserError(
@@ -88,6 +90,18 @@ def read(
     source = _noted(source, f"The {kind} were imported from {table.title}. {columns.note}")
     source = replace(source, cases=cases.assign(numbers=cases["row"].map(hashes).fillna("")))
     return source if joins else _standing_alone(source, table, described, columns.by_class), logits
+
+
+def _refuse_two_orders(host: Source, described: Described, title: str) -> None:
+    """Alone, unnamed outputs follow the table's sorted labels. A data set may sort otherwise."""
+    alone = tuple(sorted(host.classes, key=natural_order))
+    labels = set(map(folded, described.rows["label"].unique()))
+    if alone != host.classes and not host.ordered and labels & set(map(folded, alone)):
+        raise UserError(
+            f"The outputs of {title} may be in the order of its sorted labels ({listing(alone)}) "
+            f"or in that of '{host.name}' ({listing(host.classes)}). Name each column after its "
+            "class or, in an .npz file, list them in an array 'classes'."
+        )
 
 
 def _standing_alone(

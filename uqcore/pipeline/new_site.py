@@ -15,7 +15,7 @@ from uqcore.data.folders import find_images, is_mask, place_in_folders, visible_
 from uqcore.data.named import matching
 from uqcore.data.reading import ReadOptions
 from uqcore.data.sheets import SHEET_SUFFIXES
-from uqcore.data.source import Files, Source
+from uqcore.data.source import Files, Source, folded
 from uqcore.errors import UserError, listing
 from uqcore.pipeline.embed import Embedder
 from uqcore.pipeline.features import Features, embed_source
@@ -43,8 +43,8 @@ def read_site(
             if not images:
                 raise UserError(f"There are no images in {root}. Check the path.")
             # A site may have one class only, which the usual readers refuse.
-            known = {_folded(name) for name in (*about.classes, *mapping)}
-            classes = () if unlabelled else tuple(f for f in folders if _folded(f) in known)
+            known = {folded(name) for name in (*about.classes, *mapping)}
+            classes = () if unlabelled else tuple(f for f in folders if folded(f) in known)
             cases = pd.DataFrame({"image": images, "patient": "", "split": ""})
             cases["labels"] = pd.Series([(0,) * len(classes)] * len(images))
             site = Source(root.name, classes, cases, cases[[]], Files(root))
@@ -58,10 +58,6 @@ def _has_no_table(root: Path, options: ReadOptions) -> bool:
     return not (options.labels or options.flags != ColumnFlags() or any(sheets))
 
 
-def _folded(name: str) -> str:
-    return " ".join(name.split()).casefold()
-
-
 def in_classes_of(about: About, site: Source, mapping: Mapping[str, str]) -> Source:
     """Several of the site's classes may map to one of the study's."""
     if site.multi_label and not about.multi_label:
@@ -72,18 +68,18 @@ def in_classes_of(about: About, site: Source, mapping: Mapping[str, str]) -> Sou
     both = (
         f"The site has: {listing(site.classes, 40)}. The study has: {listing(about.classes, 40)}."
     )
-    ours = {_folded(name): k for k, name in enumerate(about.classes)}
-    theirs = {_folded(name): _folded(name) for name in site.classes}
+    ours = {folded(name): k for k, name in enumerate(about.classes)}
+    theirs = {folded(name): folded(name) for name in site.classes}
     for their, our in mapping.items():
-        if _folded(their) not in theirs or _folded(our) not in ours:
+        if folded(their) not in theirs or folded(our) not in ours:
             raise UserError(f"--map {their}={our} must name a class of each, site first. {both}")
-        theirs[_folded(their)] = _folded(our)
-    if strangers := [name for name in site.classes if theirs[_folded(name)] not in ours]:
+        theirs[folded(their)] = folded(our)
+    if strangers := [name for name in site.classes if theirs[folded(name)] not in ours]:
         raise UserError(
             f"No class of the study matches {listing(strangers)}. {both} Pair them with "
             "--map THEIRS=OURS, or give --unlabelled to measure only the shift."
         )
-    places = [ours[theirs[_folded(name)]] for name in site.classes]
+    places = [ours[theirs[folded(name)]] for name in site.classes]
     labels = site.cases["labels"].map(lambda own: tuple(sorted({places[k] for k in own})))
     if mapping:
         pairs = ", ".join(f"{their} as {our}" for their, our in mapping.items())
