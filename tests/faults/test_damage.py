@@ -11,8 +11,10 @@ import pytest
 from tests.faults.children import unprivileged
 from tests.faults.damage import assert_same_figures, cut, flip, flip_in_table, make_newer, snapshot
 from tests.pipeline.builders import Listener, run_baseline
-from uqcore import open_study
+from tests.pipeline.hospitals import hospital
+from uqcore import open_study, run, validate
 from uqcore.errors import UserError
+from uqcore.store import shards, study_file
 from uqcore.store.cache import Cache
 from uqcore.store.integrity import checksums_match
 from uqcore.store.shards import Shards
@@ -28,14 +30,14 @@ def file(cache):
 
 @pytest.mark.parametrize("harm", [cut, flip])
 def test_damaged_shards_are_made_again(cache, few_tiles, undisturbed, harm):
-    shards = {path: path.read_bytes() for path in cache.rglob("*.parquet")}
-    for path in shards:
+    whole = {path: path.read_bytes() for path in cache.rglob("*.parquet")}
+    for path in whole:
         harm(path)
     heard = Listener()
     run_baseline(few_tiles, cache, progress=heard)
-    assert f"Damaged shards in the cache: {len(shards)}." in " ".join(heard.warnings)
+    assert f"Damaged shards in the cache: {len(whole)}." in " ".join(heard.warnings)
     assert f"embedded {undisturbed.about.images}," in " ".join(heard.notes)
-    assert {path: path.read_bytes() for path in cache.rglob("*.parquet")} == shards
+    assert {path: path.read_bytes() for path in cache.rglob("*.parquet")} == whole
 
 
 def test_no_damaged_byte_of_a_shard_breaks_a_reader_or_spreads_to_another_data_set(tmp_path):
@@ -94,6 +96,47 @@ def test_a_newer_study_is_not_overwritten_unasked(cache, file, few_tiles):
     assert list(file.parent.iterdir()) == [file]
 
 
+@pytest.mark.parametrize("step", ["_about", "_head"])
+@pytest.mark.parametrize("error", [TypeError, KeyError, OSError, duckdb.IOException])
+def test_an_error_that_proves_no_damage_never_costs_the_study(
+    cache, file, few_tiles, monkeypatch, step, error
+):
+    def fail(*_):
+        raise error("a fault of ours")
+
+    file = file.rename(file.with_name("pixel-baseline.1.duckdb"))  # So that no memo answers.
+    monkeypatch.setattr(study_file, step, fail)
+    with pytest.raises(UserError, match=rf"{error.__name__}: .*a fault of ours.*--replace"):
+        run_baseline(few_tiles, cache)
+    assert list(file.parent.iterdir()) == [file]
+
+
+def test_a_validation_that_does_not_open_is_not_overwritten_unasked(cache, tmp_path):
+    site, options = hospital(tmp_path / "east", patients=12), {"cache": cache, "progress": False}
+    file = validate("tiles", site, **options)[0].study.file.path
+    make_newer(file)
+    with pytest.raises(UserError, match="Upgrade uqcore"):
+        validate("tiles", site, **options)
+    assert list(file.parent.iterdir()) == [file]
+    assert validate("tiles", site, replace=True, **options)[0].study.file.path != file
+
+
+def test_an_import_does_not_pass_over_a_data_set_that_does_not_open(cache, file, tmp_path):
+    make_newer(file)
+    np.savez(tmp_path / "own.npz", features=np.eye(40), labels=np.arange(40) % 2)
+    with pytest.raises(UserError, match="Upgrade uqcore"):
+        run(tmp_path / "own.npz", name="tiles", cache=cache, progress=False)
+
+
+def test_a_shard_that_cannot_be_read_is_not_deleted(cache, monkeypatch):
+    def fail(file):
+        raise OSError("Too many open files")
+
+    monkeypatch.setattr(shards, "_digest", fail)
+    thumbnails = Cache(cache).thumbnails("tiles")
+    assert thumbnails.drop_damaged() == 0 and thumbnails.files()
+
+
 def test_a_key_added_by_a_later_version_is_no_damage(file, undisturbed):
     with duckdb.connect(file) as database:
         database.execute("""UPDATE study SET about = '{"later": 1, ' || about[2:]""")
@@ -114,13 +157,13 @@ def test_a_read_only_cache_is_browsed_and_refuses_changes(start, cache, file, fe
     secret = shutil.copy(file, file.with_name("secret.0.duckdb"))
     for path in (cache, *cache.rglob("*")):
         path.chmod(0 if path == secret else 0o555)
-    before, run = snapshot(cache), ["run", few_tiles, "--backbone", "pixel-baseline"]
+    before, rerun = snapshot(cache), ["run", few_tiles, "--backbone", "pixel-baseline"]
     expected = [
         (["list"], 0, "tiles with secret (secret.0.duckdb) may not be read"),
         (["report", "tiles"], 0, "pixel-baseline"),
         (["predict", "--dataset", "tiles", few_tiles / "0000.png"], 0, "0000.png"),
-        ([*run, "--name", "tiles"], 0, "is up to date"),
-        ([*run, "--name", "new"], 1, "(Permission denied)"),
+        ([*rerun, "--name", "tiles"], 0, "is up to date"),
+        ([*rerun, "--name", "new"], 1, "(Permission denied)"),
         (["remove", "tiles", "--yes"], 1, "Cannot remove"),
     ]
     commands = [[*command, "--cache", cache] for command, _, _ in expected]

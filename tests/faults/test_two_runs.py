@@ -1,7 +1,11 @@
+import numpy as np
 import pytest
 
+import uqcore
 from tests.faults.children import paused
 from tests.faults.damage import assert_same_figures, litter
+from tests.pipeline.builders import Listener
+from tests.pipeline.hospitals import hospital
 from uqcore import open_study
 from uqcore.errors import UserError
 from uqcore.store.cache import Cache
@@ -73,3 +77,36 @@ def test_a_data_set_is_not_removed_from_under_its_run(start, cache, rerun, cli):
     assert_same_figures(open_study("tiles", cache=cache), rerun.study)
     assert cli("remove", "tiles", "--yes").code == 0
     assert list(cache.glob("*/*")) == []
+
+
+class Waiting(Exception):
+    pass
+
+
+class Impatient(Listener):
+    def note(self, text):
+        if text.startswith("Waiting"):
+            raise Waiting
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("tiles at east", {}),
+        ("tiles at east", {"unlabelled": True}),
+        ("local", {"save_as": "local"}),
+        ("tiles at north", {"source": None, "test_on": "site=north"}),
+    ],
+)
+def test_a_validation_waits_for_the_lock_of_its_study(cache, tmp_path, name, options):
+    options = {"source": hospital(tmp_path / "east", patients=12)} | options
+    with Cache(cache).turn(name, "pixel-baseline", pytest.fail), pytest.raises(Waiting):
+        uqcore.validate("tiles", cache=cache, progress=Impatient(), **options)
+    assert Cache(cache).files(name) == []
+
+
+def test_an_import_waits_for_the_lock_of_its_study(empty, tmp_path):
+    np.savez(tmp_path / "own.npz", features=np.eye(40), labels=np.arange(40) % 2)
+    with Cache(empty).turn("own", "imported-features", pytest.fail), pytest.raises(Waiting):
+        uqcore.run(tmp_path / "own.npz", cache=empty, progress=Impatient())
+    assert Cache(empty).files() == []

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from uqcore.data.grades import in_grade_order
+from uqcore.data.grades import grade_order, in_grade_order
 from uqcore.data.images import content_hash
 from uqcore.data.imported import matched_rows, own_source
 from uqcore.data.number_columns import Described, describe_rows
@@ -21,7 +21,13 @@ from uqcore.pipeline.import_pictures import store_thumbnails, with_picture_hashe
 from uqcore.pipeline.prepare import announce, fingerprint, request
 from uqcore.pipeline.reading import named
 from uqcore.pipeline.settings import Settings
-from uqcore.pipeline.studies import refuse_unless_replacing, save, stored_study
+from uqcore.pipeline.studies import (
+    refuse_unless_replacing,
+    save,
+    stored_study,
+    study_lock,
+    whole_studies,
+)
 from uqcore.store.cache import StudyFile, file_name
 from uqcore.store.study_file import read_study
 
@@ -65,7 +71,18 @@ def import_table(asked: Import, settings: Settings) -> StudyFile:
     else:
         source = _complete(_one_row_each(source, table.title), table.title, bool(asked.outputs))
     announce(source, settings)
+    with study_lock(dataset, asked.study, settings):
+        return _brought_up_to_date(asked, source, described, logits, settings)
 
+
+def _brought_up_to_date(
+    asked: Import,
+    source: Source,
+    described: Described,
+    logits: pd.DataFrame | None,
+    settings: Settings,
+) -> StudyFile:
+    table, dataset, reporter = asked.table, source.name, settings.reporter
     numbers = content_hash("".join(source.cases["numbers"]).encode())
     digest = content_hash(f"{asked.outputs} {numbers} {request(source, settings)}".encode())
     stored = stored_study(dataset, asked.study, settings)
@@ -89,7 +106,7 @@ def import_table(asked: Import, settings: Settings) -> StudyFile:
 
 def _host(dataset: str, study: str, settings: Settings) -> StudyFile | None:
     """The study whose cases an import takes: the latest made from images, if there is one."""
-    stored, _ = settings.cache.readable(dataset)
+    stored = whole_studies(dataset, settings)
     others = [file for file in stored if file.backbone != study or file.about.request]
     return max(others, key=lambda f: (bool(f.about.request), f.about.created), default=None)
 
@@ -107,11 +124,12 @@ def _joining(
 ) -> tuple[Source, Settings]:
     """A case that the table lacks has row 0."""
     about, source, title = host.about, source_of(read_study(host.path)), asked.table.title
+    order = asked.options.order
     differing = {
         "--limit": settings.limit,
         "--seed": settings.seed not in (0, about.seed),
         "--per-image": settings.per_image and not about.per_image,
-        "--order": asked.options.order and asked.options.order != about.classes,
+        "--order": order and grade_order(about.classes, order) != about.classes,
     }
     if flags := [flag for flag, differs in differing.items() if differs]:
         raise UserError(

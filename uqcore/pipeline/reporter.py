@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Self
 
@@ -16,6 +16,7 @@ from rich.text import Text
 from uqcore.data.checks import counts_by_role, has_patients, unit_count
 from uqcore.data.source import Source
 from uqcore.errors import UserError, for_terminal
+from uqcore.store.atomic import CannotWrite
 from uqcore.store.cache import Cache
 from uqcore.store.jobs import Job, save_job
 
@@ -152,7 +153,8 @@ class _JobReporter(Reporter):
         self._save()
 
     def _save(self) -> None:
-        save_job(self._cache, self._job)
+        with suppress(CannotWrite):  # A missed progress line must not end the run.
+            save_job(self._cache, self._job)
         self._saved = time.monotonic()
 
 

@@ -10,6 +10,7 @@ from uqcore.errors import UserError, listing
 from uqcore.pipeline.describe import source_of
 from uqcore.pipeline.fit import fit_study
 from uqcore.pipeline.settings import Settings
+from uqcore.pipeline.studies import study_lock
 from uqcore.pipeline.transfer import features_of, refuse_if_taken, store, validation_of, warn_of
 from uqcore.stats.arrays import Bools
 from uqcore.study import Study
@@ -89,6 +90,7 @@ def _held_out(
     roles = others.cases["role"].replace("test", "calibration")
     others = replace(others, cases=others.cases.assign(role=roles))
     features = features_of(about, settings.cache)
-    home = fit_study(others, features, settings)
     origin = {"site": name, "column": column, "local": local}
-    return store(validation_of(home, site, features, settings, origin), settings)
+    with study_lock(title, about.backbone, settings):
+        home = fit_study(others, features, settings)
+        return store(validation_of(home, site, features, settings, origin), settings)

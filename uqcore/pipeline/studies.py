@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 
 from uqcore.backbones.choosing import may_have_seen_data, notes_on
@@ -82,9 +83,8 @@ class DatasetRun:
         for warning in warnings:
             reporter.warn(warning)
         reporter.progress(f"Finding the weights of {backbone.name}")
-        model, dataset = find_model(backbone), self.source.name
-        waiting = f"Waiting for another run of {dataset} with {backbone.name} to finish."
-        with settings.cache.turn(dataset, backbone.name, lambda: reporter.note(waiting)):
+        model = find_model(backbone)
+        with study_lock(self.source.name, backbone.name, settings):
             return self._brought_up_to_date(model, notes, warnings)
 
     def _brought_up_to_date(self, model: Model, notes: list[str], warnings: list[str]) -> StudyFile:
@@ -153,6 +153,29 @@ def tuned_on_training(model: str) -> str:
     )
 
 
+def study_lock(dataset: str, backbone: str, settings: Settings) -> AbstractContextManager[None]:
+    """The lock that a run, an import or a validation holds while it makes that study."""
+    waiting = f"Waiting for another run of {dataset} with {backbone} to finish."
+    return settings.cache.turn(dataset, backbone, lambda: settings.reporter.note(waiting))
+
+
+def whole_studies(dataset: str, settings: Settings) -> list[StudyFile]:
+    """A data set's studies that open. One that does not, and may be whole, needs --replace."""
+    files = []
+    for file in settings.cache.files(dataset):
+        try:
+            file.check(thorough=True)
+            files.append(file)
+        except UnreadableStudy as error:
+            _refuse_unless_lost(file, error, settings)
+    return files
+
+
+def _refuse_unless_lost(file: StudyFile, error: UnreadableStudy, settings: Settings) -> None:
+    if not (isinstance(error, DamagedStudy) or settings.replace) and file.path.exists():
+        raise UserError(f"{error} {_REMEDY}") from error
+
+
 def stored_study(dataset: str, backbone: str, settings: Settings) -> StudyFile | None:
     """The stored study, if it is whole."""
     for file in settings.cache.files(dataset):
@@ -164,8 +187,7 @@ def stored_study(dataset: str, backbone: str, settings: Settings) -> StudyFile |
             except DamagedStudy:
                 settings.reporter.warn(f"The stored study with {backbone} is damaged: refitting.")
             except UnreadableStudy as error:
-                if file.path.exists() and not settings.replace:
-                    raise UserError(f"{error} {_REMEDY}") from error
+                _refuse_unless_lost(file, error, settings)
     return None
 
 

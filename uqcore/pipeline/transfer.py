@@ -16,7 +16,7 @@ from uqcore.pipeline.features import Features
 from uqcore.pipeline.measure import in_role, score_cases, with_metrics
 from uqcore.pipeline.prepare import request
 from uqcore.pipeline.settings import Settings
-from uqcore.pipeline.studies import save
+from uqcore.pipeline.studies import save, stored_study, whole_studies
 from uqcore.stats.arrays import Bools
 from uqcore.store.cache import Cache, StudyFile
 from uqcore.store.records import POOL, About, Head, Neighbours, StoredStudy
@@ -151,7 +151,7 @@ def _assembled(
 
 def refuse_if_taken(name: str, kind: str, settings: Settings, fingerprint: str = "") -> None:
     """Doing the same again is harmless. Anything else under that name needs --replace."""
-    stored = [file.about for file in settings.cache.readable(name)[0]]
+    stored = [file.about for file in whole_studies(name, settings)]
     if any(about.origin.get("kind") != kind for about in stored):
         raise UserError(
             f"'{name}' is another study in the cache. Choose another name, or remove it first."
@@ -183,8 +183,9 @@ def warn_of(study: Study, settings: Settings, said: Sequence[str] = ()) -> None:
 
 
 def store(study: StoredStudy, settings: Settings) -> Study:
-    """It gets thumbnails of its own, so that it outlives the study that it came from."""
+    """Saves it, under the caller's lock, with thumbnails of its own to outlive its home study."""
     about, cache, cases = study.about, settings.cache, study.cases
+    stored_study(about.dataset, about.backbone, settings)  # Refuses one that opens only in part.
     refuse_if_taken(about.dataset, about.origin["kind"], settings, about.fingerprint)
     shown = cases["role"].isin(POOL).to_numpy(copy=True)
     if study.neighbours:

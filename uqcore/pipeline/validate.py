@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from uqcore.pipeline.reporter import Reporter
 from uqcore.pipeline.run import FilePath, command_line, reporter_for
 from uqcore.pipeline.settings import Settings
 from uqcore.pipeline.sites import column_and_site, hold_out
+from uqcore.pipeline.studies import study_lock
 from uqcore.pipeline.transfer import recalibrated, refuse_if_taken, store, validation_of, warn_of
 from uqcore.stats.arrays import as_alphas
 from uqcore.stats.curves import DEFAULT_ALPHA
@@ -109,7 +111,8 @@ def validate(
         rows = [shift_row(study, study.sets(calibration, rule), alpha) for study in studies]
         saved = None
         if save_as is not None:
-            saved = store(recalibrated(studies[0].stored, save_as.strip(), settings), settings)
+            with study_lock(save_as.strip(), home.backbone, settings):
+                saved = store(recalibrated(studies[0].stored, save_as.strip(), settings), settings)
             warn_of(saved, settings, said=studies[0].about.warnings)
     extra = {"saved_as": saved and saved.dataset}
     return [Validation(row | extra, own, saved) for row, own in zip(rows, studies, strict=True)]
@@ -164,9 +167,10 @@ def _title(home: Study, site: Source) -> str:
 
 def _applied(home: Study, site: Source, local: int | None, settings: Settings) -> Study:
     local_size(unit_count(site.cases), local)  # A wrong --local should not wait for the model.
-    new, features = embedded_as(home.about, replace(site, name=_title(home, site)), settings)
-    origin = {"site": site.name, "local": local}
-    study = store(validation_of(home.stored, new, features, settings, origin), settings)
+    title, origin = _title(home, site), {"site": site.name, "local": local}
+    with study_lock(title, home.backbone, settings):
+        new, features = embedded_as(home.about, replace(site, name=title), settings)
+        study = store(validation_of(home.stored, new, features, settings, origin), settings)
     warn_of(study, settings, said=site.warnings)
     return study
 
@@ -176,16 +180,18 @@ def _shift_only(
 ) -> Validation:
     about, near, title = home.about, home.stored.neighbours, _title(home, site)
     try:
-        new, features = embedded_as(about, replace(site, name=title), settings)
-        assert features.shards is not None
-        hashes, references = new.cases["hash"].tolist(), near.references if near else None
-        scored, _, distances = score_cases(
-            features.shards, hashes, {"": sets.head.linear}, about.multi_label, references
-        )
+        with study_lock(title, home.backbone, settings):
+            new, features = embedded_as(about, replace(site, name=title), settings)
+            assert features.shards is not None
+            hashes, references = new.cases["hash"].tolist(), near.references if near else None
+            scored, _, distances = score_cases(
+                features.shards, hashes, {"": sets.head.linear}, about.multi_label, references
+            )
     finally:
         # With no study to list them under, the site's thumbnails would lie in the cache unseen.
-        if not home.cache.files(title) and home.cache.disk_use(title):
-            home.cache.remove(title)
+        if not (home.cache.files(title) or home.cache.uploads(title).exists()):
+            with suppress(UserError):  # Nothing was written, or another validation needs it.
+                home.cache.remove(title)
     draws = uniform_from_hashes(hashes, about.seed)
     p = sets.p_of(scored[""], draws, np.zeros(len(hashes), dtype=np.int64))
     units = unit_codes(new.cases, about.per_image)

@@ -39,7 +39,7 @@ class Shards:
 
     def drop_damaged(self) -> int:
         sweep(self.folder)
-        damaged = [file for file in self.files() if not _is_whole(file)]
+        damaged = [file for file in self.files() if _is_whole(file) is False]
         for file in damaged:
             with suppress(OSError):
                 file.unlink()
@@ -139,11 +139,12 @@ def _digest(file: Path) -> str:
         return hashlib.file_digest(opened, "sha256").hexdigest()[:24]
 
 
-def _is_whole(file: Path) -> bool:
+def _is_whole(file: Path) -> bool | None:
+    """Whether the bytes match the name, or None if they cannot be read, which proves nothing."""
     try:
         return _digest(file) == file.stem
     except OSError:
-        return False
+        return None
 
 
 @lru_cache(maxsize=8)

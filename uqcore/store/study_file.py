@@ -28,6 +28,8 @@ OFFLINE: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
 }
+_PROOFS_OF_DAMAGE = ("Corrupt database file", "not a valid DuckDB", "Could not read enough bytes")
+"""DuckDB's words for a wrong checksum, a wrong signature and a file cut short."""
 
 
 class UnreadableStudy(UserError):
@@ -35,7 +37,7 @@ class UnreadableStudy(UserError):
 
 
 class DamagedStudy(UnreadableStudy):
-    """Nothing is lost by making it again."""
+    """A study file whose bytes are proven wrong, so nothing is lost by making it again."""
 
 
 class NewerStudy(UnreadableStudy):
@@ -79,12 +81,12 @@ def _opened(path: Path) -> Iterator[duckdb.DuckDBPyConnection]:
             yield database
     except NewerStudy:
         raise
-    except (duckdb.Error, pa.ArrowException, OSError, ValueError, TypeError, KeyError) as error:
+    except Exception as error:  # One study that fails must not hide the others.
         raise _explained(error, path) from error
 
 
 def _explained(error: Exception, path: Path) -> UnreadableStudy:
-    """A run overwrites what is called damaged, so the other causes must be told from it."""
+    """A run overwrites what is called damaged, so an unknown cause is never called that."""
     title = _title(path)
     if not os.path.exists(path):
         return UnreadableStudy(f"{title} has been removed or replaced. Open it again.")
@@ -98,7 +100,13 @@ def _explained(error: Exception, path: Path) -> UnreadableStudy:
         return UnreadableStudy(f"{title} does not fit in the memory that is free.")
     if "newer version of DuckDB" in str(error):
         return NewerStudy(f"{title} is in a newer format. Upgrade uqcore to open it.")
-    return DamagedStudy(f"{title} is damaged. Run it again to rebuild it.")
+    if isinstance(error, duckdb.Error) and any(proof in str(error) for proof in _PROOFS_OF_DAMAGE):
+        return DamagedStudy(f"{title} is damaged. Run it again to rebuild it.")
+    cause = f"{type(error).__name__}: {error}".splitlines()[0]
+    return UnreadableStudy(
+        f"{title} could not be opened ({cause}). The file may be whole: try the version of "
+        "uqcore that wrote it."
+    )
 
 
 def _about(database: duckdb.DuckDBPyConnection) -> About:

@@ -1,4 +1,4 @@
-"""Runs that would make the same study take turns. Readers and a cluster's workers never wait.
+"""Runs, imports and validations of one study take turns. Readers and Ray workers never wait.
 
 A lock only saves work and keeps a finished study from being overwritten unasked. Files stay whole
 without it, so where none can be had, as in a read-only cache, the run goes on.
