@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 from uqcore.cli import options
 from uqcore.cli.output import print_table, printable
+from uqcore.cli.report_files import write_folder
 from uqcore.errors import UserError, unknown
 from uqcore.pipeline.benchmark import EVERY, BenchmarkRun
 from uqcore.pipeline.grids import Grid, grid_named
@@ -73,14 +74,8 @@ def benchmark(
     typer.echo(NOTE)
     left_out = pd.DataFrame(map(asdict, skipped), columns=["dataset", "backbone", "reason"])
     texts = {".csv": as_csv(table), ".md": as_markdown(shown, NOTE), ".tex": as_latex(shown, NOTE)}
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        for ending, text in (texts | {"-skipped.csv": as_csv(left_out)}).items():
-            (out / (file_name(chosen.name) + ending)).write_text(text, "utf-8", newline="")
-    except OSError as error:
-        raise UserError(
-            f"Cannot write in {out}: {error.strerror}. Choose another --out."
-        ) from error
+    texts["-skipped.csv"] = as_csv(left_out)
+    write_folder(out, {file_name(chosen.name) + end: texts[end].encode() for end in texts}, "--out")
     typer.echo(f"The tables are in {out}.", err=True)
 
 

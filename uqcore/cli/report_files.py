@@ -1,13 +1,17 @@
-"""The files that `uqcore report` writes."""
+"""The files that commands write for the user."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import os
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from uqcore.errors import UserError
 from uqcore.pipeline.reporter import Terminal
 from uqcore.present.view import View
+from uqcore.store.atomic import commit
 
 
 @dataclass(frozen=True)
@@ -35,11 +39,8 @@ class Wanted:
 
         report, note = Report(views, self.images, faults), Terminal().note
         if self.figures:
-            with _writing(self.figures, "--figures"):
-                self.figures.mkdir(parents=True, exist_ok=True)
             files = dict(figure_files(report))
-            for name, content in files.items():
-                write_file(self.figures / name, content, "--figures")
+            write_folder(self.figures, files, "--figures")
             note(f"Wrote {len(files)} files to {self.figures}: each chart as SVG, PDF and CSV.")
         if self.html:
             write_file(self.html, html_file(report), "--html")
@@ -50,8 +51,47 @@ class Wanted:
 
 
 def write_file(path: Path, content: bytes, option: str) -> None:
-    with _writing(path, option):
-        path.write_bytes(content)
+    """Writes a file that the user named with `option`. A failure leaves an earlier one whole."""
+    _write_together({path: content}, option)
+
+
+def write_folder(folder: Path, contents: Mapping[str, bytes], option: str) -> None:
+    """Writes files by name into a folder. None is replaced until all are written."""
+    with _writing(folder, option):
+        folder.mkdir(parents=True, exist_ok=True)
+    _write_together({folder / name: content for name, content in contents.items()}, option)
+
+
+def _write_together(contents: Mapping[Path, bytes], option: str) -> None:
+    drafts: dict[Path, Path] = {}
+    with ExitStack() as cleanup:
+        for path, content in contents.items():
+            with _writing(path, option):
+                if path.exists() and not path.is_file():  # A pipe must not be renamed over.
+                    path.write_bytes(content)
+                    continue
+                beside = TemporaryDirectory(prefix=".uqcore-", dir=_linked_file(path).parent)
+                drafts[path] = Path(cleanup.enter_context(beside), "draft")
+                if path.exists():
+                    _create_with_same_access(drafts[path], path)
+                drafts[path].write_bytes(content)
+        for path, draft in drafts.items():
+            with _writing(path, option):
+                commit(draft, _linked_file(path))
+
+
+def _linked_file(path: Path) -> Path:
+    """The file that a path leads to, so that a symbolic link stays a link."""
+    return Path(os.path.realpath(path))
+
+
+def _create_with_same_access(draft: Path, earlier: Path) -> None:
+    """Creates an empty draft, as private or as read-only as the file that it will replace."""
+    draft.touch()
+    if os.name == "posix":
+        with suppress(PermissionError):
+            shutil.chown(draft, group=earlier.stat().st_gid)
+    shutil.copymode(earlier, draft)
 
 
 @contextmanager
