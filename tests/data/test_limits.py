@@ -15,8 +15,9 @@ from pydicom.uid import DeflatedExplicitVRLittleEndian
 
 from tests.data.builders import made_up
 from tests.data.files import dicom, dicom_header, encoded, png, saved, tiff
-from uqcore.data import limits
+from uqcore.data import limits, sheets
 from uqcore.data.images import decode
+from uqcore.errors import UserError
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the memory cap needs Linux")
 
@@ -50,8 +51,9 @@ REFUSALS = {
     "long.dcm": "5,000 frames",
     "heavy.png": "1,000 MB",
     "deflated.dcm": "1,000 MB",
-    "heavy.csv": "500 MB",
-    "sparse.xlsx": "50 million cells",
+    "heavy.csv": "the limit is 500 MB",
+    "crowded.csv": "limit of 50 million cells",
+    "sparse.xlsx": "limit of 50 million cells",
     "classes": "1,001 classes",
     "findings.npz": "1,001 classes",
 }
@@ -96,6 +98,7 @@ def said(tmp_path_factory):
         "heavy.png": b"",
         "deflated.dcm": deflated_dicom(),
         "heavy.csv": b"",
+        "crowded.csv": (b"12," * 999 + b"12\n") * 50_001,
         "sparse.xlsx": sparse_workbook(),
     }
     for name, content in contents.items():
@@ -120,3 +123,14 @@ def test_the_refusal_states_the_limit(name, said):
 def test_what_is_just_within_the_limits_is_taken():
     assert len(made_up(1000, label=[str(k) for k in range(1000)]).classes) == 1000
     assert "5000 frames" in decode(dicom(np.zeros((5000, 1, 2), dtype="u1"))).note
+
+
+def test_quoted_separators_and_empty_rows_are_not_counted_as_cells(tmp_path, monkeypatch):
+    table = tmp_path / "labels.csv"
+    table.write_text('image,label\n\n,\n1.png,"a,b,\nc,d,e"\n2.png,f\n')
+    for module in (limits, sheets):
+        monkeypatch.setattr(module, "MOST_TABLE_CELLS", 6)
+    assert sheets.read_sheet(table, "image".__eq__).shape == (2, 2)
+    table.write_text(table.read_text() + "3.png,g\n")
+    with pytest.raises(UserError, match="million cells"):
+        sheets.read_sheet(table, "image".__eq__)

@@ -1,5 +1,9 @@
 """How much input is taken, and what to do with what is not. docs/files.md lists these."""
 
+import math
+from collections.abc import Iterable
+from itertools import accumulate
+
 from uqcore.errors import UserError
 
 MEGABYTE = 10**6
@@ -43,9 +47,20 @@ def check_classes(count: int) -> None:
 
 
 def check_table(name: str, size: int = 0, cells: int = 0) -> None:
-    if size > MOST_TABLE_BYTES or cells > MOST_TABLE_CELLS:
-        raise UserError(
-            f"{name} holds more than {MOST_TABLE_BYTES // MEGABYTE} MB or "
-            f"{MOST_TABLE_CELLS // 10**6} million cells. Save only the columns and rows that are "
-            "needed or, for features, save it as Parquet."
-        )
+    if size > MOST_TABLE_BYTES:
+        limit = MOST_TABLE_BYTES // MEGABYTE
+        excess = f"holds {math.ceil(size / MEGABYTE):,} MB, and the limit is {limit} MB"
+    elif cells > MOST_TABLE_CELLS:
+        excess = f"is over the limit of {MOST_TABLE_CELLS // 10**6} million cells (rows × columns)"
+    else:
+        return
+    raise UserError(
+        f"{name} {excess}. Save only the columns and rows that are needed or, for features, save "
+        "it as Parquet."
+    )
+
+
+def check_row_widths(name: str, widths: Iterable[int]) -> None:
+    """Counts a table's cells from the widths of its filled rows, and stops at the limit."""
+    for rows, widest in enumerate(accumulate(widths, max), 1):
+        check_table(name, cells=rows * widest)

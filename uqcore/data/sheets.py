@@ -6,12 +6,12 @@ import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import pandas as pd
 
-from uqcore.data.limits import check_table
+from uqcore.data.limits import MOST_TABLE_CELLS, check_row_widths, check_table
 from uqcore.errors import UserError, listing
 
 SHEET_SUFFIXES = frozenset({".csv", ".tsv", ".xlsx"})
@@ -119,6 +119,8 @@ def _header_row(cells: pd.DataFrame, is_heading: Callable[[str], bool]) -> int:
 
 
 def _read_text(path: Path) -> Grid:
+    if path.stat().st_size >= MOST_TABLE_CELLS:  # Holding that many cells would take gigabytes.
+        check_row_widths(path.name, _row_widths(path))
     text = path.read_text(encoding="utf-8-sig")
     *grid, last = _split(f"{text}\nend", _separator(text))
     if last != ["end"]:
@@ -127,6 +129,20 @@ def _read_text(path: Path) -> Grid:
             "would swallow the rows below it. Close or remove it."
         )
     return grid
+
+
+def _row_widths(path: Path) -> Iterator[int]:
+    """The number of cells in each filled row. Only a line with quotes needs parsing."""
+    with path.open(encoding="utf-8-sig") as file:
+        separator = _separator("".join(islice(file, _ROWS_TO_INSPECT)))
+        file.seek(0)
+        for line in file:
+            if '"' in line:
+                rows = csv.reader(chain([line], file), delimiter=separator, skipinitialspace=True)
+                if any(row := next(rows)):
+                    yield len(row)
+            elif line.strip(f"{separator} \n"):
+                yield line.count(separator) + 1
 
 
 def _separator(text: str) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 
 import openpyxl
 
-from uqcore.data.limits import check_table
+from uqcore.data.limits import MOST_TABLE_CELLS, check_row_widths, check_table
 from uqcore.errors import UserError
 
 _OLD_OR_LOCKED = b"\xd0\xcf\x11\xe0"
@@ -37,10 +37,13 @@ def visible_sheets(path: Path) -> list[tuple[str, list[list[str]]]]:
 
 
 def _grid(sheet: Any, merged: bool, name: str) -> list[list[str]]:
+    stated_cells = (sheet.max_row or 0) * (sheet.max_column or 0)
     if merged:
-        check_table(name, cells=sheet.max_row * sheet.max_column)
+        check_table(name, cells=stated_cells)
     else:
         sheet.reset_dimensions()  # Some programs state a size of one cell, and others of all.
+        if stated_cells > MOST_TABLE_CELLS:
+            check_row_widths(name, map(len, filter(any, sheet.values)))
     grid, cells = [], 0
     for row in _texts(sheet):
         cells += len(row)
