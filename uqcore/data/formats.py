@@ -35,7 +35,9 @@ _FORMAT = re.compile(
 _REFUSED_CONTENT = {
     rb".{344}n[+i]1\0|.{4}n[+i]2\0|NRRD0|ObjectType = Image": VOLUME,
     rb"ZISRAWFILE": WHOLE_SLIDE,
-    rb".{4}ftypavi[fs]|%PDF|8BPS": _EXPORT,
+    rb"%PDF": "a PDF document, not an image: export the picture in it as PNG or TIFF",
+    rb".{4}ftypavi[fs]": f"an AVIF picture, {_EXPORT}",
+    rb"8BPS": f"a Photoshop file, {_EXPORT}",
     rb".{4}ftyp(isom|mp4|qt  |M4V)|RIFF.{4}AVI ": VIDEO,
     rb"\x1f\x8b": f"gzip-compressed: unpack it or, if it is NIfTI, treat it as {VOLUME}",
 }

@@ -18,6 +18,11 @@ from uqcore.store.shards import Shards
 
 _OWN_HASHES = "imported"
 """The key of vectors stored under the hash of their own bytes, which any table can share."""
+_NOT_FINITE = "A feature must be a finite number. Mend it, or remove the row or the column."
+_TOO_LARGE = (
+    "That is too large: features are kept as 32-bit floats, which reach ±3.4e38. Rescale the "
+    "column or, if the number stands for a missing value, remove the row."
+)
 
 
 def _vectors(table: NumberTable, columns: list[str], rows: Ints) -> Iterator[tuple[int, bytes]]:
@@ -25,8 +30,9 @@ def _vectors(table: NumberTable, columns: list[str], rows: Ints) -> Iterator[tup
         with np.errstate(over="ignore"):
             vectors = values.astype("<f4", order="C")
         if (faults := np.argwhere(~np.isfinite(vectors))).size:
-            remedy = "A feature must be a finite number. Mend it, or remove the row or the column."
-            raise table.refuse_cell(int(found[faults[0, 0]]), columns[faults[0, 1]], remedy)
+            row, column = faults[0]
+            remedy = _TOO_LARGE if np.isfinite(values[row, column]) else _NOT_FINITE
+            raise table.refuse_cell(int(found[row]), columns[column], remedy)
         vectors += 0  # Turns -0.0 into 0.0: equal rows must have equal bytes.
         yield from zip(found.tolist(), map(np.ndarray.tobytes, vectors), strict=True)
 
