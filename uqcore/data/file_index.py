@@ -1,5 +1,6 @@
 """From a name as a table writes it to the file that it means."""
 
+import operator
 import os
 import re
 import unicodedata
@@ -51,7 +52,10 @@ class FileIndex:
             return list(near)
         fits = {image: fit for image in near if (fit := self._fit(image, folders, name))}
         best = max(fits.values(), default=None)
-        return [image for image, fit in fits.items() if fit == best]
+        tied = [image for image, fit in fits.items() if fit == best]
+        # Between different folders, a row's split or label says more than its letter case does.
+        same_path = len(tied) > 1 and len({tuple(path_parts(image)) for image in tied}) == 1
+        return closest_in_letter_case(written, tied) if same_path else tied
 
     def _fit(self, image: str, folders: list[str], name: str) -> tuple[int, ...] | None:
         *own_folders, own_name = path_parts(image)
@@ -62,13 +66,33 @@ class FileIndex:
         return shared, not is_mask(image), own_name == name, folders == own_folders
 
 
+def closest_in_letter_case(written: str, images: list[str]) -> list[str]:
+    """The files spelt most exactly as written, judged from the name back through the folders."""
+
+    def parts_backwards(path: str) -> list[str]:
+        *folders, name = _cased_parts(path) or [""]
+        stem = _stem(name)
+        return [stem, name.removeprefix(stem), *reversed(folders)]
+
+    def agreement(image: str) -> list[bool]:
+        return list(map(operator.eq, parts_backwards(written), parts_backwards(image)))
+
+    best = max(map(agreement, images))
+    return [image for image in images if agreement(image) == best]
+
+
 def path_parts(path: str) -> list[str]:
-    """Without their case. Explorer's "Copy as path" adds quotes, and Excel users an apostrophe."""
-    text = unicodedata.normalize("NFC", path).casefold().replace("\\", "/").strip("\"'")
+    """The folders and the name, without their letter case."""
+    return [part.casefold() for part in _cased_parts(path)]
+
+
+def _cased_parts(path: str) -> list[str]:
+    """Explorer's "Copy as path" adds quotes, and Excel users an apostrophe."""
+    text = unicodedata.normalize("NFC", path).replace("\\", "/").strip("\"'")
     parts = [part.strip() for part in text.split("/")]
     return [part for part in parts if part not in ("", ".", "..")]
 
 
 def _stem(name: str) -> str:
     stem, suffix = os.path.splitext(name)
-    return stem.strip() if suffix in SUFFIXES else name
+    return stem.strip() if suffix.casefold() in SUFFIXES else name
