@@ -16,6 +16,7 @@ from uqcore.cli import (
     stored,
     validating,
 )
+from uqcore.cli.output import tolerate_narrow_encodings
 from uqcore.errors import UserError, for_terminal
 
 COMMANDS: dict[str, Callable[..., None]] = {
@@ -37,6 +38,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Always ends by raising `SystemExit`."""
+    tolerate_narrow_encodings()
     app = typer.Typer(
         help="Calibration and conformal prediction sets for medical image models. "
         "A research tool, not a medical device.",
