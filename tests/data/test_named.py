@@ -149,20 +149,24 @@ def test_brats_editions_have_their_own_classes(tmp_path):
     assert (len(source.classes), len(source.cases), len(source.skipped)) == (9, 18, 1)
 
 
-def test_brats_shards_are_read_in_place(tmp_path):
+@pytest.mark.parametrize("wrapping", ["", "Training-Labeled-Set", "dataset/Training-Labeled-Set"])
+def test_brats_shards_are_read_in_place(wrapping, tmp_path):
     write_images(tmp_path / "loose", "a.jpg", "b.jpg", "c.jpg")
-    (root := tmp_path / "2026").mkdir()
-    codes = ["CT", "IC", "MP", "NC", "PN", "WM"]
-    (root / "class_map.json").write_text(json.dumps({code: k for k, code in enumerate(codes)}))
+    root, unlabelled = tmp_path / "2026" / wrapping, tmp_path / "2026" / "Validation-Set"
+    codes = ["CT", "DM", "IC", "LI", "MP", "NC", "PL", "PN", "WM", "NOTA"]
+    for folder in (root, unlabelled):
+        folder.mkdir(parents=True)
+        (folder / "class_map.json").write_text(json.dumps({c: k for k, c in enumerate(codes)}))
+    (unlabelled / "val-shard-000.tar").touch()
     (root / "mapping.csv").write_text("Name,Patient,Slide\na.jpg,7,1\nb,8,2\n")
     with tarfile.open(root / "shard-000.tar", "w") as shard:
-        for key, number in (("a", b"5\n"), ("b", b"0"), ("c", None)):
+        for key, number in (("a", b"9\n"), ("b", b"0"), ("c", None)):
             shard.add(tmp_path / "loose" / f"{key}.jpg", f"{key}.jpg")
             if number:
                 (info := tarfile.TarInfo(f"{key}.cls")).size = len(number)
                 shard.addfile(info, io.BytesIO(number))
-    source = known(root, "brats-path")
-    assert list(labels_of(source).values()) == ["White matter", "Cellular tumour"]
+    source = known(tmp_path / "2026", "brats-path")
+    assert list(labels_of(source).values()) == ["None of the above", "Cellular tumour"]
     assert (source.cases["patient"].tolist(), len(source.skipped)) == (["7", "8"], 1)
     [load] = source.pixels.loaders(["shard-000.tar/b.jpg"])
     assert np.array_equal(load(None).image, Image.open(tmp_path / "loose" / "b.jpg"))

@@ -1,15 +1,17 @@
 """BraTS-Path: class folders in 2024 and 2025, tar shards in 2026."""
 
 import json
+import os
 import tarfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import pandas as pd
 
-from uqcore.data.folders import visible_entries
+from uqcore.data.folders import is_hidden, visible_entries
 from uqcore.data.images import Picture, content_hash, decode
 from uqcore.data.named.layouts import (
     folder_of,
@@ -34,9 +36,11 @@ _NAMES = {
     "DM": "Dense macrophages",
     "LI": "Leptomeningeal infiltration",
     "PL": "Lymphocytes",
+    "NOTA": "None of the above",
 }
 _CODES_OF_2024 = {"CT", "PN", "MP", "NC", "IC", "WM"}
 _CLASS_MAP, _SHARDS = "class_map.json", "shard-*.tar"
+_DEEPEST_WRAPPING, _MOST_ENTRIES_IN_WRAPPER = 3, 12
 _MAPPING = {"Name", "Patient"}
 _UNLABELLED = "has no label"
 _BY_TILE = (
@@ -47,7 +51,8 @@ _BY_TILE = (
 
 class BratsEditions:
     def matches(self, path: Path, images: list[str]) -> bool:
-        if _is_sharded(path):
+        # A folder with images of its own is another data set, or holds several.
+        if _is_sharded(path) or (not images and _shard_folder(path)):
             return True
         inside = in_folders(images)
         folders = {folder_of(image) for image in inside if not _is_unlabelled(image)}
@@ -55,8 +60,8 @@ class BratsEditions:
         return len(folders & set(_NAMES)) > 1 if named else _CODES_OF_2024 <= folders <= set(_NAMES)
 
     def read(self, path: Path, images: list[str], classes: tuple[str, ...]) -> Source:
-        if _is_sharded(path):
-            return _read_shards(path)
+        if folder := _shard_folder(path):
+            return replace(_read_shards(folder), name=path.name)
         kept = [i for i in images if folder_of(i) in _NAMES and not _is_unlabelled(i)]
         labels = [_NAMES[folder_of(image)] for image in kept]
         rows = pd.DataFrame({"image": kept, "label": labels, "split": folder_splits(kept)})
@@ -73,10 +78,30 @@ def _in_order(labels: Sequence[str]) -> tuple[str, ...]:
     return tuple(own for own in dict.fromkeys([*_NAMES.values(), *sorted(found)]) if own in found)
 
 
+def _shard_folder(path: Path) -> Path | None:
+    """The folder of labelled shards: `path`, or the only such folder a few levels inside it."""
+    levels = [path]
+    for _ in range(_DEEPEST_WRAPPING + 1):
+        if sharded := list(filter(_is_sharded, levels)):
+            return sharded[0] if len(sharded) == 1 else None
+        levels = [inner for outer in levels for inner in _possible_wrappers(outer)]
+    return None
+
+
+def _possible_wrappers(folder: Path) -> list[Path]:
+    """The subfolders of a folder that holds a few entries only, so that no large tree is walked."""
+    try:
+        with os.scandir(folder) as scan:
+            entries = list(islice(scan, _MOST_ENTRIES_IN_WRAPPER + 1))
+    except OSError:
+        return []
+    if len(entries) > _MOST_ENTRIES_IN_WRAPPER:
+        return []
+    return [Path(entry) for entry in entries if entry.is_dir() and not is_hidden(entry.name)]
+
+
 def _is_sharded(path: Path) -> bool:
-    if not (path / _CLASS_MAP).is_file() or not any(path.glob(_SHARDS)):
-        return False
-    return set(_class_codes(path).values()) >= _CODES_OF_2024
+    return set(_class_codes(path).values()) >= _CODES_OF_2024 and any(path.glob(_SHARDS))
 
 
 def _class_codes(path: Path) -> dict[str, str]:
@@ -162,5 +187,6 @@ BRATS_PATH = Dataset(
     licence="CC BY-NC",
     citation="Bakas et al., BraTS-Path Challenge, Synapse syn53708249, 2024.",
     layout=BratsEditions(),
-    access="Register on Synapse, and get syn53708249 (2024, six classes) or syn64153130 (2025).",
+    access="Register on Synapse, and get syn53708249 (2024, six classes), syn64153130 (2025, nine) "
+    "or the labelled training shards of 2026 (ten).",
 )
