@@ -11,6 +11,7 @@ from uqcore.backbones.loading import build
 from uqcore.backbones.record import LAYOUT_NAMES
 from uqcore.cli import main
 from uqcore.data.modalities import MODALITIES
+from uqcore.data.named import DATASETS
 from uqcore.present.backbones import about_backbone, before_running
 
 # Tensors, where the count is published or was taken from the makers' recipe, and embedding width.
@@ -86,3 +87,9 @@ def test_the_sentence_gives_only_what_is_known():
     assert "no record" in about_backbone(stored | {"undocumented": True})
     assert about_backbone({}) == ""
     assert "$UQCORE_WEIGHTS/mrm/MRM.pth" in before_running(BACKBONES["mrm"])
+
+
+def test_biovfm_has_seen_the_sets_cut_from_its_training_data():
+    seen = set(BACKBONES["biovfm"].has_seen)
+    assert seen >= {"chestmnist_224", "rsna-pneumonia", "nct-crc", "pathmnist", "dermamnist_64"}
+    assert seen <= set(DATASETS)

@@ -32,20 +32,21 @@ def by_timm(hub, images):
 
 
 @pytest.mark.parametrize(
-    ("name", "makers"),
+    ("name", "makers", "makers_hub"),
     [
-        ("dinov2-small", by_transformers),
-        ("vit-base", by_transformers),
-        ("resnet50", by_timm),
-        ("timm:resnet18.a1_in1k", by_timm),
+        ("dinov2-small", by_transformers, "facebook/dinov2-small"),
+        ("dinov2-large", by_transformers, "facebook/dinov2-large"),  # Ours is timm's conversion.
+        ("vit-base", by_transformers, "google/vit-base-patch16-224"),
+        ("resnet50", by_timm, "timm/resnet50.a1_in1k"),
+        ("timm:resnet18.a1_in1k", by_timm, "timm/resnet18.a1_in1k"),
     ],
 )
-def test_embeddings_equal_the_makers(images, name, makers):
+def test_embeddings_equal_the_makers(images, name, makers, makers_hub):
     [backbone] = backbones_named([name])
     [engine] = start_engines(find_model(backbone), "cpu")
     pixels = np.stack([model_input(image, backbone.preprocessing) for image in images])
     found = engine.start(pixels, "fp32")()
     with torch.inference_mode():
-        expected = makers(backbone.hub, images).numpy()
+        expected = makers(makers_hub, images).numpy()
     assert least_cosine(found, expected) > 0.9999
     np.testing.assert_allclose(*np.linalg.norm([found, expected], axis=2), rtol=2e-3)

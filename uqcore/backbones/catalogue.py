@@ -82,6 +82,7 @@ _RECORDS = (
         trained_on="LVD-142M, natural images",
         million_parameters=303,
         licence="Apache-2.0",
+        ran_on_real_weights=True,
     ),
     Backbone(
         "dinov3",

@@ -7,12 +7,16 @@ from uqcore.backbones.record import BIOMEDICAL, FROM_TENSORS, HALF, Backbone, Pr
 _DINOV2, _MAE = "self-supervised (DINOv2)", "self-supervised (MAE)"
 _SWIGLU = {"mlp_layer": "SwiGLUPacked", "act_layer": "SiLU"}
 _UNI = {"init_values": 1e-5, "dynamic_img_size": True}
+
+
+def _at_every_size(medmnist_name: str) -> tuple[str, ...]:
+    return tuple(medmnist_name + size for size in ("", "_64", "_128", "_224"))
+
+
 # ChestMNIST and RSNA's challenge are cut from the NIH set, and COVID-19 Radiography from RSNA's.
-_FROM_NIH = (
-    *(f"chestmnist{size}" for size in ("", "_64", "_128", "_224")),
-    "rsna-pneumonia",
-    "covid-radiography",
-)
+_FROM_NIH = (*_at_every_size("chestmnist"), "rsna-pneumonia", "covid-radiography")
+_FROM_NCT_CRC = ("nct-crc", *_at_every_size("pathmnist"))
+_FROM_ISIC = _at_every_size("dermamnist")  # It is HAM10000, which ISIC's archive holds.
 
 
 def _gated(hub: str, file: str = "pytorch_model.bin") -> dict[str, Any]:
@@ -51,7 +55,8 @@ MEDICAL = (
         title="BioVFM",
         domain=BIOMEDICAL,
         pretraining="self-supervised (DINOv2 or MAE)",
-        trained_on="BioVFM-21M, from 61 public biomedical sources",
+        trained_on="BioVFM-21M, from 61 public sources, with ChestX-ray14, NCT-CRC-100K and ISIC",
+        has_seen=(*_FROM_NIH, *_FROM_NCT_CRC, *_FROM_ISIC),
         licence="none stated",
         **_from_readme("JiarunLiu/BioVFM", "biovfm.pth"),
     ),
