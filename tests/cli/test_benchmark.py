@@ -1,9 +1,22 @@
+import hashlib
+import shutil
+import threading
+from dataclasses import replace
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
 import pandas as pd
 import pytest
 
 import uqcore
+from tests.data.builders import write_npz
+from tests.pipeline.published_sets import idrid_folder, stand_in_backbones
 from uqcore.cli import main
+from uqcore.data import downloads
+from uqcore.data.named import DATASETS
 from uqcore.store.cache import Cache
+
+BASELINE_ONLY = ["--backbone", "pixel-baseline"]
 
 
 @pytest.fixture
@@ -25,6 +38,7 @@ def test_medmnist_runs_what_is_there_says_so_and_resumes(bench, shared_data, tmp
     assert set(table["metric"]) == {"mcc", "balanced_accuracy", "f1", "auroc"}
     *each, mean = table.query("metric == 'mcc'").to_dict("records")
     assert mean["value"] == pytest.approx(sum(row["value"] for row in each) / 3)
+    assert mean["source"] == "measured, includes samples"
     study = uqcore.open_study(f"medmnist/{each[0]['dataset']}", cache=tmp_path / "cache")
     assert study.about.per_image
     assert [each[0][key] for key in ("value", "low", "high")] == pytest.approx(
@@ -44,9 +58,110 @@ def test_medmnist_runs_what_is_there_says_so_and_resumes(bench, shared_data, tmp
 def test_published_figures_stand_beside_ours_and_are_marked(bench, shared_data, tmp_path):
     bench("uncertainty", "--data", shared_data, "--backbone", "pixel-baseline", "--limit", 150)
     table = pd.read_csv(tmp_path / "out/uncertainty.csv").query("dataset == 'idrid'")
-    assert (table["source"] == "measured").equals(table["backbone"] == "pixel-baseline")
-    assert set(table["source"]) == {"measured", "published, not measured"}
+    measured = "measured, sample of 150 of 516 images"
+    assert (table["source"] == measured).equals(table["backbone"] == "pixel-baseline")
+    assert set(table["source"]) == {measured, "published, not measured"}
     assert {"set_size_lac", "set_size_raps"} < set(table["metric"])
+
+
+def test_a_backbone_has_a_published_row_and_a_marked_measured_one(bench, tmp_path, monkeypatch):
+    stand_in_backbones(monkeypatch)
+    data = idrid_folder(tmp_path / "idrid", images_per_split=50)
+    bench("uncertainty", "--data", data, "--backbone", "retfound-mae")
+    table = pd.read_csv(tmp_path / "out/uncertainty.csv")
+    rows = table.query("backbone == 'retfound-mae' and calibration == 'none' and metric == 'ece'")
+    study = uqcore.open_study("uncertainty/idrid", cache=tmp_path / "cache")
+    ece = pytest.approx(study.metric("none", "ece")[0])
+    assert rows[["dataset", "source", "value"]].to_numpy().tolist() == [
+        ["idrid", "measured, pre-trained on the test data", ece],
+        ["idrid", "published, not measured", 0.0484],
+        ["mean of 1 of 9 sets", "measured, pre-trained on the test data", ece],
+    ]
+
+
+def test_a_trial_leaves_the_full_study_and_its_tables(bench, tmp_path):
+    write_npz(tmp_path / "breastmnist.npz", rows=50)
+    arguments, cache = ["medmnist", "--data", tmp_path, *BASELINE_ONLY], tmp_path / "cache"
+    bench(*arguments)
+    full, tables = Cache.at(cache).files(), (tmp_path / "out/medmnist.csv").read_text()
+    assert "sample" not in tables
+
+    assert "sample of 80 of 150 images" in bench(*arguments, "--limit", 80, "--replace").out
+    assert Cache.at(cache).files("medmnist/breastmnist") == full
+    assert (tmp_path / "out/medmnist.csv").read_text() == tables
+    assert uqcore.open_study("medmnist/breastmnist-trial", cache=cache).about.images == 80
+    sources = pd.read_csv(tmp_path / "out/medmnist-trial.csv")["source"]
+    assert set(sources) == {"measured, sample of 80 of 150 images"}
+    assert "is up to date" in bench(*arguments, "--limit", 150).err
+
+    bench(*arguments, "--refit")
+    [refitted] = Cache.at(cache).files("medmnist/breastmnist")
+    assert refitted.about.created > full[0].about.created
+
+
+@pytest.fixture
+def requested(tmp_path, monkeypatch):
+    """The files asked of a loopback server that takes the place of every data set's host.
+
+    It has IDRiD and BreastMNIST at 28 pixels, and nothing else.
+    """
+    served, names = tmp_path / "served", []
+    idrid_folder(tmp_path / "zipped/B. Disease Grading", images_per_split=50)
+    shutil.make_archive(served / "B. Disease Grading", "zip", tmp_path / "zipped")
+    write_npz(served / "breastmnist.npz", rows=50)
+
+    class Handler(SimpleHTTPRequestHandler):
+        def log_request(self, *_):
+            names.append(self.path[1:])
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=served)) as server:
+
+        def moved(download):
+            file = served / download.name
+            md5 = hashlib.md5(file.read_bytes()).hexdigest() if file.exists() else download.md5
+            return replace(
+                download, url=f"http://127.0.0.1:{server.server_port}/{file.name}", md5=md5
+            )
+
+        for name, dataset in DATASETS.items():
+            local = replace(dataset, downloads=tuple(map(moved, dataset.downloads)))
+            monkeypatch.setitem(DATASETS, name, local)
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setattr(downloads, "PAUSE_SECONDS", 0)
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield names
+        server.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("grid", "dataset", "total"), [("medmnist", "breastmnist", 12), ("uncertainty", "idrid", 9)]
+)
+def test_download_fetches_once_and_lists_what_it_could_not(
+    bench, requested, tmp_path, grid, dataset, total
+):
+    arguments = [grid, "--size", 28, *BASELINE_ONLY]
+    assert "Add --download to fetch it" in bench(*arguments, code=1).err
+    assert requested == []
+
+    assert f"mean of 1 of {total} sets" in bench(*arguments, "--download").out
+    assert [file.about.known_as for file in Cache.at(tmp_path / "cache").files()] == [dataset]
+    skipped = pd.read_csv(tmp_path / f"out/{grid}-skipped.csv").set_index("dataset")["reason"]
+    assert len(skipped) == total - 1
+    for name, reason in skipped.items():
+        assert ("404" if DATASETS[name].downloads else DATASETS[name].access) in reason
+
+    requested.clear()
+    for archive in Cache.at(tmp_path / "cache").downloads.glob("*.zip"):
+        archive.unlink()
+    assert "is up to date" in bench(*arguments).err
+    assert requested == []
+
+
+def test_failed_downloads_are_not_answered_with_add_download(bench, requested):
+    errors = bench("medmnist", "--download", *BASELINE_ONLY, code=1).err
+    assert "breastmnist_224.npz" in requested
+    assert "404" in errors
+    assert "--download" not in errors
 
 
 def test_a_grid_of_ones_own(bench, folder, tmp_path):

@@ -67,6 +67,11 @@ def test_a_backbone_that_saw_the_data_is_flagged_at_any_image_size():
     assert not Entry(replace(about, known_as="idrid"), {}).saw_the_data
 
 
+def test_the_flag_follows_what_the_catalogue_has_learnt_since_the_run():
+    about = replace(ABOUT, backbone="phikon-v2", model={"has_seen": ()}, known_as="tcga-ut")
+    assert Entry(about, {}).saw_the_data
+
+
 def test_a_mean_of_four_independent_sets_has_half_the_range():
     rng = np.random.default_rng(0)
     value, low, high = mean_of([Score(k, rng.normal(k, 1, 4000)) for k in range(4)]).interval

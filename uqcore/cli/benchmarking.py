@@ -11,8 +11,9 @@ from typer import Argument, Option
 from uqcore.cli import options
 from uqcore.cli.output import print_table, printable
 from uqcore.cli.report_files import write_folder
+from uqcore.cli.running import Refit
 from uqcore.errors import UserError, unknown
-from uqcore.pipeline.benchmark import EVERY, BenchmarkRun
+from uqcore.pipeline.benchmark import EVERY, BenchmarkRun, with_trials_apart
 from uqcore.pipeline.grids import Grid, grid_named
 from uqcore.pipeline.reporter import Terminal
 from uqcore.pipeline.settings import Settings
@@ -21,6 +22,7 @@ from uqcore.present.printed.tables import as_latex, as_markdown
 from uqcore.present.wording import CALIBRATIONS
 from uqcore.stats.metrics import METRICS
 from uqcore.store.cache import Cache, file_name
+from uqcore.study.benchmark.samples import TRIAL_SUFFIX
 from uqcore.study.comparison import SET_FIGURES
 from uqcore.study.spreadsheet import as_csv
 
@@ -47,10 +49,11 @@ def benchmark(
     device: options.Device = "auto",
     precision: options.Precision = "auto",
     replace: options.Replace = False,
+    refit: Refit = False,
     cache: options.CacheFolder = None,
 ) -> None:
     """Run a grid of backbones and data sets on what is available, and write its tables."""
-    chosen, store = _checked(grid_named(grid)), Cache.at(cache)
+    requested, store = _checked(grid_named(grid)), Cache.at(cache)
     with Terminal() as terminal:
         settings = Settings(
             store,
@@ -60,14 +63,17 @@ def benchmark(
             device=device,
             precision=precision,
             replace=replace,
+            refit=refit,
         )
+        chosen = with_trials_apart(requested, settings)
         skipped = BenchmarkRun(chosen, settings, data, backbone or (), download, size).run()
     for skip in skipped:
         what = " with ".join(name for name in (skip.dataset, skip.backbone) if name != EVERY)
         line = f"Skipped {what}: {skip.reason}"
         typer.echo(printable(line), err=True)
     if not grid_files(store, chosen):
-        raise UserError("Nothing could be run. Give --data DIR, or --download.")
+        remedy = "The lines above say why." if download else "Give --data DIR, or --download."
+        raise UserError(f"Nothing could be run. {remedy}")
     table = results(store, chosen)
     shown = wide(table)
     print_table(list(shown.columns), shown.to_numpy().tolist())
@@ -75,8 +81,9 @@ def benchmark(
     left_out = pd.DataFrame(map(asdict, skipped), columns=["dataset", "backbone", "reason"])
     texts = {".csv": as_csv(table), ".md": as_markdown(shown, NOTE), ".tex": as_latex(shown, NOTE)}
     texts["-skipped.csv"] = as_csv(left_out)
-    write_folder(out, {file_name(chosen.name) + end: texts[end].encode() for end in texts}, "--out")
-    typer.echo(f"The tables are in {out}.", err=True)
+    stem = file_name(chosen.name if chosen == requested else chosen.name + TRIAL_SUFFIX)
+    write_folder(out, {stem + ending: text.encode() for ending, text in texts.items()}, "--out")
+    typer.echo(f"The tables are in {out}: {stem}.csv, .md and .tex.", err=True)
 
 
 def _checked(grid: Grid) -> Grid:

@@ -4,6 +4,7 @@ from uqcore.dashboard import memory
 from uqcore.dashboard.library import current_cache
 from uqcore.dashboard.notices import notice
 from uqcore.dashboard.selection import control_row, stored_files
+from uqcore.pipeline.grids import PAPER_GRIDS, grid_named
 from uqcore.present import wording as say
 from uqcore.present.compare import FIGURES
 from uqcore.present.leaderboard import Board
@@ -40,8 +41,5 @@ def choose_board() -> tuple[Board, str]:
         )
     if scope == _SYNTHETIC:
         notice(say.SYNTHETIC, "warning")
-    if scope == "medmnist" and (count := len({file.dataset for file in files})) < 12:
-        notice(
-            f"These are {count} of MedMNIST's twelve sets: the means are not the paper's.", "remark"
-        )
-    return Board(current_cache(), files, head, method), figure
+    planned = len(grid_named(scope).rows) if scope in PAPER_GRIDS else 0
+    return Board(current_cache(), files, head, method, planned), figure

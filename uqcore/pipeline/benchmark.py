@@ -1,7 +1,7 @@
 """Running a grid on what is available."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from uqcore.backbones.choosing import backbones_named
@@ -13,6 +13,7 @@ from uqcore.pipeline.grids import Grid, GridRow
 from uqcore.pipeline.run import run
 from uqcore.pipeline.settings import Settings
 from uqcore.store.atomic import CannotWrite
+from uqcore.study.benchmark.samples import TRIAL_SUFFIX, sample_mark
 
 SIZES = (224, 128, 64, 28)
 _FOLDERS_DEEP = 3
@@ -64,8 +65,7 @@ class BenchmarkRun:
         for name in names:
             if name in found:
                 return str(found[name])
-            files = [self.settings.cache.downloads / own.name for own in DATASETS[name].downloads]
-            if files and all(map(Path.exists, files)):
+            if DATASETS[name].is_downloaded(self.settings.cache.downloads):
                 return name
         dataset = DATASETS[names[0]]
         if self.download and dataset.downloads:
@@ -102,6 +102,7 @@ class BenchmarkRun:
                     device=settings.device,
                     precision=settings.precision,
                     replace=settings.replace,
+                    refit=settings.refit,
                     cache=settings.cache.root,
                     progress=settings.reporter,
                     **row.options,
@@ -112,6 +113,21 @@ class BenchmarkRun:
             stored = {file.backbone for file in settings.cache.files(name)}
             lacking = [spec for spec in specs if self._usable[spec] not in stored]
             self.skipped.append(Skip(row.name, ", ".join(lacking) or EVERY, str(error)))
+
+
+def with_trials_apart(grid: Grid, settings: Settings) -> Grid:
+    """The grid, with a new name for each row whose sample would take a full study's place."""
+    if settings.limit is None:
+        return grid
+    rows = []
+    for row in grid.rows:
+        stored = [file.about for file in settings.cache.readable(grid.dataset(row))[0]]
+        taken = any(
+            about.images + about.skipped > settings.limit and not sample_mark(about)
+            for about in stored
+        )
+        rows.append(replace(row, name=row.name + TRIAL_SUFFIX) if taken else row)
+    return replace(grid, rows=tuple(rows))
 
 
 def published_sets_in(folder: Path, depth: int = _FOLDERS_DEEP) -> dict[str, Path]:

@@ -10,6 +10,7 @@ from uqcore.data.named import DATASETS
 from uqcore.errors import UserError, unknown
 from uqcore.study.benchmark.published import published
 
+PAPER_GRIDS = ("uncertainty", "medmnist")
 MEDMNIST_SETS = (
     *("path", "chest", "derma", "oct", "pneumonia", "retina"),
     *("breast", "blood", "tissue", "organa", "organc", "organs"),
@@ -79,7 +80,7 @@ def grid_named(spec: str) -> Grid:
         backbones = ("biovfm", "biomedclip", "rad-dino", "dinov2-large", *_REFERENCES)
         rows = (GridRow(f"{name}mnist", f"{name}mnist", backbones) for name in MEDMNIST_SETS)
         return Grid(spec, tuple(rows), ("none",), ("mcc", "balanced_accuracy", "f1", "auroc"))
-    raise unknown("benchmark", spec, ["uncertainty", "medmnist", "a .toml file"])
+    raise unknown("benchmark", spec, [*PAPER_GRIDS, "a .toml file"])
 
 
 def _read_grid(path: Path) -> Grid:

@@ -10,6 +10,7 @@ from uqcore.present import wording as say
 from uqcore.stats.curves import DEFAULT_ALPHA
 from uqcore.store.cache import Cache, StudyFile
 from uqcore.study.benchmark.published import PAPER, published
+from uqcore.study.benchmark.samples import sample_mark
 from uqcore.study.benchmark.scores import Entry, by_backbone, current, entry_of, mean_score, step_of
 from uqcore.study.comparison import SET_FIGURES
 
@@ -26,7 +27,9 @@ def grid_files(cache: Cache, grid: Grid) -> list[StudyFile]:
 
 
 def _source(entries: list[Entry]) -> str:
+    samples = [mark for entry in entries if (mark := sample_mark(entry.about))]
     marks = {
+        samples[0] if samples and len(entries) == 1 else "includes samples": bool(samples),
         "synthetic data": any(own.about.synthetic for own in entries),
         "pre-trained on the test data": any(own.saw_the_data for own in entries),
     }
@@ -56,12 +59,15 @@ def results(cache: Cache, grid: Grid) -> pd.DataFrame:
                     found = mean_score(own, head, figure, step).interval
                     rows.append([dataset, own[0].about.backbone, head, _source(own), name, *found])
     ours = pd.DataFrame(rows, columns=[*KEYS, "metric", "value", "low", "high"])
-    names = {f.about.known_as: f.dataset.removeprefix(f"{grid.name}/") for f in files}
-    theirs = published().assign(dataset=published()["dataset"].map(names), source=PUBLISHED)
+    names = pd.DataFrame(
+        [(file.about.known_as, file.dataset.removeprefix(f"{grid.name}/")) for file in files],
+        columns=["known_as", "dataset"],
+    ).drop_duplicates()
+    theirs = names.merge(published().rename(columns={"dataset": "known_as"}), on="known_as")
     theirs = theirs[
         theirs["metric"].isin(grid.figures) & theirs["calibration"].isin(grid.calibrations)
     ]
-    table = pd.concat([ours, theirs.dropna(subset="dataset")[ours.columns]], ignore_index=True)
+    table = pd.concat([ours, theirs.assign(source=PUBLISHED)[ours.columns]], ignore_index=True)
     order = [pd.factorize(table[key])[0] for key in ("backbone", "dataset")]
     is_mean = ~table["dataset"].isin([row.name for row in grid.rows])
     return table.iloc[np.lexsort(np.array([*order, is_mean]))].reset_index(drop=True)

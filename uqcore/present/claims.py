@@ -3,7 +3,7 @@
 from uqcore.present import wording as say
 from uqcore.present.blocks import Block, Cell, Live, Section, Table, Text
 from uqcore.present.compare import FIGURES
-from uqcore.present.leaderboard import SEEN, Board
+from uqcore.present.leaderboard import SEEN, Board, dataset_label, marked_if_seen
 from uqcore.study.benchmark.claims import AGREE, CLAIMS, DISAGREE, MIXED, TOO_FEW, Finding, Model
 from uqcore.study.benchmark.scores import step_of
 
@@ -20,7 +20,7 @@ def claims(board: Board, alpha: float) -> list[Block]:
     rows: list[list[Live | Cell]] = []
     details: list[Block] = []
     for claim in CLAIMS:
-        findings = [claim.test(board.entries, head, step_of(alpha)) for head in claim.heads]
+        findings = [claim.test(board.counted, head, step_of(alpha)) for head in claim.heads]
         for place, own in enumerate(findings):
             outcome = Cell(OUTCOMES[own.outcome], 0.4 * (own.outcome != TOO_FEW))
             rows.append(
@@ -41,20 +41,20 @@ def _tally(finding: Finding) -> str:
     if not finding.evidence:
         return f"None. It needs {finding.claim.needs}."
     count = finding.tally
-    return f"{count[AGREE]} agree, {count[DISAGREE]} disagree, {count[TOO_FEW]} too few cases"
+    tally = f"{count[AGREE]} agree, {count[DISAGREE]} disagree, {count[TOO_FEW]} too few cases"
+    pairs = (evidence.pair for evidence in finding.evidence)
+    seen = sum(any(model.entry.saw_the_data for model in pair) for pair in pairs)
+    return f"{tally} ({SEEN} in {seen})" if seen else tally
 
 
 def _name(model: Model) -> str:
-    return (
-        say.model_name(model.entry.about.backbone, model.head)
-        + f" {SEEN}" * model.entry.saw_the_data
-    )
+    return marked_if_seen(say.model_name(model.entry.about.backbone, model.head), [model.entry])
 
 
 def _pairs(findings: list[Finding]) -> Table:
     rows = [
         [
-            own.pair[0].entry.about.dataset,
+            dataset_label(own.pair[0].entry.about),
             *map(_name, own.pair),
             say.with_interval(
                 own.difference.value[0], own.difference.low[0], own.difference.high[0]

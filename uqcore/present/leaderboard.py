@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from uqcore.errors import listing
 from uqcore.present import wording as say
 from uqcore.present.blocks import Block, Cell, Live, Row, Section, Table, Text
 from uqcore.present.chart import Axis, Chart, Marker, Series
@@ -15,7 +16,9 @@ from uqcore.present.coverage import ALPHA_AXIS
 from uqcore.stats.curves import ALPHA_GRID
 from uqcore.stats.metrics import LOWER_IS_BETTER
 from uqcore.store.cache import Cache, StudyFile
+from uqcore.store.records import About
 from uqcore.study.benchmark.published import PAPER, published
+from uqcore.study.benchmark.samples import repeated_samples, sample_mark
 from uqcore.study.benchmark.scores import Entry, by_backbone, entry_of, mean_score, step_of
 
 SEEN = "†"
@@ -24,20 +27,45 @@ _ALWAYS_SHOWN = ("mcc", "auroc", "ece", "set_size")
 _MOST_GRIDS = 12
 
 
+def dataset_label(about: About) -> str:
+    """A data set's name, and how much of it was used if that is not all."""
+    mark = sample_mark(about)
+    return f"{about.dataset} ({mark})" if mark else about.dataset
+
+
+def marked_if_seen(text: str, entries: Sequence[Entry]) -> str:
+    """The text, with a dagger if any of the backbones was pre-trained on its test data."""
+    return f"{text} {SEEN}" if any(entry.saw_the_data for entry in entries) else text
+
+
 @dataclass(frozen=True)
 class Board:
+    """The studies that the Benchmark page ranks, under one calibration and one method."""
+
     cache: Cache
     files: tuple[StudyFile, ...]
     calibration: str
     method: str
+    planned_sets: int = 0
+    """How many data sets the paper's grid has. Zero for any other studies."""
 
     @cached_property
     def entries(self) -> list[Entry]:
         return [entry_of(self.cache, file, self.method) for file in self.files]
 
     @cached_property
+    def counted(self) -> list[Entry]:
+        """The entries that means and claims rest on: a sample never counts beside its whole."""
+        repeated = repeated_samples([entry.about for entry in self.entries])
+        return [entry for entry in self.entries if entry.about.dataset not in repeated]
+
+    @cached_property
     def groups(self) -> dict[str, list[Entry]]:
-        return by_backbone(self.entries, self.calibration)
+        return by_backbone(self.counted, self.calibration)
+
+    @cached_property
+    def backbones(self) -> list[str]:
+        return list(by_backbone(self.entries, self.calibration))
 
     @cached_property
     def colours(self) -> dict[str, str]:
@@ -45,15 +73,15 @@ class Board:
 
     @cached_property
     def datasets(self) -> dict[str, dict[str, Entry]]:
-        table: dict[str, dict[str, Entry]] = {file.dataset: {} for file in self.files}
-        for backbone, entries in self.groups.items():
-            for entry in entries:
-                table[entry.about.dataset][backbone] = entry
-        return {name: own for name, own in table.items() if own}
+        """Every entry, by its data set's label and its backbone."""
+        table: dict[str, dict[str, Entry]] = {}
+        for entry in self.entries:
+            if self.calibration in entry.heads:
+                table.setdefault(dataset_label(entry.about), {})[entry.about.backbone] = entry
+        return table
 
     def swatch(self, backbone: str, entries: Sequence[Entry]) -> Cell:
-        seen = f" {SEEN}" * any(entry.saw_the_data for entry in entries)
-        return Cell(backbone + seen, colour=self.colours.get(backbone, GREY))
+        return Cell(marked_if_seen(backbone, entries), colour=self.colours.get(backbone, GREY))
 
     def mean(
         self, entries: Sequence[Entry], figure: str, alpha: float
@@ -75,11 +103,12 @@ def ranking(board: Board, figure: str, alpha: float) -> list[Block]:
     order = sorted(
         means, key=lambda name: (-len(board.groups[name]), _badness(means[name], figure, alpha))
     )
-    figures, total = list(dict.fromkeys([figure, *_ALWAYS_SHOWN])), len(board.datasets)
+    figures = list(dict.fromkeys([figure, *_ALWAYS_SHOWN]))
+    measured = len({entry.about.dataset for group in board.groups.values() for entry in group})
     rows: list[list[Live | Cell]] = [
         [
             board.swatch(name, own),
-            f"{len(own)} of {total}" + " only" * (len(own) < total),
+            _sets_covered(len(own), measured, board.planned_sets),
             *(say.with_interval(*board.mean(own, each, alpha)) for each in figures),
         ]
         for name, own in ((name, board.groups[name]) for name in order)
@@ -91,11 +120,36 @@ def ranking(board: Board, figure: str, alpha: float) -> list[Block]:
     )
     seen = [Text(SEEN_NOTE, "warning")] * any(entry.saw_the_data for entry in board.entries)
     table = Table(["Backbone", "Data sets", *headings], rows, "leaderboard")
+    columns = list(dict.fromkeys([*order, *board.backbones]))
     return [
-        Section("Leaderboard", [table, Text(notes, "note"), *seen]),
-        Row([_heat_map(board, order, figure, alpha), _against_size(board, figure, alpha)]),
-        *_beside_published(board, figure, alpha),
+        Section("Leaderboard", [table, *_caveats(board, measured), Text(notes, "note"), *seen]),
+        Row([_heat_map(board, columns, figure, alpha), _against_size(board, figure, alpha)]),
+        _beside_published(board, figure, alpha),
     ]
+
+
+def _sets_covered(count: int, measured: int, planned: int) -> str:
+    """How many data sets a mean covers, out of the same total as in the command's tables."""
+    if count < measured:
+        return f"{count} of {max(planned, measured)} only"
+    return f"{count} of {planned}" if planned >= count else str(count)
+
+
+def _caveats(board: Board, measured: int) -> list[Block]:
+    """What keeps the means from being those of whole data sets, or of the paper's."""
+    lines = []
+    if measured < board.planned_sets:
+        lines.append(
+            f"This covers {measured} of the paper's {board.planned_sets} data sets, so the means "
+            "are not the paper's."
+        )
+    counted = {entry.about.dataset for entry in board.counted}
+    samples = {e.about.dataset: e.about for e in board.entries if sample_mark(e.about)}
+    if included := [dataset_label(about) for name, about in samples.items() if name in counted]:
+        lines.append(f"The means include {listing(included)}.")
+    if apart := [dataset_label(about) for name, about in samples.items() if name not in counted]:
+        lines.append(f"Left out of the means, as the full study is here: {listing(apart)}.")
+    return [Text(" ".join(lines), name="caveats")] if lines else []
 
 
 def _heat_map(board: Board, order: list[str], figure: str, alpha: float) -> Section:
@@ -120,55 +174,70 @@ def _heat_map(board: Board, order: list[str], figure: str, alpha: float) -> Sect
 
 
 def _against_size(board: Board, figure: str, alpha: float) -> Section:
-    series, most = list[Series](), max(map(len, board.groups.values()))
-    for name, own in board.groups.items():
-        size, found = own[0].about.model.get("million_parameters"), board.mean(own, figure, alpha)
-        if size and len(own) == most and np.isfinite(found).all():
-            value, low, high = np.array([found]).T
+    """The backbones of known size, on the data sets of the one that has the most."""
+    sizes = {
+        name: entries[0].about.model.get("million_parameters")
+        for name, entries in board.groups.items()
+    }
+    datasets = {
+        name: {entry.about.dataset for entry in entries}
+        for name, entries in board.groups.items()
+        if sizes[name]
+    }
+    widest = max(datasets.values(), key=len, default=set[str]())
+    series, left_out = list[Series](), list[str]()
+    for name, entries in board.groups.items():
+        mean = board.mean(entries, figure, alpha)
+        if not sizes[name]:
+            reason = "size not known" if sizes[name] is None else "no parameters"
+        elif datasets[name] != widest:
+            reason = "not run on the same data sets"
+        elif not np.isfinite(mean).all():
+            reason = f"no {FIGURES[figure][0]}"
+        else:
+            size, value, low, high = np.array([[sizes[name], *mean]]).T
             colour = board.colours.get(name, GREY)
-            series.append(
-                Series(
-                    name, np.array([size]), value, colour, "points", low, high, None, len(series)
-                )
-            )
-    if not series:
-        return Section("Against model size", [Text("No backbone here has a known size.", "note")])
+            series.append(Series(name, size, value, colour, "points", low, high, None, len(series)))
+            continue
+        left_out.append(f"{name} ({reason})")
+    notes = [f"Means over {listing(sorted(widest))}."] if series else []
+    notes += [f"Not drawn: {', '.join(left_out)}."] if left_out else []
+    charts = [_size_chart(series, figure)] if series else []
+    return Section("Against model size", [*charts, Text(" ".join(notes), "note", "size-note")])
+
+
+def _size_chart(series: Sequence[Series], figure: str) -> Chart:
     sizes, ends = [own.x[0] for own in series], np.ravel([[own.low, own.high] for own in series])
     pad = 0.1 * np.ptp(ends) + 1e-3
-    chart = Chart(
+    return Chart(
         "model-size",
         Axis("Million parameters", min(sizes) / 2, max(sizes) * 2, log=True),
         Axis(FIGURES[figure][0], ends.min() - pad, ends.max() + pad),
         series,
     )
-    return Section("Against model size", [chart])
 
 
-def _beside_published(board: Board, figure: str, alpha: float) -> list[Block]:
+def _beside_published(board: Board, figure: str, alpha: float) -> Section:
+    """Rows for each study of a data set in the paper, samples last, and then the paper's others."""
     table = published()
     table = table[(table["metric"] == figure) & (table["calibration"] == board.calibration)]
+    paper = {
+        str(dataset): dict(zip(rows["backbone"], rows["value"], strict=True))
+        for dataset, rows in table.groupby("dataset", sort=False)
+    }
+    abouts = {label: next(iter(row.values())).about for label, row in board.datasets.items()}
+    studied = [label for label, about in abouts.items() if about.known_as in paper]
+    studied.sort(key=lambda label: bool(sample_mark(abouts[label])))
+    parts = [(label, paper[abouts[label].known_as], board.datasets[label]) for label in studied]
+    known = {about.known_as for about in abouts.values()}
+    parts += [(dataset, values, {}) for dataset, values in paper.items() if dataset not in known]
     rows: list[list[Live | Cell]] = []
-    for dataset, theirs in table.groupby("dataset", sort=False):
-        values = dict(zip(theirs["backbone"], theirs["value"], strict=True))
-        ours = {
-            e.about.backbone: e
-            for own in board.groups.values()
-            for e in own
-            if e.about.known_as == dataset
-        }
-        for name in dict.fromkeys([*values, *ours]):
-            measured = (
-                say.with_interval(*board.mean([ours[name]], figure, alpha))
-                if name in ours
-                else say.NOTHING
-            )
-            row: list[Live | Cell] = [
-                str(dataset),
-                name,
-                say.decimal(values.get(name, np.nan), 3),
-                measured,
-            ]
-            rows.insert(0 if ours else len(rows), row)
+    for label, values, entries in parts:
+        for name in dict.fromkeys([*entries, *values]):
+            ours = [entries[name]] if name in entries else []
+            measured = say.with_interval(*board.mean(ours, figure, alpha)) if ours else say.NOTHING
+            theirs = say.decimal(values.get(name, np.nan), 3)
+            rows.append([label, marked_if_seen(name, ours), theirs, measured])
     note = (
         f"From “{PAPER}”, under its own splits. They are context, not targets: its retina "
         "accuracies, for one, look like averages of each class against the rest."
@@ -178,7 +247,7 @@ def _beside_published(board: Board, figure: str, alpha: float) -> list[Block]:
     blocks: list[Block] = (
         [Table(headings, rows, "published"), Text(note, "note")] if rows else [nothing]
     )
-    return [Section(f"Beside the published figures: {FIGURES[figure][0]}", blocks, folded=True)]
+    return Section(f"Beside the published figures: {FIGURES[figure][0]}", blocks, folded=True)
 
 
 def grids(board: Board) -> list[Block]:
@@ -200,14 +269,13 @@ def grids(board: Board) -> list[Block]:
 
 
 def _grid_chart(board: Board, dataset: str, entries: dict[str, Entry], figure: str) -> Chart:
-    variants = list(board.groups)
     series = [
         Series(
             name,
             ALPHA_GRID,
             own.heads[board.calibration].curves[figure].value,
             board.colours.get(name, GREY),
-            variant=variants.index(name),
+            variant=board.backbones.index(name),
         )
         for name, own in entries.items()
     ]

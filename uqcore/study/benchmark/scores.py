@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from uqcore.backbones.catalogue import BACKBONES
 from uqcore.stats.arrays import Floats
 from uqcore.stats.bootstrap import percentile_interval
 from uqcore.stats.curves import ALPHA_GRID
@@ -50,7 +51,11 @@ class Entry:
 
     @property
     def saw_the_data(self) -> bool:
-        return self.about.known_as.partition("_")[0] in self.about.model.get("has_seen", ())
+        """Whether the backbone's pre-training held this data set, at any image size."""
+        seen = list(self.about.model.get("has_seen", ()))
+        if record := BACKBONES.get(self.about.backbone):  # It may know more than at the run.
+            seen += record.has_seen
+        return self.about.known_as.partition("_")[0] in {name.partition("_")[0] for name in seen}
 
 
 def step_of(alpha: float) -> int:
