@@ -4,9 +4,11 @@ DATA =
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 DEV_INSTALLED := $(VENV)/.installed-dev
+LOCK := requirements.lock
+PIP_INSTALL := $(BIN)/python -m pip install --constraint $(LOCK)
 CPU_TORCH ?= https://download.pytorch.org/whl/cpu
 
-.PHONY: run test lint bench install install-dev browser
+.PHONY: run test lint bench install install-dev browser venv lock
 
 # Builds the demo and serves it. `make run DATA=folder` uses the data sets in a local folder.
 run: install
@@ -36,18 +38,31 @@ browser: install-dev
 		|| { [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -qq -y chromium && command -v chromium; } \
 		|| $(BIN)/playwright install chromium
 
-$(BIN)/pip:
-	$(PYTHON) -m venv $(VENV)
+# --clear empties a folder, so it is given only for one that is a virtual environment.
+venv:
+	@$(PYTHON) scripts/check_python.py
+	$(PYTHON) -m venv $(if $(wildcard $(VENV)/pyvenv.cfg),--clear) $(VENV)
 
-# On Linux, PyPI's torch brings gigabytes of CUDA libraries that only a GPU needs. The CPU index is
-# asked first: without it, pip may pair a torch and a torchvision from its other sources that clash.
-$(INSTALLED): pyproject.toml | $(BIN)/pip
-	if [ "$$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1 \
-		&& curl --fail --silent --max-time 10 --output /dev/null $(CPU_TORCH)/torch/; \
-	then $(BIN)/pip install --index-url $(CPU_TORCH) torch torchvision; fi
-	$(BIN)/pip install -e .
+# An environment that is half made, was moved, or has the wrong Python or none is made again.
+VENV_WORKS := $(shell { $(BIN)/python scripts/check_python.py && $(BIN)/pip --version; } \
+	>/dev/null 2>&1 && echo yes)
+
+# On Linux, PyPI's torch brings gigabytes of CUDA libraries that only a GPU needs. The CPU index
+# gives torch alone: its copies of other packages are not the locked ones, and older pips reject them.
+$(INSTALLED): pyproject.toml $(LOCK) $(if $(VENV_WORKS),,venv)
+	$(PIP_INSTALL) pip
+	if [ "$$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1; then \
+		$(PIP_INSTALL) --no-deps --retries 1 --index-url $(CPU_TORCH) torch torchvision \
+		|| echo "The CPU build of torch could not be had. Taking the larger default build."; fi
+	$(PIP_INSTALL) -e .
 	touch $@
 
 $(DEV_INSTALLED): $(INSTALLED)
-	$(BIN)/pip install -e ".[dev]"
+	$(PIP_INSTALL) -e ".[dev]"
 	touch $@
+
+# Pins what the environment holds. CUDA's libraries are left to torch, whose builds differ in them.
+lock:
+	$(BIN)/pip freeze --all --exclude-editable > $(VENV)/frozen.txt
+	{ echo '# The tested versions, used as constraints. `make lock` writes this: see docs/install.md.'; \
+		grep -Ev '^(nvidia-|cuda-|triton=)' $(VENV)/frozen.txt | sed 's/+.*//'; } > $(LOCK)
