@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.driving import serving
+from tests.data.test_archives import zipped
 from uqcore.pipeline.background import job_name
 from uqcore.store.cache import Cache
 from uqcore.store.jobs import Job, save_job
@@ -23,7 +24,6 @@ def home(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def server(home):
-
     with serving(home / "cache") as address:
         yield address
 
@@ -125,3 +125,102 @@ def test_a_button_acts_on_the_data_set_of_its_own_card(new_tab, server, cache, s
     button(tab, "Yes, remove").click()
     expect(button(tab, "Remove…")).to_have_count(1)
     assert [file.dataset for file in cache.files()] == ["first"]
+
+
+def choose_zip(tab, name, files):
+    upload = {"name": f"{name}.zip", "mimeType": "application/zip", "buffer": zipped(files)}
+    tab.page.locator("input[type=file]").set_input_files(upload)
+
+
+def files_of(folder, prefix=""):
+    return {prefix + path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_removing_one_study_in_two_tabs_leaves_the_other(new_tab, server, cache, served_cache):
+    shutil.copytree(served_cache, cache.root)
+    cache.uploads("tiles").mkdir(parents=True)
+    first, second = (new_tab(server).open("/data") for _ in range(2))
+    for tab in (first, second):
+        button(tab, "Remove…").click()
+        expect(tab.page.get_by_role("dialog")).to_contain_text("Its other studies stay")
+    button(first, "Yes, remove").click()
+    expect(first.page.get_by_role("dialog")).to_have_count(0)
+    button(second, "Yes, remove").click()
+    expect(second.page.get_by_role("dialog")).to_contain_text("grey was already removed")
+    assert [file.backbone for file in cache.files()] == ["pixel-baseline"]
+    assert cache.uploads("tiles").exists()
+
+
+def test_a_cancelled_upload_is_not_replaced_unasked_and_can_be_run(new_tab, server, cache, tiles):
+    tab, files = new_tab(server).open("/data"), files_of(tiles)
+
+    def start_as_ward(files):
+        choose_zip(tab, "ward", files)
+        tab.page.get_by_role("button", name="Remove dinov2").click()
+        button(tab.settle(), "Start").click()
+
+    start_as_ward(files)
+    button(tab, "Cancel run").click()
+    button(tab, "Dismiss").click()
+    expect(button(tab, "Dismiss")).to_have_count(0)
+    start_as_ward(files | {"extra.txt": b""})
+    expect(tab.page.get_by_role("dialog")).to_contain_text(f"holds {len(files) - 1} images")
+    button(tab, "Keep them").click()
+    expect(tab.page.get_by_role("dialog")).to_have_count(0)
+    assert files_of(cache.uploads("ward")) == files
+
+    button(tab.settle(), "Run").click()
+    tab.page.get_by_role("dialog").get_by_role("button", name="Start").click()
+    expect(tab.page.get_by_text("ward is ready.")).to_be_visible()
+    assert [file.backbone for file in cache.files("ward")] == ["pixel-baseline"]
+
+
+def test_an_unfinished_upload_is_replaced_after_a_yes(new_tab, server, cache, tiles):
+    cache.uploads("ward").mkdir(parents=True)
+    shutil.copy(tiles / "0000.png", cache.uploads("ward") / "earlier.png")
+    tab = new_tab(server).open("/data")
+    choose_zip(tab, "ward", files_of(tiles))
+    tab.page.get_by_role("button", name="Remove dinov2").click()
+    button(tab.settle(), "Start").click()
+    button(tab, "Yes, replace").click()
+    expect(tab.page.get_by_text("ward is ready.")).to_be_visible()
+    assert files_of(cache.uploads("ward")) == files_of(tiles)
+
+
+def test_a_zip_that_is_never_started_leaves_nothing(new_tab, tiles, tmp_path):
+    killed = tmp_path / "uploads/.staging-killed/upload"
+    shutil.copytree(tiles, killed)
+    with serving(tmp_path) as address:
+        tab = new_tab(address).open("/data")
+        choose_zip(tab, "ward", files_of(tiles))
+        expect(tab.named("classes-found")).to_be_visible()
+        assert list((tmp_path / "uploads").iterdir()) == []
+
+
+def test_a_table_one_folder_down_gets_its_boxes(new_tab, server, cache, tiles):
+    table = pd.read_csv(tiles / "labels.csv").rename(columns={"label": "diagnosis"})
+    files = files_of(tiles, "export/") | {"README.txt": b"From the ward"}
+    files["export/labels.csv"] = table.assign(grade=table["site"]).to_csv(index=False)
+    tab = new_tab(server).open("/data")
+    choose_zip(tab, "ward", files)
+    expect(tab.page.get_by_role("alert")).to_contain_text("Choose the right one below")
+    tab.settle().choose("Label column", "grade")
+    assert [name for name, _ in rows(tab, "classes-found")] == ["north", "south"]
+
+    tab.choose("Labels table", "export/labels.csv")
+    expect(tab.page.get_by_role("alert")).to_contain_text("Choose the right one below")
+    tab.settle().choose("Label column", "grade")
+    tab.page.get_by_role("button", name="Remove dinov2").click()
+    button(tab.settle(), "Start").click()
+    expect(tab.page.get_by_text("ward is ready.")).to_be_visible()
+    assert cache.files("ward")[0].about.classes == ("north", "south")
+
+
+def test_a_stale_button_does_not_reach_a_later_run(new_tab, server, cache):
+    """The later run has the earlier one's process number, as in a restarted container."""
+    cancelled = Job(job_name("ward"), "Running", pid=7, started=1.0, state="cancelled")
+    save_job(cache, cancelled)
+    tab = new_tab(server).open("/data")
+    save_job(cache, replace(cancelled, started=2.0, state="failed", task="The disk is full."))
+    button(tab, "Dismiss").click()
+    expect(tab.page.get_by_role("alert")).to_contain_text("The disk is full.")

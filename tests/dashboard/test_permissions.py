@@ -60,7 +60,7 @@ def test_a_proxy_makes_even_a_loopback_server_read_only(tmp_path, monkeypatch):
 def test_a_dialog_left_open_changes_nothing_once_its_visitor_is_off_the_list(store, monkeypatch):
     monkeypatch.setattr(visitors, "verdict", lambda: "unlisted")
     with pytest.raises(UserError, match="no longer signed in"):
-        changes.remove(store, "tiles")
+        changes.remove(store, changes.Snapshot.of(store, "tiles"))
     assert store.files()
 
 
@@ -70,15 +70,20 @@ def test_an_unwritable_cache_is_read_only_whatever_the_flag(tmp_path, monkeypatc
     assert "cannot be written" in why_read_only(Cache(tmp_path))
 
 
+def unpack(store, archive):
+    with changes.unpacked(store, archive):
+        pass
+
+
 @pytest.mark.parametrize(
     ("change", "argument"),
     [
-        (changes.stage, zipped({"a/1.png": b""})),
+        (unpack, zipped({"a/1.png": b""})),
         (changes.add_dataset, REQUEST),
         (changes.run, REQUEST),
         (changes.cancel, "tiles"),
         (changes.dismiss, "tiles"),
-        (changes.remove, "tiles"),
+        (changes.remove, changes.Snapshot("tiles", (), None)),
     ],
     ids=lambda value: getattr(value, "__name__", ""),
 )
@@ -145,14 +150,13 @@ def test_a_stored_command_is_repeated_only_under_the_root(store, folder, monkeyp
 
 
 def test_an_upload_needs_a_free_name_and_goes_with_its_data_set(store, started):
-    staged = changes.stage(store, zipped({"set/a/1.png": b"1", "set/b/2.png": b"2"}))
-    request = REQUEST | {"source": str(staged.folder)}
+    archive = zipped({"set/a/1.png": b"1", "set/b/2.png": b"2"})
     with pytest.raises(UserError, match="already"):
-        changes.add_dataset(store, request | {"name": "tiles"}, staged)
-    changes.add_dataset(store, request | {"name": "../up"}, staged)
+        changes.add_dataset(store, REQUEST | {"name": "tiles"}, archive)
+    changes.add_dataset(store, REQUEST | {"name": "../up"}, archive)
     [kept] = (store.root / "uploads").iterdir()
     assert [request["source"] for request in started] == [str(kept)]
     assert (kept / "b/2.png").read_bytes() == b"2"
-    changes.remove(store, "../up")
+    changes.remove(store, changes.Snapshot.of(store, "../up"))
     assert not kept.exists()
     assert [file.dataset for file in store.files()] == ["tiles"]

@@ -8,7 +8,9 @@ from uqcore.dashboard.mistakes import shown_in_place
 from uqcore.dashboard.notices import notice
 from uqcore.dashboard.permissions import data_root
 from uqcore.data.modalities import MODALITIES, OTHER, modality_named
+from uqcore.data.walking import find_images
 from uqcore.errors import UserError
+from uqcore.pipeline.background import Request
 from uqcore.present import wording as say
 from uqcore.store.cache import Cache
 
@@ -29,8 +31,8 @@ def add_form(cache: Cache) -> None:
 
 
 def _finish(cache: Cache, candidate: sources.Candidate) -> None:
-    row, own = st.container(horizontal=True), candidate.request["source"]
-    name = row.text_input("Name", candidate.name, max_chars=60, key=f"name-{own}").strip()
+    row = st.container(horizontal=True)
+    name = row.text_input("Name", candidate.name, max_chars=60, key=f"name-{candidate.key}").strip()
     kind = row.selectbox(
         "Kind of image",
         list(dict.fromkeys([candidate.modality, *MODALITIES, OTHER])),
@@ -60,9 +62,37 @@ def _finish(cache: Cache, candidate: sources.Candidate) -> None:
             raise UserError("Put every class in the order of grades, or leave that box empty.")
         chosen = {"name": name, "modality": modality, "limit": limit, "order": order}
         request = candidate.request | chosen | {"backbone": backbones}
-        changes.add_dataset(cache, request, candidate.staged)
+        try:
+            _add(cache, request, candidate.archive)
+        except changes.UploadInTheWay:
+            earlier, images = changes.Snapshot.of(cache, name), find_images(cache.uploads(name))
+            _ask_to_replace(cache, request, candidate.archive, earlier, len(images))
+
+
+def _add(
+    cache: Cache, request: Request, archive: bytes | None, replacing: changes.Snapshot | None = None
+) -> None:
+    with st.spinner("Starting"):
+        changes.add_dataset(cache, request, archive, replacing)
         st.session_state["added"] = st.session_state.get("added", 0) + 1
+    st.rerun()
+
+
+@st.dialog("Replace the earlier upload?")
+def _ask_to_replace(
+    cache: Cache, request: Request, archive: bytes | None, earlier: changes.Snapshot, images: int
+) -> None:
+    contents = say.counted(images, "image") if images else "the files"
+    notice(
+        f"{earlier.dataset} already holds {contents} of an upload whose run did not finish. "
+        "Replacing deletes them, and cannot be undone. To keep both, choose another name."
+    )
+    row = st.container(horizontal=True)
+    if row.button("Keep them"):
         st.rerun()
+    if row.button("Yes, replace", type="primary"):
+        with shown_in_place():
+            _add(cache, request, archive, earlier)
 
 
 def _grade_order(classes: tuple[str, ...]) -> list[str]:

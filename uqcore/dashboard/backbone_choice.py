@@ -9,14 +9,21 @@ from uqcore.dashboard.notices import notice
 from uqcore.present.backbones import before_running, menu_entry, suggestion
 
 
-def choose_backbones(modality: str, key: str, stored: Collection[str] = ()) -> list[str]:
-    """Those made for the modality come first. Only the two small ones start chosen."""
+def choose_backbones(
+    modality: str,
+    key: str,
+    stored: Collection[str] = (),
+    preselected: Collection[str] | None = None,
+) -> list[str]:
+    """Those made for the modality come first. By default the two small ones start chosen."""
     suggested = [record for record in made_for(modality) if record.name not in stored]
     names = dict.fromkeys([*(record.name for record in suggested), *BACKBONES])
+    if preselected is None:
+        preselected = [] if stored else [DEFAULT_BACKBONE, BASELINE]
     chosen: list[str] = st.multiselect(
         "Backbones",
         [name for name in names if name not in stored],
-        [] if stored else [DEFAULT_BACKBONE, BASELINE],
+        [name for name in preselected if name in names],
         lambda name: menu_entry(BACKBONES[name]),
         key=key,
         help="A backbone is a ready-made model that turns an image into numbers. Each gives one "

@@ -6,11 +6,13 @@ import streamlit as st
 
 from uqcore.dashboard import changes
 from uqcore.dashboard.backbone_choice import choose_backbones
+from uqcore.dashboard.changes import Snapshot
 from uqcore.dashboard.library import drawn
 from uqcore.dashboard.live import pressed_in
 from uqcore.dashboard.mistakes import shown_in_place
 from uqcore.dashboard.notices import notice
-from uqcore.dashboard.origins import permitted, request_of
+from uqcore.dashboard.origins import permitted, request_of, unfinished_request
+from uqcore.data.modalities import OTHER
 from uqcore.errors import UserError
 from uqcore.pipeline.background import Request, running
 from uqcore.present import wording as say
@@ -41,16 +43,34 @@ def show_holdings(cache: Cache, may_change: bool) -> None:
         files, _ = cache.readable(name)
         broken = [file.backbone for file in stored if file.dataset == name and file not in files]
         with shown_in_place():
-            card = drawn(_card, name, files, broken, sizes[name], name in busy, may_change)
+            request = None if files or broken else unfinished_request(cache, name)
+            actions = _actions(files, can_run=bool(request)) if may_change else []
+            card = drawn(_card, name, files, broken, sizes[name], name in busy, actions)
             pressed = pressed_in(card, f"holding-{file_name(name).encode().hex()}")
             if pressed == "extend" and may_change:
-                _extend(cache, files)
+                _extend(cache, Snapshot.of(cache, name), files)
+            elif pressed == "run" and may_change and request:
+                _run(cache, Snapshot.of(cache, name), request)
             elif pressed == "remove" and may_change:
-                _remove(cache, name)
+                _remove(cache, Snapshot.of(cache, name))
+
+
+def _actions(files: list[StudyFile], can_run: bool) -> list[tuple[str, str]]:
+    """The label and the action of each button on a card."""
+    actions = [("Run", "run")] if can_run else []
+    # An import or a validation has no run to repeat.
+    if any(file.about.model and not file.about.borrows_heads for file in files):
+        actions.append(("Add a backbone", "extend"))
+    return [*actions, ("Remove…", "remove")]
 
 
 def _card(
-    name: str, files: list[StudyFile], broken: list[str], size: int, busy: bool, may_change: bool
+    name: str,
+    files: list[StudyFile],
+    broken: list[str],
+    size: int,
+    busy: bool,
+    actions: list[tuple[str, str]],
 ) -> list[Block]:
     state = "Its first study is on the way." if busy else "It has no study to show."
     empty: list[Block] = [Text(name, "heading"), Text(f"{state} {disk_size(size)} on disk.")]
@@ -58,11 +78,8 @@ def _card(
     blocks += [Text(_BROKEN.format(backbone), "warning") for backbone in broken]
     if busy:
         blocks.append(Text("A run is in progress. Follow it at the top of the page.", "note"))
-    elif may_change:
-        # An import or a validation has no run to repeat.
-        fitted = any(own.about.model and not own.about.borrows_heads for own in files)
-        extend = [("Add a backbone", "extend")] * fitted
-        blocks.append(Toolbar("", [*extend, ("Remove…", "remove")]))
+    elif actions:
+        blocks.append(Toolbar("", actions))
     return [Section("", blocks)]
 
 
@@ -73,8 +90,8 @@ def _repeatable(cache: Cache, files: list[StudyFile]) -> Request | None:
     return None
 
 
-@st.dialog("Add a backbone", width="medium")
-def _extend(cache: Cache, files: list[StudyFile]) -> None:
+@st.dialog("Add a backbone", width="medium", on_dismiss="rerun")
+def _extend(cache: Cache, shown: Snapshot, files: list[StudyFile]) -> None:
     files = sorted(files, key=lambda file: file.about.created, reverse=True)
     about = files[0].about
     alike = [file for file in files if file.about.fingerprint == about.fingerprint]
@@ -89,32 +106,48 @@ def _extend(cache: Cache, files: list[StudyFile]) -> None:
         return
     notice(f"It is run on the same cases of {about.dataset}, so the studies can be compared.")
     backbones = choose_backbones(about.modality, "more", [file.backbone for file in alike])
+    _offer_start(cache, shown, request | {"backbone": backbones})
+
+
+@st.dialog("Run", width="medium", on_dismiss="rerun")
+def _run(cache: Cache, shown: Snapshot, request: Request) -> None:
+    notice(f"The first run of {shown.dataset} did not finish. This goes on from where it was.")
+    modality = request.get("modality", OTHER)
+    backbones = choose_backbones(modality, "again", preselected=request.get("backbone"))
+    _offer_start(cache, shown, request | {"backbone": backbones})
+
+
+def _offer_start(cache: Cache, shown: Snapshot, request: Request) -> None:
     if st.button("Start", type="primary", key="start-more"):
         with shown_in_place():
-            changes.run(cache, request | {"backbone": backbones})
+            changes.run(cache, request, shown)
             st.rerun()
 
 
-@st.dialog("Remove")
-def _remove(cache: Cache, name: str) -> None:
-    backbones, backbone = [file.backbone for file in cache.files(name)], None
-    if len(backbones) > 1:
+@st.dialog("Remove", on_dismiss="rerun")
+def _remove(cache: Cache, shown: Snapshot) -> None:
+    """Each click runs this again, so it reads only `shown` and never the cache."""
+    name, backbone = shown.dataset, None
+    if len(shown.studies) > 1:
         chosen = st.selectbox(
             "What should go?",
-            [*backbones, ""],
-            format_func=lambda own: f"The study with {own}" if own else "The whole data set",
+            [*shown.backbones, ""],
+            format_func=lambda option: (
+                f"The study with {option}" if option else "The whole data set"
+            ),
         )
         backbone = chosen or None
     if backbone:
         notice(f"This removes the study of {name} with {backbone}. Its other studies stay.")
     else:
-        uploaded = cache.uploads(name).exists()
-        images = "The uploaded images go too." if uploaded else "The original images stay."
+        images = (
+            "The uploaded images go too." if shown.upload_stamp else "The original images stay."
+        )
         notice(f"This removes {name} and all its results, and cannot be undone. {images}")
     row = st.container(horizontal=True)
     if row.button("Keep it"):
         st.rerun()
     if row.button("Yes, remove", type="primary"):
         with shown_in_place():
-            changes.remove(cache, name, backbone)
+            changes.remove(cache, shown, backbone)
             st.rerun()

@@ -3,6 +3,7 @@
 A cache may come from another machine, so nothing that it says of a source is taken on trust.
 """
 
+import os
 import shlex
 from pathlib import Path
 
@@ -11,8 +12,9 @@ from uqcore.data.folders import visible_entries
 from uqcore.data.named import DATASETS
 from uqcore.data.sheets import SHEET_SUFFIXES
 from uqcore.errors import UserError
-from uqcore.pipeline.background import Request
+from uqcore.pipeline.background import Request, job_name
 from uqcore.store.cache import Cache
+from uqcore.store.jobs import read_request
 from uqcore.store.records import About
 
 COLUMNS = ("image", "label", "patient", "split")
@@ -37,7 +39,11 @@ def permitted(cache: Cache, request: Request) -> Request:
     source, labels = request["source"], request.get("labels")
     upload = cache.uploads(request["name"])
     if upload.is_dir() and not upload.is_symlink():  # By name, since the cache may have moved.
-        source, labels = source_in(upload), labels and upload / Path(labels).name
+        if labels:
+            labels = upload / os.path.relpath(labels, source)
+            if not labels.resolve().is_relative_to(upload.resolve()):
+                raise UserError(_ONLY_BY_COMMAND)
+        source = source_in(upload)
     elif source.casefold() in DATASETS and not Path(source).exists():
         labels = labels and under_root(Path(labels).absolute())
     else:
@@ -46,6 +52,14 @@ def permitted(cache: Cache, request: Request) -> Request:
         if source.suffix.lower() in SHEET_SUFFIXES:
             under_root(source.parent)  # Its images are read from there.
     return request | {"source": str(source), "labels": str(labels) if labels else None}
+
+
+def unfinished_request(cache: Cache, dataset: str) -> Request | None:
+    """What would run a data set that has no study yet. None if its source is not known."""
+    if request := read_request(cache, job_name(dataset)):
+        return request
+    upload = cache.uploads(dataset)
+    return {"source": str(upload), "name": dataset} if upload.is_dir() else None
 
 
 def request_of(about: About) -> Request:
@@ -67,6 +81,8 @@ def request_of(about: About) -> Request:
     request.pop("unseen", None)
     if request.pop("images", False):
         request["features"] = False
+    if "order" in request:  # The command joins the classes with commas, which a name may hold.
+        request["order"] = list(about.classes)
     return request | {"name": about.dataset}
 
 
@@ -76,8 +92,6 @@ def _flags(words: list[str]) -> Request:
         name = words.pop(0).removeprefix("--").replace("-", "_")
         if name in _SWITCHES:
             flags[name] = True
-        elif name == "order":
-            flags[name] = words.pop(0).split(",")
         else:
             flags[name] = (int if name in _NUMBERS else str)(words.pop(0))
     return flags

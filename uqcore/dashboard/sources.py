@@ -1,8 +1,9 @@
 """The three places that a new data set can come from, each read far enough to show its classes."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar, cast
 
@@ -16,7 +17,7 @@ from uqcore.dashboard.origins import COLUMNS, source_in
 from uqcore.dashboard.permissions import data_root, offered_folders, under_root
 from uqcore.data.archives import LIMITS
 from uqcore.data.columns import NO_COLUMN, ColumnFlags
-from uqcore.data.folders import visible_entries
+from uqcore.data.folders import is_hidden
 from uqcore.data.modalities import guess_modality
 from uqcore.data.named import DATASETS
 from uqcore.data.reading import ReadOptions, read_source
@@ -30,18 +31,32 @@ from uqcore.store.cache import Cache
 
 T = TypeVar("T")
 _AUTOMATIC = "Find it for me"
+_MAX_TABLES = 20
 
 
 @dataclass(frozen=True)
 class Candidate:
     """A source that can be read, and what to suggest for it."""
 
+    key: str
+    """Tells this source's widgets from those of the one before."""
     request: Request
     name: str
     modality: str
     grades: tuple[str, ...] = ()
     """Its classes, unless their order is known."""
-    staged: changes.Staged | None = None
+    archive: bytes | None = None
+
+
+@dataclass(frozen=True)
+class _Preview:
+    """What reading a source showed. It refers to no file, since a ZIP's are deleted at once."""
+
+    tables: list[str]
+    headings: list[str]
+    error: str = ""
+    blocks: Sequence[Block] = ()
+    candidate: Candidate | None = None
 
 
 def _once(slot: str, question: object, answer: Callable[[], T]) -> T:
@@ -62,10 +77,15 @@ def from_zip(cache: Cache, key: str) -> Candidate | None:
     )
     file = st.file_uploader("ZIP file", "zip", key=key, max_upload_size=LIMITS.megabytes)
     if file is None:
-        st.session_state.pop("staged", None)
         return None
-    staged = _once("staged", file.file_id, lambda: changes.stage(cache, file.getvalue()))
-    return _inspected(cache, source_in(staged.folder), Path(file.name).stem, staged)
+
+    def read(options: ReadOptions) -> _Preview:
+        # Unpacked anew for each reading, so that nothing is on disk if the visitor leaves.
+        with changes.unpacked(cache, file.getvalue()) as folder:
+            return _preview(cache, file.file_id, source_in(folder), Path(file.name).stem, options)
+
+    candidate = _previewed(file.file_id, read)
+    return candidate and replace(candidate, archive=file.getvalue())
 
 
 def from_folder(cache: Cache, key: str) -> Candidate | None:
@@ -79,13 +99,14 @@ def from_folder(cache: Cache, key: str) -> Candidate | None:
         accept_new_options=True,
     )
     if not written:
-        for slot in ("folder", "source", "headings"):  # So that choosing it again reads it again.
+        for slot in ("folder", "preview"):  # So that choosing it again reads it again.
             st.session_state.pop(slot, None)
         return None
     path = _once("folder", written, lambda: under_root(written))
     if not path.is_dir() and path.suffix != ".npz":
         raise UserError(f"'{written}' is a file. Choose the folder that holds the images.")
-    return _inspected(cache, path, path.name.removesuffix(".npz"))
+    name = path.name.removesuffix(".npz")
+    return _previewed(written, lambda options: _preview(cache, written, path, name, options))
 
 
 def from_name(cache: Cache, key: str) -> Candidate | None:
@@ -109,60 +130,76 @@ def from_name(cache: Cache, key: str) -> Candidate | None:
         *(Text(warning, "warning") for warning in dataset.warnings),
     ]
     panel(blocks, "found")
-    return Candidate({"source": name}, name, dataset.modality) if dataset.downloads else None
+    return Candidate(name, {"source": name}, name, dataset.modality) if dataset.downloads else None
 
 
-def _inspected(
-    cache: Cache, path: Path, name: str, staged: changes.Staged | None = None
-) -> Candidate | None:
-    question, choices = st.container(), st.container()
-    with choices:
-        options = _table_choices(path) if path.is_dir() else ReadOptions()
-    try:
-        source = _once(
-            "source",
-            (path, options),
-            lambda: read_source(path, options, cache.downloads, lambda *_: None),
-        )
-    except UserError as error:
-        with question:
-            notice(in_page_words(str(error).replace(str(path), f"'{name}'")), "warning")
-        return None
-    known = [DATASETS[source.known_as]] if source.known_as else []
-    recognised = [Text(f"Recognised as {own.title}.", "remark", "recognised") for own in known]
-    panel([*recognised, *found(source)], "found")
-    request = {"source": str(path), "labels": options.labels and str(options.labels)}
-    request |= {f"{kind}_column": getattr(options.flags, kind) for kind in COLUMNS}
-    grades = () if source.ordered or source.multi_label else source.classes
-    return Candidate(request, name, source.modality or guess_modality(name), grades, staged)
-
-
-def _table_choices(folder: Path) -> ReadOptions:
-    """Select boxes for what the command line takes as --labels and the column flags."""
-    sheets = [path for path in visible_entries(folder) if path.suffix.lower() in SHEET_SUFFIXES]
-    if not sheets:
-        return ReadOptions()
-    row, labels = st.container(horizontal=True), None
-    if len(sheets) > 1:
-        names = [sheet.name for sheet in sheets]
-        chosen = row.selectbox("Labels table", names, None, placeholder=_AUTOMATIC)
-        if chosen is None:
-            return ReadOptions()
-        labels = folder / chosen
-    sheet, headings = labels or sheets[0], []
-    with suppress(UserError):  # Reading the source says what is wrong with it.
-        headings = _once(
-            "headings", sheet, lambda: list(read_sheet(sheet, ColumnFlags().is_heading).columns)
-        )
-    flags = {
-        kind: row.selectbox(
+def _previewed(key: str, read: Callable[[ReadOptions], _Preview]) -> Candidate | None:
+    """Shows a source, with boxes for what the command line takes as --labels and column flags."""
+    table_key = f"table-{key}"
+    table = st.session_state.get(table_key)
+    column_keys = {kind: f"column-{kind}-{key}-{table}" for kind in COLUMNS}
+    flags = ColumnFlags(**{kind: st.session_state.get(column_keys[kind]) for kind in COLUMNS})
+    options = ReadOptions(Path(table) if table else None, flags)
+    preview = _once("preview", (key, options), lambda: read(options))
+    question, row = st.container(), st.container(horizontal=True)
+    if preview.tables:
+        row.selectbox("Labels table", preview.tables, None, key=table_key, placeholder=_AUTOMATIC)
+    headings = preview.headings
+    for kind in COLUMNS if headings else ():
+        row.selectbox(
             f"{kind.capitalize()} column",
-            [*headings, *[NO_COLUMN] * (kind != "image" and NO_COLUMN not in headings)],
+            headings if kind == "image" or NO_COLUMN in headings else [*headings, NO_COLUMN],
             None,
             lambda name: name if name in headings else "No such column",
+            key=column_keys[kind],
             placeholder=_AUTOMATIC,
         )
-        for kind in COLUMNS
-        if headings
-    }
-    return ReadOptions(labels, ColumnFlags(**flags))
+    if preview.candidate:
+        panel(preview.blocks, "found")
+    else:
+        with question:
+            notice(preview.error, "warning")
+    return preview.candidate
+
+
+def _preview(cache: Cache, key: str, path: Path, name: str, options: ReadOptions) -> _Preview:
+    """Reads a source. `options.labels` is relative to `path`."""
+    tables = _tables_below(path)
+    labels = options.labels and path / options.labels
+    nearest = [table for table in tables if table.parent == tables[0].parent]
+    preview = _Preview(
+        [table.relative_to(path).as_posix() for table in tables],
+        _headings([labels] if labels else nearest),
+    )
+    try:
+        options = replace(options, labels=labels)
+        source = read_source(path, options, cache.downloads, lambda *_: None)
+    except UserError as error:
+        return replace(preview, error=in_page_words(str(error).replace(str(path), f"'{name}'")))
+    blocks = found(source)
+    if source.known_as:
+        title = DATASETS[source.known_as].title
+        blocks.insert(0, Text(f"Recognised as {title}.", "remark", "recognised"))
+    request = {"source": str(path), "labels": labels and str(labels)}
+    request |= {f"{kind}_column": getattr(options.flags, kind) for kind in COLUMNS}
+    grades = () if source.ordered or source.multi_label else source.classes
+    candidate = Candidate(key, request, name, source.modality or guess_modality(name), grades)
+    return replace(preview, blocks=blocks, candidate=candidate)
+
+
+def _tables_below(folder: Path) -> list[Path]:
+    """The CSV and Excel files at any depth, the nearest first."""
+    tables = []
+    for parent, subfolders, files in os.walk(folder):
+        subfolders[:] = [name for name in subfolders if not is_hidden(name)]
+        sheets = (name for name in files if name.lower().endswith(tuple(SHEET_SUFFIXES)))
+        tables += [Path(parent, name) for name in sheets if not is_hidden(name)]
+    return sorted(tables, key=lambda table: (len(table.parts), table))[:_MAX_TABLES]
+
+
+def _headings(tables: list[Path]) -> list[str]:
+    headings: list[str] = []
+    for table in tables:
+        with suppress(UserError):  # Reading the source says what is wrong with it.
+            headings.extend(read_sheet(table, ColumnFlags().is_heading).columns)
+    return list(dict.fromkeys(headings))

@@ -1,22 +1,28 @@
 """The state of long runs, as small files that any process can read."""
 
 import json
+import os
 import shutil
 import time
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import unquote
 
 import psutil
 
 from uqcore.store.atomic import CannotWrite, scratch_file
 from uqcore.store.cache import Cache, file_name
+from uqcore.store.turns import turn_at
 
+T = TypeVar("T")
 _STAGING = ".staging-"
-_ABANDONED_SECONDS = 24 * 3600
+_RETRIES, _RETRY_SECONDS = 40, 0.05
+_IS_WINDOWS = os.name == "nt"
 
 
 @dataclass
@@ -46,10 +52,24 @@ def _path(cache: Cache, name: str, kind: str = "json") -> Path:
     return cache.root / "jobs" / f"{file_name(name)}.{kind}"
 
 
+def _retried(action: Callable[[], T]) -> T:
+    """The action's result. Windows denies access to a file for as long as another has it open."""
+    for _ in range(_RETRIES):
+        with suppress(PermissionError):
+            return action()
+        time.sleep(_RETRY_SECONDS)
+    return action()
+
+
+def _read(path: Path) -> Any:
+    # Elsewhere a denial is lasting, and to wait for it would slow every page.
+    return json.loads(_retried(path.read_text) if _IS_WINDOWS else path.read_text())
+
+
 def _write(path: Path, fields: dict[str, Any]) -> None:
     with scratch_file(path.parent) as scratch:
         scratch.write_text(json.dumps(fields))
-        scratch.replace(path)
+        _retried(partial(scratch.replace, path))
 
 
 def save_job(cache: Cache, job: Job) -> None:
@@ -63,7 +83,7 @@ def save_request(cache: Cache, name: str, request: dict[str, Any]) -> None:
 
 def read_request(cache: Cache, name: str) -> dict[str, Any] | None:
     with suppress(OSError, ValueError, TypeError):
-        return dict(json.loads(_path(cache, name, "request").read_text()))
+        return dict(_read(_path(cache, name, "request")))
     return None
 
 
@@ -76,17 +96,17 @@ def read_jobs(cache: Cache) -> list[Job]:
     jobs = []
     for path in (cache.root / "jobs").glob("[!.]*.json"):
         with suppress(OSError, ValueError, TypeError):
-            job = Job(**json.loads(path.read_text()))
+            job = Job(**_read(path))
             if job.state == "running" and job.process() is None:
-                job = Job(**json.loads(path.read_text()))  # It may have finished just now.
+                job = Job(**_read(path))  # It may have finished just now.
                 job.state = "stopped" if job.state == "running" else job.state
             jobs.append(job)
     return sorted(jobs, key=lambda job: job.started)
 
 
-def forget_job(cache: Cache, name: str) -> None:
-    for kind in ("json", "request", "log"):
-        _path(cache, name, kind).unlink(missing_ok=True)
+def forget_job(cache: Cache, name: str, keep_request: bool = False) -> None:
+    for kind in ("json", "log") if keep_request else ("json", "log", "request"):
+        _retried(partial(_path(cache, name, kind).unlink, missing_ok=True))
 
 
 def unfinished(cache: Cache) -> list[str]:
@@ -97,15 +117,27 @@ def unfinished(cache: Cache) -> list[str]:
     return sorted(names - {file.dataset for file in cache.files()})
 
 
-def staging_folder(cache: Cache) -> TemporaryDirectory[str]:
-    """Where an upload waits for its name. It goes when the object does, or a day after a crash."""
+@contextmanager
+def staging_folder(cache: Cache) -> Iterator[Path]:
+    """A hidden folder beside the uploads, which is deleted when the block ends."""
     uploads = cache.root / "uploads"
-    for folder in uploads.glob(f"{_STAGING}*"):
-        with suppress(OSError):
-            if time.time() - folder.stat().st_mtime > _ABANDONED_SECONDS:
-                shutil.rmtree(folder)
     try:
         uploads.mkdir(parents=True, exist_ok=True)
-        return TemporaryDirectory(prefix=_STAGING, dir=uploads, ignore_cleanup_errors=True)
+        holder = TemporaryDirectory(prefix=_STAGING, dir=uploads, ignore_cleanup_errors=True)
     except OSError as error:
         raise CannotWrite(f"Cannot write in {uploads}: {error.strerror}.") from error
+    with holder as folder, turn_at(Path(folder, "lock"), lambda: None):
+        yield Path(folder)
+
+
+def remove_abandoned_staging(cache: Cache) -> None:
+    """Deletes the staging folders of killed servers. A living server holds its folder's lock."""
+
+    def refuse() -> None:
+        raise CannotWrite("Another server is using this folder.")
+
+    for folder in (cache.root / "uploads").glob(f"{_STAGING}*"):
+        with suppress(CannotWrite):
+            with turn_at(folder / "lock", refuse):
+                pass
+            shutil.rmtree(folder, ignore_errors=True)
