@@ -20,6 +20,8 @@ class Provider(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.key = RSAKey.generate_key(2048)
         self.person, self.codes = {}, {}
+        self.down = set()
+        """The paths on which it hangs up."""
 
     def sign_in_file(self, dashboard, **allowed):
         auth = {
@@ -38,6 +40,8 @@ class Provider(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         provider, asked = self.server, urlsplit(self.path)
+        if asked.path in provider.down:
+            return
         if asked.path == "/keys":
             self._answer({"keys": [provider.key.as_dict(private=False, kid="only")]})
         elif asked.path == "/authorize":
@@ -54,6 +58,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         provider, now = self.server, int(time.time())
         form = dict(parse_qsl(self.rfile.read(int(self.headers["Content-Length"])).decode()))
+        if self.path in provider.down:
+            return
         claims = {"iss": provider.url, "aud": CLIENT, "iat": now, "exp": now + 600}
         claims |= provider.codes.pop(form["code"])
         token = jwt.encode({"alg": "RS256", "kid": "only"}, claims, provider.key)

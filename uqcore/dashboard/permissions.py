@@ -25,10 +25,15 @@ def why_read_only(cache: Cache) -> str:
             "This dashboard is read-only, as other machines can reach it. Whoever runs it can "
             "change that with `uqcore serve --allow-changes`."
         )
-    existing = next(filter(os.path.exists, (cache.root, *cache.root.parents)))
-    if not os.access(existing, os.W_OK):
+    if not is_writable(cache.root):
         return "This dashboard is read-only, as its cache folder cannot be written."
     return ""
+
+
+def is_writable(folder: Path) -> bool:
+    """Whether files can be put in a folder, which need not exist yet."""
+    existing = next(filter(os.path.exists, (folder, *folder.parents)))
+    return existing.is_dir() and os.access(existing, os.W_OK)
 
 
 def require_changes(cache: Cache) -> None:

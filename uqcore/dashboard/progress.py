@@ -8,6 +8,7 @@ from uqcore.dashboard.mistakes import in_page_words, shown_in_place
 from uqcore.dashboard.notices import notice
 from uqcore.dashboard.permissions import why_read_only
 from uqcore.dashboard.selection import page_file
+from uqcore.dashboard.visitors import verdict
 from uqcore.pipeline.background import dataset_of, job_name
 from uqcore.store.cache import Cache
 from uqcore.store.jobs import Job, read_jobs, read_request
@@ -28,6 +29,11 @@ def _time_left(seconds: float | None) -> str:
     )
 
 
+def _key(job: Job) -> str:
+    """Part of a button's key, so that a press in a stale tab cannot reach a later run."""
+    return f"{job.pid}-{job.started}"
+
+
 def show_job(job: Job) -> None:
     cache, dataset = current_cache(), dataset_of(job)
     count = f": {job.done:,} of {job.total:,}" if job.total else ""
@@ -35,7 +41,7 @@ def show_job(job: Job) -> None:
     with row.container(width="stretch", gap=None):
         notice(f"{job.title}. {job.task}{count}{_time_left(job.seconds_left)}")
         st.progress(min(1.0, job.done / job.total) if job.total else 0.0)
-    if dataset and not why_read_only(cache) and row.button("Cancel run", key=f"cancel-{job.pid}"):
+    if dataset and not why_read_only(cache) and row.button("Cancel run", key=f"cancel-{_key(job)}"):
         with shown_in_place():
             changes.cancel(cache, dataset)
             st.rerun()
@@ -56,15 +62,15 @@ def show_endings(cache: Cache) -> None:
                 kept = " Its finished studies are below." * bool(cache.files(dataset))
                 notice(f"The run of {dataset} {ending}{kept}", "warning")
         if job.state == "finished" and row.button(
-            "Explore it", key=f"open-{job.pid}", type="primary"
+            "Explore it", key=f"open-{_key(job)}", type="primary"
         ):
             st.switch_page(page_file("explore"), query_params={"dataset": dataset})
         request = job.state != "finished" and read_request(cache, job_name(dataset))
         with shown_in_place():
-            if request and row.button("Try again", key=f"again-{job.pid}"):
+            if request and row.button("Try again", key=f"again-{_key(job)}"):
                 changes.run(cache, request)
                 st.rerun()
-            if row.button("Dismiss", key=f"dismiss-{job.pid}"):
+            if row.button("Dismiss", key=f"dismiss-{_key(job)}"):
                 changes.dismiss(cache, dataset)
                 st.rerun()
 
@@ -82,7 +88,7 @@ def watch_runs() -> None:
     @st.fragment(run_every=_SECONDS_BETWEEN_LOOKS if running or not seen else None)
     def look() -> None:
         now, jobs = _state()
-        if now != seen:
+        if now != seen or verdict() != "allowed":  # A fragment skips the page's check.
             st.rerun()
         for job in jobs:
             show_job(job)

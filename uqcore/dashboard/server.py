@@ -1,5 +1,6 @@
 """The settings that no flag, variable or file of Streamlit's may undo."""
 
+import secrets
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -8,13 +9,18 @@ from streamlit import config, net_util
 
 from uqcore.dashboard.access import LOCAL_NAMES, Access
 from uqcore.dashboard.gate import Gate
+from uqcore.dashboard.permissions import is_writable
+from uqcore.dashboard.sign_in_routes import SignInRoutes
 from uqcore.errors import UserError
+from uqcore.store.cache import Cache
+from uqcore.store.jobs import remove_abandoned_staging
+from uqcore.store.sign_outs import sign_outs_folder
 
 
 def prepare_server() -> dict[str, Any]:
     """Returns the arguments for `st.App`."""
     try:
-        access = Access.of()
+        access, cache = Access.of(), Cache.at()
     except UserError as error:
         raise SystemExit(f"Error: {error}") from None
     # A connection from a page of another origin makes Streamlit ask an outside service for this
@@ -22,10 +28,16 @@ def prepare_server() -> dict[str, Any]:
     net_util.get_external_ip = net_util.get_internal_ip = lambda: None  # type: ignore[assignment]
     _insist(access)
     config.on_config_parsed(lambda: _insist(access), force_connect=True)
-    return {
-        "middleware": [Middleware(Gate, access=access)],
-        "secrets": {"auth": access.sign_in.auth} if access.sign_in else None,
-    }
+    remove_abandoned_staging(cache)
+    middleware = [Middleware(Gate, access=access)]
+    if not access.sign_in:
+        return {"middleware": middleware}
+    auth = dict(access.sign_in.auth)
+    if not is_writable(sign_outs_folder(cache)):
+        # Sign-outs will be forgotten at a restart, so no cookie may outlive this process.
+        auth["cookie_secret"] += secrets.token_hex()
+    middleware.append(Middleware(SignInRoutes, url=access.url))
+    return {"middleware": middleware, "secrets": {"auth": auth}}
 
 
 def _insist(access: Access) -> None:

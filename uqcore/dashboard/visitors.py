@@ -1,10 +1,16 @@
 """Whether this tab's visitor may see anything, and the page for those who may not."""
 
+import hashlib
+import json
+from collections.abc import Mapping
+
 import streamlit as st
 
 from uqcore.dashboard.access import Access, Verdict
 from uqcore.dashboard.notices import heading, notice
 from uqcore.errors import UserError
+from uqcore.store.cache import Cache
+from uqcore.store.sign_outs import is_signed_out, record_sign_out
 
 _REFUSALS = {
     "unverified": "but the provider does not say that this e-mail address is verified",
@@ -13,12 +19,36 @@ _REFUSALS = {
 
 
 def verdict() -> Verdict | None:
-    """None if the sign-in file has become unreadable, which lets nobody in."""
+    """The verdict on this tab's visitor."""
+    return verdict_on(st.user.to_dict())
+
+
+def verdict_on(claims: Mapping[str, object]) -> Verdict | None:
+    """The verdict on a cookie's claims. None if the sign-in file has a fault: nobody gets in."""
     try:
         sign_in = Access.of().sign_in
     except UserError:
         return None
-    return sign_in.judge(st.user.to_dict()) if sign_in else "allowed"
+    if sign_in is None:
+        return "allowed"
+    return "signed out" if is_signed_out(Cache.at(), _sign_in_id(claims)) else sign_in.judge(claims)
+
+
+def end_sign_in(claims: Mapping[str, object]) -> None:
+    """Ends it for every tab and every copy of its cookie. Streamlit only deletes the cookie."""
+    if claims.get("is_logged_in"):
+        record_sign_out(Cache.at(), _sign_in_id(claims))
+
+
+def _sign_in_id(claims: Mapping[str, object]) -> str:
+    """A hash that tells one sign-in from another of the same person. Each has its own nonce."""
+    identity = [claims.get(name) for name in ("iss", "sub", "iat", "nonce")]
+    return hashlib.sha256(json.dumps(identity).encode()).hexdigest()
+
+
+def _sign_out() -> None:
+    end_sign_in(st.user.to_dict())
+    st.logout()
 
 
 def turn_away(why: Verdict | None) -> None:
@@ -34,14 +64,14 @@ def turn_away(why: Verdict | None) -> None:
             f"add you. Your subject id is {st.user.get('sub')}.",
             "warning",
         )
-        st.button("Sign out", on_click=st.logout)
+        st.button("Sign out", on_click=_sign_out)
 
 
 def offer_sign_out() -> None:
     if st.user.get("is_logged_in"):
         with st.container(horizontal=True, vertical_alignment="center"):
             notice(f"Signed in as {_name()}.", "note")
-            st.button("Sign out", type="tertiary", on_click=st.logout)
+            st.button("Sign out", type="tertiary", on_click=_sign_out)
 
 
 def stop_unless_let_in() -> None:
