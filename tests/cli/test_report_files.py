@@ -89,7 +89,7 @@ def test_names_stay_text_and_file_names_stay_out(cli, cache, folder, tmp_path, m
     assert name in words(page.root.find(".//h1"))
     assert label in words(page.named("classes")[0])
     assert "img" not in page.tags()
-    assert "different labels: [file], [file]." in words(page.root)
+    assert "different labels. The copies were kept" in words(page.root)
     assert "Jane" not in words(page.root)
     body = [line for line in (tmp_path / "t.tex").read_text().splitlines() if " & " in line]
     assert len({line.count(" & ") for line in body}) == 1

@@ -1,10 +1,12 @@
 from tests.data.builders import made_up
-from uqcore.data.checks import NO_PATIENT_IDS, counts_by_role, data_warnings, unit_count
+from uqcore.data.checks import counts_by_role, data_warnings
 from uqcore.data.splits import with_roles
+from uqcore.data.units import patient_count, unit_count, with_groups
 
 
 def warnings_for(source, per_image=False):
-    return data_warnings(with_roles(source, 0).cases, source.classes, per_image)
+    notices = data_warnings(with_roles(source, 0).cases, source.classes, per_image)
+    return [notice.text() for notice in notices]
 
 
 def test_a_large_set_with_patients_has_no_warning():
@@ -12,7 +14,8 @@ def test_a_large_set_with_patients_has_no_warning():
 
 
 def test_missing_patient_ids_are_said():
-    assert warnings_for(made_up(400)) == [NO_PATIENT_IDS]
+    [warning] = warnings_for(made_up(400))
+    assert warning.startswith("No patient ids: ")
     some = made_up(400, patient=[""] * 3 + [f"p{k}" for k in range(397)])
     assert warnings_for(some) == ["3 images have no patient id. Each counts as a patient."]
 
@@ -24,7 +27,21 @@ def test_a_small_role_is_counted_in_units():
 
 
 def test_an_image_with_no_patient_is_a_unit():
-    assert unit_count(made_up(4, patient=["p", "p", "", ""]).cases) == 3
+    assert unit_count(with_groups(made_up(4, patient=["p", "p", "", ""]).cases)) == 3
+
+
+def test_identical_images_are_one_unit():
+    copied = made_up(600, content=[*range(100)] * 6)
+    for per_image in (False, True):
+        assert "Too few distinct images for test (20)" in " ".join(warnings_for(copied, per_image))
+    cases = with_groups(made_up(4, patient=["p", "q", "", ""], content=[1, 1, 2, 2]).cases)
+    assert (unit_count(cases), patient_count(cases)) == (2, 3)
+
+
+def test_identical_images_under_different_patients_are_named():
+    patients, content = [f"p{k}" for k in range(400)], [*range(400), 0, 1]
+    [warning] = warnings_for(made_up(402, patient=[*patients, "q", "p1"], content=content))
+    assert "under different patient ids: 00000, 00400. " in warning
 
 
 def test_absent_classes_and_clashing_labels_are_named():

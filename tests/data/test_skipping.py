@@ -8,7 +8,7 @@ import uqcore
 from tests.data.builders import write_images
 from tests.data.files import dicom
 from uqcore.pipeline.predict import embedded, look_up, predict
-from uqcore.pipeline.prepare import reading_lines
+from uqcore.pipeline.prepare import decoding_notices
 from uqcore.pipeline.study_model import StudyModel
 from uqcore.present.holdings import holding
 from uqcore.present.upload import opinions
@@ -69,6 +69,6 @@ def test_copies_of_one_fault_each_count(tmp_path):
 
 def test_clips_of_many_lengths_make_one_line():
     notes = {f"{k}.dcm": f"The file holds {k} frames. The first was used." for k in range(2, 9)}
-    assert reading_lines(notes) == (
-        "7 images (2.dcm, 3.dcm, 4.dcm, ...): The file holds several frames. The first was used.",
-    )
+    [notice], remark = decoding_notices(notes), "The file holds several frames. The first was used."
+    assert notice.text() == f"7 images (2.dcm, 3.dcm, 4.dcm and 4 more): {remark}"
+    assert notice.text(examples=False) == f"7 images: {remark}"

@@ -80,6 +80,19 @@ def test_the_training_side_of_an_official_leak_is_kept_out(shared):
     [
         (official(val=20, test=20), "none to train on"),
         (made_up(100, patient=["p", "q"] * 50), "2 independent groups"),
+        (made_up(100, patient="p"), "All 100 images are from one patient.*--patient-column"),
+        (made_up(100, content=[1] * 100), "All 100 images are identical"),
+        (made_up(100, content=[1, 2] * 50), "Only 2 of the 100 images are distinct"),
+        (made_up(40, content=[1] * 40, split=["train", "test"] * 20), "40 images are identical"),
+        (
+            made_up(40, patient=[*"abcdefghij"] * 4, content=[0] * 10 + [*range(1, 31)]),
+            "Identical images under different ids join the 10 patients into 1",
+        ),
+        (
+            made_up(60, patient=[""] * 40 + ["p"] * 20, split=["train"] * 40 + ["test"] * 20),
+            "in the test split .* All 20 images are from one patient",
+        ),
+        (made_up(3), "Add more"),
         (made_up(40, patient=list("abcd") * 10, split=["train"] * 20 + ["test"] * 20), "Every"),
     ],
 )

@@ -1,10 +1,12 @@
 """What a user should know about a data set before trusting figures from it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
 import pandas as pd
 
+from uqcore.data.units import has_patients, unit_count
 from uqcore.errors import listing
+from uqcore.notices import Notice
 
 _FEWEST_IN_ROLE = {
     "train": (50, "the probes will be weak"),
@@ -12,22 +14,7 @@ _FEWEST_IN_ROLE = {
     "calibration": (50, "coverage will stray far from its target"),
     "test": (50, "measured coverage has a wide range"),
 }
-_CLASHES_NAMED = 5
-NO_PATIENT_IDS = (
-    "No patient ids: each image counts as independent. If some patients gave several images, "
-    "the figures look better than they are."
-)
-
-
-def unit_count(cases: pd.DataFrame, per_image: bool = False) -> int:
-    if per_image:
-        return len(cases)
-    known = cases["patient"] != ""
-    return int(cases["patient"][known].nunique() + (~known).sum())
-
-
-def has_patients(cases: pd.DataFrame) -> bool:
-    return bool((cases["patient"] != "").any())
+_COPIES_NAMED = 5
 
 
 def counts_by_role(cases: pd.DataFrame, classes: tuple[str, ...]) -> pd.DataFrame:
@@ -38,45 +25,89 @@ def counts_by_role(cases: pd.DataFrame, classes: tuple[str, ...]) -> pd.DataFram
     return pd.DataFrame(counts).set_axis(list(classes))
 
 
-def data_warnings(cases: pd.DataFrame, classes: tuple[str, ...], per_image: bool) -> list[str]:
-    warnings = []
-    unknown = int((cases["patient"] == "").sum())
-    if unknown == len(cases):
-        warnings.append(NO_PATIENT_IDS)
-    elif unknown:
-        warnings.append(f"{unknown} images have no patient id. Each counts as a patient.")
-    units = "patients" if has_patients(cases) and not per_image else "images"
-    for role, (fewest, consequence) in _FEWEST_IN_ROLE.items():
-        count = unit_count(cases[cases["role"] == role], per_image)
-        if count < fewest:
-            warnings.append(f"Too few {units} for {role} ({count}): {consequence}.")
+def data_warnings(
+    cases: pd.DataFrame,
+    classes: tuple[str, ...],
+    per_image: bool,
+    site_roles: Mapping[str, Sequence[str]] | None = None,
+) -> list[Notice]:
+    """The warnings on cases with roles. `site_roles` says whose they are, if from several sites."""
+    sites = {site: cases[cases["role"].isin(roles)] for site, roles in (site_roles or {}).items()}
+    return [
+        *(n for site, part in (sites or {"": cases}).items() for n in _missing_ids(part, site)),
+        *_scarce(cases, classes, per_image),
+        *_absent_from_splits(cases, classes),
+        *_doubtful_copies(cases),
+    ]
+
+
+def _missing_ids(cases: pd.DataFrame, site: str) -> Iterator[Notice]:
+    missing, of_site = int((cases["patient"] == "").sum()), f" in {site}" if site else ""
+    if missing and missing == len(cases):
+        yield Notice(
+            "no-patient-ids",
+            f"No patient ids{of_site}: each distinct image counts as independent",
+            "If some patients gave several images, the figures look better than they are.",
+        )
+    elif missing:
+        summary = f"{missing} images{of_site} have no patient id"
+        yield Notice("some-patient-ids", summary, "Each counts as a patient.")
+
+
+def _scarce(cases: pd.DataFrame, classes: tuple[str, ...], per_image: bool) -> Iterator[Notice]:
     counts = counts_by_role(cases, classes)
+    # A model's outputs need no training.
+    roles = [role for role in _FEWEST_IN_ROLE if role != "train" or (cases["role"] == role).any()]
+    for role in roles:
+        in_role, (fewest, consequence) = cases[cases["role"] == role], _FEWEST_IN_ROLE[role]
+        if (count := unit_count(in_role, per_image)) < fewest:
+            units = "images" if count == len(in_role) else "distinct images"
+            units = "patients" if has_patients(in_role) and not per_image else units
+            yield Notice("small-role", f"Too few {units} for {role} ({count}): {consequence}")
     for role, consequence in (
         ("train", "the model cannot learn it"),
         ("calibration", "the threshold takes no account of it"),
     ):
-        if absent := counts.index[counts[role] == 0].tolist():
-            warnings.append(f"No {role} image of {listing(absent)}: {consequence}.")
+        if role in roles and (absent := counts.index[counts[role] == 0].tolist()):
+            yield Notice(
+                "class-not-in-role", f"No {role} image of {listing(absent)}: {consequence}"
+            )
     if lone := counts.index[counts.sum(axis=1) == 1].tolist():
-        warnings.append(f"Only one image of {listing(lone)}: is it a stray file or a misspelling?")
-    return [*warnings, *_absent_from_splits(cases, classes), *_clashing_labels(cases)]
+        summary = f"Only one image of {listing(lone)}: it may be a stray file or a misspelling"
+        yield Notice("lone-class", summary)
 
 
-def _absent_from_splits(cases: pd.DataFrame, classes: tuple[str, ...]) -> Iterator[str]:
+def _absent_from_splits(cases: pd.DataFrame, classes: tuple[str, ...]) -> Iterator[Notice]:
     for split in ("val", "test"):
         present = {
             label for labels in set(cases["labels"][cases["split"] == split]) for label in labels
         }
         if present and (absent := [name for k, name in enumerate(classes) if k not in present]):
-            yield f"The {split} split has no image of {listing(absent)}."
+            summary = f"The {split} split has no image of {listing(absent)}"
+            yield Notice("class-not-in-split", summary)
 
 
-def _clashing_labels(cases: pd.DataFrame) -> Iterator[str]:
-    distinct = cases.drop_duplicates(["hash", "labels"])
-    clashing = distinct[distinct.duplicated("hash", keep=False)]
-    if pairs := [listing(own, 3) for _, own in clashing.groupby("hash", sort=False)["image"]]:
-        yield (
-            f"Identical images carry different labels: {'; '.join(pairs[:_CLASHES_NAMED])}"
-            f"{f' and {len(pairs) - _CLASHES_NAMED:,} more' * (len(pairs) > _CLASHES_NAMED)}. "
-            "The copies were kept, in one role. Remove the wrong ones."
+def _doubtful_copies(cases: pd.DataFrame) -> Iterator[Notice]:
+    if copies := _copies_differing_in("patient", cases[cases["patient"] != ""]):
+        yield Notice.naming(
+            "copies-across-patients",
+            "Identical images are filed under different patient ids:",
+            copies,
+            "Patients who share an image stay in one role, and count as one. Check their ids.",
+            _COPIES_NAMED,
         )
+    if copies := _copies_differing_in("labels", cases):
+        yield Notice.naming(
+            "copies-across-labels",
+            "Identical images carry different labels:",
+            copies,
+            "The copies were kept, in one role. Remove the wrong ones.",
+            _COPIES_NAMED,
+        )
+
+
+def _copies_differing_in(column: str, cases: pd.DataFrame) -> list[str]:
+    """For each image whose copies disagree on the column, a list of those copies."""
+    distinct = cases.drop_duplicates(["hash", column])
+    clashing = distinct[distinct.duplicated("hash", keep=False)]
+    return [listing(images, 3) for _, images in clashing.groupby("hash", sort=False)["image"]]

@@ -13,6 +13,7 @@ from uqcore.data.source import Files, Source, labelled_source
 from uqcore.data.split_names import split_named
 from uqcore.data.walking import find_images, is_hidden, sample_images, visible_entries
 from uqcore.errors import UserError, listing
+from uqcore.notices import Notice
 
 __all__ = ["find_images", "is_hidden", "is_mask", "sample_images", "visible_entries"]
 
@@ -61,7 +62,7 @@ def _recurring(pairs: Iterable[tuple[str, str]]) -> list[str]:
     return sorted(recurring) if 2 * len(recurring) > len(outers) else []
 
 
-def _doubts(images: list[str]) -> list[str]:
+def _doubts(images: list[str]) -> list[Notice]:
     """Where another level of folders may be the classes."""
     paths = [path for path in _places(images)[1] if path]
     classes = {path[0].casefold() for path in paths}
@@ -73,15 +74,18 @@ def _doubts(images: list[str]) -> list[str]:
         outer = {"/".join(above) for above, split, _ in divided if split}
         if len(outer) < 2 or any(own.rpartition("/")[2].casefold() in classes for own in outer):
             return []
-        return [
-            f"The split folders of {listing(sorted(outer), 5)} were joined, and the classes are "
-            "the folders inside them. If that is wrong, give one of them, or a table with --labels."
-        ]
-    return [
+        summary = f"The split folders in {len(outer)} folders were joined"
+        remedy = (
+            "The classes are the folders inside the splits. If that is wrong, give one of the "
+            "folders, or a table with --labels."
+        )
+        return [Notice.naming("joined-splits", summary, sorted(outer), remedy, limit=5)]
+    summary = (
         f"The classes are the outer folders ({listing(sorted(classes), 5)}), and not those inside "
-        f"them ({listing(sorted(set(inner)), 5)}). If that is wrong, move the folders or give a "
-        "table with --labels."
-    ]
+        "them"
+    )
+    remedy = "If that is wrong, move the folders or give a table with --labels."
+    return [Notice.naming("nested-classes", summary, sorted(set(inner)), remedy, limit=5)]
 
 
 def _in_placeholder_class(rows: pd.DataFrame) -> "pd.Series[bool]":

@@ -20,6 +20,7 @@ from uqcore.data.source import Source
 from uqcore.data.tables import find_image_column, read_labels_table
 from uqcore.data.walking import find_pictures, visible_entries
 from uqcore.errors import UserError, listing
+from uqcore.notices import Notice, texts
 
 _ANY_SHEET = SHEET_SUFFIXES | OTHER_SHEET_SUFFIXES
 
@@ -109,7 +110,7 @@ def _read_folder(root: Path, options: ReadOptions) -> Source:
 
 
 def _read_images(root: Path, images: list[str], labels: Path | None, flags: ColumnFlags) -> Source:
-    passed_over: list[str] = []
+    passed_over: list[Notice] = []
     if labels is None:
         labels, passed_over = _find_table(root, images, flags)
     if labels:
@@ -123,10 +124,12 @@ def _read_images(root: Path, images: list[str], labels: Path | None, flags: Colu
             raise UserError(f"{named[0]} needs a labels table. Give one with --labels.")
         return read_class_folders(root, images).warn(*passed_over)
     except UserError as error:
-        raise UserError(" ".join([str(error), *passed_over])) from error
+        raise UserError(" ".join([str(error), *texts(passed_over)])) from error
 
 
-def _find_table(root: Path, images: list[str], flags: ColumnFlags) -> tuple[Path | None, list[str]]:
+def _find_table(
+    root: Path, images: list[str], flags: ColumnFlags
+) -> tuple[Path | None, list[Notice]]:
     """The table in `root` that names the images, and why each other table was passed over."""
     sheets = _nearest_sheets(root, images)
     files = FileIndex(root, images if sheets else [])
@@ -138,15 +141,14 @@ def _find_table(root: Path, images: list[str], flags: ColumnFlags) -> tuple[Path
             found.append(path)  # Reading it will ask which.
             continue
         except UserError as error:
-            passed_over.append(f"{path.name} was not used. {error}")
+            cause = str(error).removesuffix(".")  # An example, since it may quote a cell.
+            passed_over.append(Notice.naming("unused-table", f"{path.name} was not used:", [cause]))
             continue
         if column:
             found.append(path)
         else:
-            passed_over.append(
-                f"{path.name} was not used, as no column names the images. "
-                "If one does, give --image-column."
-            )
+            summary = f"{path.name} was not used, as no column names the images"
+            passed_over.append(Notice("unused-table", summary, "If one does, give --image-column."))
     if len(found) > 1:
         raise UserError(
             f"Several tables in {root} name images: {listing(path.name for path in found)}. "

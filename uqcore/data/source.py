@@ -15,6 +15,7 @@ from PIL import Image
 from uqcore.data.images import Picture, content_hash, decode, read_file
 from uqcore.data.limits import check_classes
 from uqcore.errors import UserError, listing
+from uqcore.notices import Notice, texts
 
 Loader = Callable[[int | None], Picture]
 """Takes the least side that the picture must keep, or None for its full size."""
@@ -72,7 +73,7 @@ class Source:
     """The named data set that this is, if any."""
     credit: str = ""
     notes: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
     skipped: dict[str, str] = field(default_factory=dict)
     """Why each file or row was left out."""
 
@@ -80,8 +81,13 @@ class Source:
         kept = self.cases[~self.cases["image"].isin(list(reasons))]
         return replace(self, cases=kept, skipped=self.skipped | reasons)
 
-    def warn(self, *warnings: str) -> "Source":
-        return replace(self, warnings=(*self.warnings, *warnings))
+    def warn(self, *warnings: Notice | str) -> "Source":
+        """With these warnings too. One that names a file or a patient must be a `Notice`."""
+        return replace(self, notices=(*self.notices, *map(Notice.of, warnings)))
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return texts(self.notices)
 
 
 def labelled_source(

@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from uqcore.data.images import content_hash
 from uqcore.data.source import Source
+from uqcore.data.units import unit_count, why_few_units, with_groups
 from uqcore.errors import UserError, listing
-from uqcore.stats.arrays import Ints
+from uqcore.notices import Notice
 from uqcore.stats.draws import uniform_from_hashes
 
 ROLES = ("train", "tune", "calibration", "test")
@@ -41,7 +40,7 @@ def limited(source: Source, limit: int | None, seed: int) -> Source:
 
 def with_roles(source: Source, seed: int) -> Source:
     """Adds `role`, and the `group` that a role never divides, to cases that have a `hash`."""
-    source = _without_leaks(replace(source, cases=source.cases.assign(group=_groups(source.cases))))
+    source = _without_leaks(replace(source, cases=with_groups(source.cases)))
     cases = source.cases
     splits = set(cases["split"])
     roles = pd.Series(_POOL, index=cases.index, dtype=object)
@@ -63,7 +62,7 @@ def with_roles(source: Source, seed: int) -> Source:
 def with_output_roles(source: Source, seed: int) -> Source:
     """As `with_roles`, for a model's outputs: nothing is fitted, so no case is for training."""
     assert not (source.cases["split"] == "train").any()
-    source = _without_leaks(replace(source, cases=source.cases.assign(group=_groups(source.cases))))
+    source = _without_leaks(replace(source, cases=with_groups(source.cases)))
     cases = source.cases
     if cases["split"].nunique() == 2:
         roles = cases["split"].map({"val": "tune", "test": _POOL})
@@ -83,22 +82,23 @@ def _with_halves(
     cases, pool = source.cases, roles == _POOL
     roles[pool] = _halved(cases[pool], seed)
     if missing := [role for role in needed if role not in set(roles)]:
-        raise UserError(
-            f"{len(cases)} images in {cases['group'].nunique()} independent groups (patients or "
-            f"distinct images) leave none for the role '{missing[0]}'. Add more; a few hundred "
-            "make a useful study."
-        )
+        raise UserError(_no_case_for(missing[0], cases, pool))
     return replace(source, cases=cases.assign(role=roles.astype(str)))
 
 
-def _groups(cases: pd.DataFrame) -> Ints:
-    """Cases joined by a patient or by identical content, directly or through others."""
-    contents, distinct = pd.factorize(cases["hash"])
-    known = (cases["patient"] != "").to_numpy()
-    patients = len(distinct) + pd.factorize(cases["patient"][known])[0]
-    size = len(distinct) + len(patients)
-    links = coo_array((np.ones(len(patients)), (contents[known], patients)), shape=(size, size))
-    return connected_components(links, directed=False)[1][contents].astype(np.int64)
+def _no_case_for(role: str, cases: pd.DataFrame, pool: "pd.Series[bool]") -> str:
+    """Why a role is left empty. With official splits, the split that fills it is at fault."""
+    where = ""
+    if cases["split"].nunique() > 1:
+        split = cases["split"][pool].iloc[0] if role in ROLES[2:] else "train"
+        cases, where = cases[cases["split"] == split], f" in the {split} split"
+    if cause := why_few_units(cases):
+        return f"No case{where} is left for the role '{role}'. {cause}"
+    return (
+        f"{len(cases)} images{where}, in {unit_count(cases)} independent groups (patients or "
+        f"distinct images), leave none for the role '{role}'. Add more; a few hundred make a "
+        "useful study."
+    )
 
 
 def _without_leaks(source: Source) -> Source:
@@ -110,15 +110,17 @@ def _without_leaks(source: Source) -> Source:
         return source
     training = cases["image"][cases["split"] == "train"]
     if len(training) and training.isin(leaked).all():
-        raise UserError(
-            "Every training patient or image is also in a later split. Check the patient column, "
-            "or remove the splits to have them drawn for you."
-        )
+        remedy = "Check the patient column, or remove the splits to have them drawn for you."
+        if unit_count(cases) == 1:
+            remedy = why_few_units(cases) or remedy
+        raise UserError(f"Every training patient or image is also in a later split. {remedy}")
     reason = "the same patient or image is also in a later split"
-    return source.without(dict.fromkeys(leaked, reason)).warn(
-        f"The official split puts a patient or an identical image on both sides. The training "
-        f"side was kept out: {len(leaked)} of {len(cases)} images ({listing(leaked, 3)})."
+    summary = (
+        "The official split puts a patient or an identical image on both sides. The training "
+        f"side was kept out: {len(leaked)} of {len(cases)} images"
     )
+    notice = Notice.naming("split-leak", summary, leaked)
+    return source.without(dict.fromkeys(leaked, reason)).warn(notice)
 
 
 def _strata(cases: pd.DataFrame) -> "pd.Series[int]":

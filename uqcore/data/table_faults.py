@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from uqcore.data.masks import is_mask
-from uqcore.errors import UserError, listing
+from uqcore.errors import UserError
+from uqcore.notices import Notice
 
 _SPOILT = {
     r"#(N/A|NV|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!)": "is a formula's error. Mend or clear it",
@@ -22,19 +23,23 @@ def refuse_spoilt(cells: "pd.Series[str]", title: str) -> None:
             raise UserError(f"Row {row} of {title}: {cell[:40]!r} in '{cells.name}' {fault}.")
 
 
-def doubts_about(rows: pd.DataFrame, folders: "pd.Series[str]", title: str) -> Iterator[str]:
+def doubts_about(rows: pd.DataFrame, folders: "pd.Series[str]", title: str) -> Iterator[Notice]:
     if masks := list(filter(is_mask, rows["image"])):
-        yield (
-            f"{len(masks):,} files that {title} names look like masks, and are used as images: "
-            f"{listing(masks, 3)}. If they are masks, remove their rows or give --image-column."
+        yield Notice.naming(
+            "masks-as-images",
+            f"{len(masks):,} files that {title} names look like masks, and are used as images:",
+            masks,
+            "If they are masks, remove their rows or give --image-column.",
         )
     labels, folders = rows["label"].str.casefold(), folders.str.casefold()
     misfiled = rows.index[folders.isin(set(labels)) & (folders != labels)]
     if len(misfiled):
-        named = (f"{image} (row {row})" for row, image in rows["image"][misfiled].items())
-        yield (
-            f"{len(misfiled):,} images lie in the folder of another class than {title} gives "
-            f"them: {listing(named, 3)}. The table was followed."
+        yield Notice.naming(
+            "misfiled",
+            f"{len(misfiled):,} images lie in the folder of another class than {title} gives them:",
+            (f"{image} (row {row})" for row, image in rows["image"][misfiled].items()),
+            "The table was followed.",
         )
     if joined := sorted(label for label in set(rows["label"]) if "|" in label):
-        yield f"Labels such as '{joined[0]}' are each one class, and not several findings."
+        summary = f"Labels such as '{joined[0]}' are each one class, and not several findings"
+        yield Notice("joined-labels", summary)

@@ -15,6 +15,7 @@ from uqcore.data.source import Files, Source, labelled_source, one_spelling
 from uqcore.data.split_names import split_named
 from uqcore.data.table_faults import doubts_about, refuse_spoilt
 from uqcore.errors import UserError, listing
+from uqcore.notices import Notice
 
 __all__ = ["FileIndex", "find_image_column", "one_row_each", "read_labels_table", "read_splits"]
 
@@ -78,10 +79,9 @@ def read_labels_table(
     guessed_marks = found["label"] and found["label"] not in table.columns and not flags.label
     mixed = folders.nunique() > 1 and labelled["label"].groupby(folders).nunique().max() > 1
     if guessed_marks and mixed:
-        doubts.append(
-            f"The labels are the columns {found['label']} of {title}, and not the folders. "
-            f"For the folders, give --label-column {NO_COLUMN}."
-        )
+        summary = f"The labels are the columns {found['label']} of {title}, and not the folders"
+        remedy = f"For the folders, give --label-column {NO_COLUMN}."
+        doubts.append(Notice("labels-from-columns", summary, remedy))
     return replace(source, skipped=skipped, notes=(note,)).warn(*doubts)
 
 

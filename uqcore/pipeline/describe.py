@@ -2,6 +2,7 @@
 
 import platform
 import shlex
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
@@ -9,11 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from uqcore.data.checks import counts_by_role, has_patients, unit_count
+from uqcore.data.checks import counts_by_role, data_warnings
 from uqcore.data.modalities import OTHER
 from uqcore.data.source import Source
+from uqcore.data.units import has_patients, patient_count
+from uqcore.notices import Notice, texts
 from uqcore.pipeline.features import Features
-from uqcore.pipeline.prepare import all_warnings, fingerprint
+from uqcore.pipeline.prepare import fingerprint
 from uqcore.pipeline.settings import Settings
 from uqcore.stats.arrays import Bools
 from uqcore.store.records import About, Head, Neighbours, StoredStudy
@@ -59,12 +62,19 @@ def assemble(
     tune_nll: dict[str, float],
     device: str,
     request: str = "",
-    warnings: tuple[str, ...] = (),
+    warnings: Sequence[Notice | str] = (),
     origin: dict[str, Any] | None = None,
+    site_roles: Mapping[str, Sequence[str]] | None = None,
 ) -> StoredStudy:
     cases, counts = source.cases, counts_by_role(source.cases, source.classes)
     named = f" --backbone {shlex.quote(features.backbone)}"
     named *= " --backbone " not in settings.command
+    notices = (
+        *(Notice.of(note, "note") for note in (*source.notes, *features.notes)),
+        *source.notices,
+        *data_warnings(cases, source.classes, settings.per_image, site_roles),
+        *map(Notice.of, warnings),
+    )
     about = About(
         dataset=source.name,
         backbone=features.backbone,
@@ -76,14 +86,14 @@ def assemble(
         known_as=source.known_as,
         credit=source.credit,
         images=len(cases),
-        patients=unit_count(cases) if has_patients(cases) else 0,
+        patients=patient_count(cases) if has_patients(cases) else 0,
         per_image=settings.per_image,
         official_split=cases["split"].nunique() > 1,
         has_pictures=bool(settings.cache.thumbnails(source.name).files()),
         class_counts={role: counts[role].tolist() for role in counts.columns},
         skipped=len(source.skipped),
-        notes=(*source.notes, *features.notes),
-        warnings=(*all_warnings(source, settings), *warnings),
+        notes=texts(notices, "note"),
+        warnings=texts(notices),
         tune_nll=tune_nll,
         fingerprint=fingerprint(source, settings),
         request=request,
@@ -97,6 +107,8 @@ def assemble(
         created=datetime.now(UTC).isoformat(timespec="milliseconds"),
         command=settings.command + named * settings.command.startswith("uqcore run"),
         origin=origin or {},
+        notices=notices,
+        prerequisites=settings.prerequisites,
     )
     columns = source.columns.reindex(cases.index).fillna("").reset_index(drop=True)
     return StoredStudy(

@@ -7,8 +7,9 @@ import pandas as pd
 
 from uqcore.backbones.shortcuts import Mode
 from uqcore.data.source import Pixels, Source
+from uqcore.notices import Notice
 from uqcore.pipeline.embed import Embedder
-from uqcore.pipeline.prepare import reading_lines, stop_if_many
+from uqcore.pipeline.prepare import decoding_notices, stop_if_many
 from uqcore.pipeline.settings import Settings
 from uqcore.store.shards import Shards
 
@@ -24,7 +25,7 @@ class Features:
     weights_hash: str = ""
     mode: str = "fp32"
     unreadable: dict[str, str] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
+    notes: tuple[Notice, ...] = ()
 
 
 def embed_source(
@@ -90,7 +91,7 @@ def _mode(pixels: Pixels, distinct: pd.DataFrame, embedder: Embedder, settings: 
     return embedder.quickest_mode(pixels, distinct["image"].tolist())
 
 
-def _reading_notes(distinct: pd.DataFrame, vectors: Shards) -> tuple[str, ...]:
+def _reading_notes(distinct: pd.DataFrame, vectors: Shards) -> tuple[Notice, ...]:
     notes = distinct.join(vectors.index()["note"], on="hash").dropna()
     noted = notes[notes["note"] != ""]
-    return reading_lines(dict(zip(noted["image"], noted["note"], strict=True)))
+    return decoding_notices(dict(zip(noted["image"], noted["note"], strict=True)))

@@ -12,6 +12,7 @@ from uqcore.data.outputs import match_columns, read_logits
 from uqcore.data.source import Source, folded, natural_order
 from uqcore.data.splits import has_held_out_split
 from uqcore.errors import UserError, listing
+from uqcore.notices import Notice
 from uqcore.pipeline.describe import assemble, truth_of
 from uqcore.pipeline.features import Features
 from uqcore.pipeline.measure import in_role, tuned_raps, with_metrics
@@ -48,10 +49,9 @@ def unseen_cases(source: Source, described: Described, model: str, unseen: bool)
             "another --name."
         )
     if (shared := cases["patient"][held_out & cases["patient"].isin(patients)].unique()).size:
-        source = source.warn(
-            f"{len(shared)} held-out patients are also in the train split ({listing(shared, 3)}), "
-            f"so the figures of {model} may be better than on new patients."
-        )
+        summary = f"{len(shared)} held-out patients are also in the train split"
+        consequence = f"The figures of {model} may be better than on new patients."
+        source = source.warn(Notice.naming("patients-in-train", summary, shared, consequence))
     if "role" in cases:
         learnt = trained | ((cases["split"] == "train") & (stated == "") & (not unseen))
         at_risk = (learnt & (cases["role"] == "tune") & (cases["row"] > 0)).any()

@@ -9,6 +9,7 @@ from uqcore.data.images import THUMBNAIL_SIDE, as_jpeg, content_hash
 from uqcore.data.source import Loader, Source
 from uqcore.data.threads import in_threads
 from uqcore.errors import listing
+from uqcore.notices import Notice
 from uqcore.pipeline.settings import Settings
 
 
@@ -24,7 +25,8 @@ def with_picture_hashes(source: Source, settings: Settings) -> Source:
     source = replace(source, cases=cases.assign(hash=own.fillna(hashes).astype(str)))
     if (absent := cases["image"][own.isna()]).empty:
         return source
-    return source.warn(f"{len(absent)} cases have no image to show: {listing(absent, 3)}.")
+    summary = f"{len(absent)} cases have no image to show:"
+    return source.warn(Notice.naming("no-picture", summary, absent))
 
 
 def _row_hashes(source: Source) -> "pd.Series[str]":

@@ -142,7 +142,9 @@ def _joining(
     if extra := len(described.rows) - len(rows):
         notes.append(f"{extra} rows of {title} name no case of '{source.name}', and are not used.")
     source = replace(source, cases=cases, notes=tuple(notes))
-    return source, replace(settings, seed=about.seed, per_image=about.per_image)
+    return source, replace(
+        settings, seed=about.seed, per_image=about.per_image, prerequisites=about.commands
+    )
 
 
 def _one_row_each(source: Source, title: str) -> Source:

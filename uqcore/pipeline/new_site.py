@@ -16,12 +16,14 @@ from uqcore.data.named import matching
 from uqcore.data.reading import ReadOptions
 from uqcore.data.sheets import SHEET_SUFFIXES
 from uqcore.data.source import Files, Source, folded
+from uqcore.data.units import with_groups
 from uqcore.errors import UserError, listing
+from uqcore.notices import Notice
 from uqcore.pipeline.embed import Embedder
 from uqcore.pipeline.features import Features, embed_source
-from uqcore.pipeline.prepare import skipped_lines
 from uqcore.pipeline.reading import open_source
 from uqcore.pipeline.settings import Settings
+from uqcore.pipeline.studies import report_reading
 from uqcore.store.records import About, StoredStudy
 
 
@@ -103,18 +105,20 @@ def unseen_by(home: StoredStudy, site: Source, other_patients: bool) -> Source:
     seen = same_image | known | ((ids != "") & ids.isin(ids[same_image]))
     if not seen.any():
         return site
-    hint = " If the sites only number their patients alike, give --other-patients."
-    hint *= bool((known & ~same_image).any())
+    hint = ""
+    if (known & ~same_image).any():
+        hint = "If the sites only number their patients alike, give --other-patients."
     if seen.all():
         raise UserError(
             f"'{name}' has already seen every image or patient of '{site.name}'. Give images "
-            f"from elsewhere, or hold out one site of its own table with --test-on.{hint}"
+            f"from elsewhere, or hold out one site of its own table with --test-on. {hint}".strip()
         )
     reasons = dict.fromkeys(cases["image"][seen], "the study has seen this image or patient")
-    return site.without(reasons).warn(
+    summary = (
         f"Left out {len(reasons)} of the site's {len(cases)} images, as '{name}' has already seen "
-        f"the image or its patient ({listing(reasons, 3)}).{hint}"
+        "the image or its patient"
     )
+    return site.without(reasons).warn(Notice.naming("seen-at-home", summary, reasons, hint))
 
 
 def embedded_as(about: About, site: Source, settings: Settings) -> tuple[Source, Features]:
@@ -127,11 +131,10 @@ def embedded_as(about: About, site: Source, settings: Settings) -> tuple[Source,
         )
     embedder = Embedder(model, settings.device)
     features = embed_source(site, embedder, settings, Mode.named(about.mode))
-    for line in [*skipped_lines(features.unreadable), *features.notes]:
-        settings.reporter.warn(line)
+    report_reading(features, settings)
     if site.known_as and site.known_as in model.backbone.has_seen:
         site = site.warn(f"{about.backbone} was pre-trained on {site.known_as}: it is not new.")
     site = site.without(features.unreadable)
     if site.cases.empty:
         raise UserError("None of the site's images can be read. Copy or export them again.")
-    return site, features
+    return replace(site, cases=with_groups(site.cases)), features

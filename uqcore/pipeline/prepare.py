@@ -13,6 +13,7 @@ from uqcore.data.processes import LEAST_CORES, in_processes
 from uqcore.data.source import Files, Source
 from uqcore.data.threads import attempt, in_threads, usable_cores
 from uqcore.errors import UserError, listing
+from uqcore.notices import DECODING, Notice, texts
 from uqcore.pipeline.settings import Settings
 
 MOST_UNREADABLE_SHARE = 0.1
@@ -20,7 +21,6 @@ _ALWAYS_TOLERATED = 5
 _REPEATS_TRIED = 10
 _PROCESSES_FROM = 20_000
 _FRAME_COUNT = re.compile(r"holds \d+ frames")
-_ABOUT_TRAINING = re.compile(r"Too few \w+ for train |No train image ")
 
 
 def with_hashes(source: Source, settings: Settings) -> Source:
@@ -71,24 +71,18 @@ def skipped_lines(skipped: dict[str, str]) -> list[str]:
     ]
 
 
-def reading_lines(notes: dict[str, str]) -> tuple[str, ...]:
-    """From each image's note. Clips of many lengths make one line, and not one each."""
+def decoding_notices(notes: dict[str, str]) -> tuple[Notice, ...]:
+    """From each image's note. Clips of many lengths make one notice, and not one each."""
     by_kind = defaultdict(list)
     for image, note in notes.items():
         by_kind[_FRAME_COUNT.sub("holds several frames", note)].append(image)
-    lines = []
+    notices = []
     for kind, images in by_kind.items():
         alike = len({notes[image] for image in images}) == 1
-        named = images[0] if len(images) == 1 else f"{len(images):,} images ({listing(images, 3)})"
-        lines.append(f"{named}: {notes[images[0]] if alike else kind}")
-    return tuple(lines)
-
-
-def all_warnings(source: Source, settings: Settings) -> list[str]:
-    found = data_warnings(source.cases, source.classes, settings.per_image)
-    if not (source.cases["role"] == "train").any():  # A model's outputs, which need no training.
-        found = [warning for warning in found if not _ABOUT_TRAINING.match(warning)]
-    return [*source.warnings, *found]
+        count = "One image" if len(images) == 1 else f"{len(images):,} images"
+        notice = Notice.naming(DECODING, count, images, notes[images[0]] if alike else kind)
+        notices.append(replace(notice, severity="note"))
+    return tuple(notices)
 
 
 def announce(source: Source, settings: Settings) -> None:
@@ -96,7 +90,8 @@ def announce(source: Source, settings: Settings) -> None:
     reporter.plan(source)
     for note in source.notes:
         reporter.note(note)
-    for warning in [*skipped_lines(source.skipped), *all_warnings(source, settings)]:
+    checks = data_warnings(source.cases, source.classes, settings.per_image)
+    for warning in [*skipped_lines(source.skipped), *source.warnings, *texts(checks)]:
         reporter.warn(warning)
 
 

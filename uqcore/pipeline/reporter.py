@@ -13,8 +13,9 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeRemaining
 from rich.table import Table
 from rich.text import Text
 
-from uqcore.data.checks import counts_by_role, has_patients, unit_count
+from uqcore.data.checks import counts_by_role
 from uqcore.data.source import Source
+from uqcore.data.units import has_patients, patient_count, unit_count
 from uqcore.errors import UserError, for_terminal
 from uqcore.store.atomic import CannotWrite
 from uqcore.store.cache import Cache
@@ -83,16 +84,18 @@ class Terminal(Reporter):
 
     def plan(self, source: Source) -> None:
         cases, counts = source.cases, counts_by_role(source.cases, source.classes)
-        patients = f"{unit_count(cases):,} patients" if has_patients(cases) else "no patient ids"
+        patients = f"{patient_count(cases):,} patients" if has_patients(cases) else "no patient ids"
         self.note(f"{source.name}: {len(cases):,} images, {len(counts)} classes, {patients}")
         table = Table("class", box=None)
         for heading in (*counts.columns, "all"):
             table.add_column(heading, justify="right")
         for name, row in counts.iterrows():
             table.add_row(Text(for_terminal(name)), *map(str, [*row, row.sum()]))
+        parts = [*(cases[cases["role"] == role] for role in counts.columns), cases]
         if has_patients(cases):
-            units = [unit_count(cases[cases["role"] == role]) for role in counts.columns]
-            table.add_row("(patients)", *map(str, [*units, sum(units)]))
+            table.add_row("(patients)", *(str(patient_count(part)) for part in parts))
+        if unit_count(cases) < (patient_count(cases) if has_patients(cases) else len(cases)):
+            table.add_row("(copies counted once)", *(str(unit_count(part)) for part in parts))
         self._console.print(table)
 
     def progress(self, task: str, done: int = 0, total: int = 0) -> None:

@@ -24,6 +24,8 @@ class Settings:
     """The HOST:PORT of a Ray cluster to embed on."""
     refit: bool = False
     """Whether a study that is up to date is fitted again, from its cached embeddings."""
+    prerequisites: tuple[str, ...] = ()
+    """The commands that made the study which this run builds on."""
 
     def __post_init__(self) -> None:
         if self.precision not in PRECISIONS:

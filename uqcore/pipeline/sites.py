@@ -7,6 +7,7 @@ from uqcore.backbones.choosing import may_have_seen_data
 from uqcore.backbones.record import Backbone
 from uqcore.data.splits import with_roles
 from uqcore.errors import UserError, listing
+from uqcore.notices import Notice
 from uqcore.pipeline.describe import source_of
 from uqcore.pipeline.fit import fit_study
 from uqcore.pipeline.settings import Settings
@@ -45,7 +46,9 @@ def hold_out(
     names, codes = study.subgroups.of(column)
     if len(names) < 2:
         raise UserError(f"Every case has the same '{column}', so none can be held out.")
-    settings = replace(settings, per_image=about.per_image, seed=about.seed)
+    settings = replace(
+        settings, per_image=about.per_image, seed=about.seed, prerequisites=about.commands
+    )
     if site is not None:
         k = position(f"value of {column}", site, names)
         done = [_held_out(study, column, names[k], codes == k, settings, local)]
@@ -80,8 +83,9 @@ def _held_out(
     site = replace(whole, name=title, cases=cases[there])
     if both := cases["image"][linked & ~there].tolist():
         why = f"the same patient or image is also at {name}"
+        summary = f"Left out {len(both)} images of the other sites, as {why}"
         site = site.without(dict.fromkeys(both, why)).warn(
-            f"Left out {len(both)} images of the other sites, as {why} ({listing(both, 3)})."
+            Notice.naming("at-two-sites", summary, both)
         )
     if about.model and may_have_seen_data(Backbone.from_fields(about.model)):
         site = site.warn(f"Only the heads were refitted. {about.backbone} may have seen {name}.")

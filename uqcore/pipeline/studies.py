@@ -12,8 +12,9 @@ from uqcore.backbones.weights import Model, find_model
 from uqcore.data.source import Source
 from uqcore.data.splits import has_held_out_split, limited, with_roles
 from uqcore.errors import UserError, listing
+from uqcore.notices import Notice
 from uqcore.pipeline.cluster import embedder_for
-from uqcore.pipeline.features import embed_source
+from uqcore.pipeline.features import Features, embed_source
 from uqcore.pipeline.fit import fit_study
 from uqcore.pipeline.prepare import announce, fingerprint, request, skipped_lines, with_hashes
 from uqcore.pipeline.settings import Settings
@@ -81,13 +82,15 @@ class DatasetRun:
         for note in notes:
             reporter.note(note)
         for warning in warnings:
-            reporter.warn(warning)
+            reporter.warn(warning.text())
         reporter.progress(f"Finding the weights of {backbone.name}")
         model = find_model(backbone)
         with study_lock(self.source.name, backbone.name, settings):
             return self._brought_up_to_date(model, notes, warnings)
 
-    def _brought_up_to_date(self, model: Model, notes: list[str], warnings: list[str]) -> StudyFile:
+    def _brought_up_to_date(
+        self, model: Model, notes: list[str], warnings: list[Notice]
+    ) -> StudyFile:
         settings, reporter, backbone = self.settings, self.settings.reporter, model.backbone
         stored = stored_study(self.source.name, backbone.name, settings)
         if stored and stored.about.request not in ("", self.request):  # Stored since we began.
@@ -99,8 +102,7 @@ class DatasetRun:
                 refuse_unless_replacing(stored, "other weights or precision", settings)
                 stored = mode = None
         features = embed_source(self.source, embedder_for(model, settings), settings, mode)
-        for line in [*skipped_lines(features.unreadable), *features.notes]:
-            reporter.warn(line)
+        report_reading(features, settings)
         if features.unreadable:
             self._hashed = self._hashed.without(features.unreadable)
             self.source = with_roles(self._hashed, settings.seed)
@@ -111,11 +113,10 @@ class DatasetRun:
         if written := self._spellings.get(backbone.name):
             command = f"{settings.command} --backbone {shlex.quote(written)}"
             settings = replace(settings, command=command)
-        features = replace(features, notes=(*features.notes, *notes))
-        study = fit_study(self.source.warn(*warnings), features, settings, self.request)
-        return save(study, settings)
+        source = replace(self.source, notes=(*self.source.notes, *notes)).warn(*warnings)
+        return save(fit_study(source, features, settings, self.request), settings)
 
-    def _remarks_on(self, backbone: Backbone) -> tuple[list[str], list[str]]:
+    def _remarks_on(self, backbone: Backbone) -> tuple[list[str], list[Notice]]:
         """Notes and warnings. A model that may have trained on the held-out cases is refused."""
         notes, warnings = list(notes_on(backbone)), []
         if may_have_seen_data(backbone):
@@ -126,11 +127,18 @@ class DatasetRun:
             elif (self.source.cases.query("role == 'tune'")["split"] == "train").any():
                 warnings.append(tuned_on_training(backbone.name))
         if self.source.known_as and self.source.known_as in backbone.has_seen:
-            warnings.append(
+            summary = (
                 f"{backbone.name} was pre-trained on {self.source.known_as}, which may include "
-                "these test images. Its figures here may be better than on new images."
+                "these test images. Its figures here may be better than on new images"
             )
+            warnings.append(Notice("pre-trained-on-data", summary))
         return notes, warnings
+
+
+def report_reading(features: Features, settings: Settings) -> None:
+    """Names the images that could not be read, and those that were read with a remark."""
+    for line in [*skipped_lines(features.unreadable), *(note.text() for note in features.notes)]:
+        settings.reporter.warn(line)
 
 
 def may_have_seen(model: str, dataset: str) -> UserError:
@@ -145,11 +153,12 @@ def stated_unseen(model: str) -> str:
     return f"The run stated (--unseen) that {model} never trained on these cases."
 
 
-def tuned_on_training(model: str) -> str:
-    return (
+def tuned_on_training(model: str) -> Notice:
+    return Notice(
+        "tuned-on-training",
         f"The tuning cases are of the train split, which {model} may have learnt by heart. Its "
-        "calibration may then be overconfident, and recommended without merit. Coverage is "
-        "unaffected. A val split mends this."
+        "calibration may then be overconfident, and recommended without merit",
+        "Coverage is unaffected. A val split mends this.",
     )
 
 

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from uqcore.data.checks import has_patients
 from uqcore.data.source import Source
-from uqcore.data.splits import _groups
+from uqcore.data.splits import ROLES
+from uqcore.data.units import with_groups
 from uqcore.errors import UserError
+from uqcore.notices import Notice
 from uqcore.pipeline.describe import assemble, source_of
 from uqcore.pipeline.features import Features
 from uqcore.pipeline.measure import in_role, score_cases, with_metrics
@@ -73,24 +74,22 @@ def _joined(old: Source, kept: Bools, site: Source, site_name: str) -> Source:
         ours = ours.assign(image=f"{old.name}/" + ours["image"])
     cases = pd.concat([ours, theirs], ignore_index=True)
     tables = [old.columns[kept], site.columns.reindex(theirs.index)]
-    warnings = [
+    no_guarantee = Notice(
+        "other-site",
         "The thresholds were set at another site, so nothing is guaranteed at this one: coverage "
-        "is measured, not promised.",
-        *site.warnings,
-    ]
-    if has_patients(ours) and not has_patients(theirs):
-        warnings.append(f"{site_name} has no patient ids, so its 'patients' are images.")
+        "is measured, not promised",
+    )
     note = f"The test cases are from {site_name}. The others are from {old.name}."
     return replace(
         old,
         name=site.name,
-        cases=cases.assign(group=_groups(cases)),
+        cases=with_groups(cases),
         columns=pd.concat(tables, ignore_index=True).fillna(""),
         synthetic=old.synthetic or site.synthetic,
         known_as="",
         credit=" ".join(dict.fromkeys(filter(None, [old.credit, site.credit]))),
         notes=(note, *site.notes),
-        warnings=tuple(warnings),
+        notices=(no_guarantee, *site.notices),
         skipped=site.skipped,
     )
 
@@ -134,6 +133,8 @@ def _assembled(
     near: Neighbours | None,
     origin: dict[str, Any],
 ) -> StoredStudy:
+    home_roles = ROLES[:3] if origin["kind"] == VALIDATION else ROLES[:2]
+    site_roles = {f"'{origin['study']}'": home_roles, origin["site"]: ROLES[len(home_roles) :]}
     study = assemble(
         source,
         features,
@@ -144,6 +145,7 @@ def _assembled(
         device=home.device,
         request=request(source, settings),
         origin=origin,
+        site_roles=site_roles,
     )
     pictures = home.has_pictures or study.about.has_pictures
     return replace(study, about=replace(study.about, has_pictures=pictures))

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from uqcore.data.checks import unit_count
 from uqcore.data.columns import ColumnFlags
 from uqcore.data.reading import ReadOptions
 from uqcore.data.source import Source
 from uqcore.data.splits import limited
+from uqcore.data.units import unit_count, with_groups
 from uqcore.errors import UserError
 from uqcore.pipeline.measure import score_cases
 from uqcore.pipeline.new_site import embedded_as, read_site, unseen_by
@@ -88,7 +88,15 @@ def validate(
     command += "".join(f" --map {shlex.quote(f'{a}={b}')}" for a, b in mapping.items())
     about, reporter = home.about, reporter_for(progress)
     settings = Settings(
-        home.cache, reporter, about.per_image, limit, about.seed, device, "auto", replace, command
+        home.cache,
+        reporter,
+        per_image=about.per_image,
+        limit=limit,
+        seed=about.seed,
+        device=device,
+        replace=replace,
+        command=command,
+        prerequisites=about.commands,
     )
     with reporter:
         if save_as is not None:
@@ -166,7 +174,8 @@ def _title(home: Study, site: Source) -> str:
 
 
 def _applied(home: Study, site: Source, local: int | None, settings: Settings) -> Study:
-    local_size(unit_count(site.cases), local)  # A wrong --local should not wait for the model.
+    # A wrong --local should not wait for the model.
+    local_size(unit_count(with_groups(site.cases)), local)
     title, origin = _title(home, site), {"site": site.name, "local": local}
     with study_lock(title, home.backbone, settings):
         new, features = embedded_as(home.about, replace(site, name=title), settings)

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from uqcore.notices import Notice
 from uqcore.stats.arrays import Bools, Floats, Ints
 from uqcore.stats.linear import Linear
 from uqcore.stats.neighbours import Vectors
@@ -55,6 +56,10 @@ class About:
     command: str
     origin: dict[str, Any]
     """Where the heads came from, if from another study."""
+    notices: tuple[Notice, ...] = ()
+    """What `notes` and `warnings` were worded from. The first release stored none."""
+    prerequisites: tuple[str, ...] = ()
+    """The commands to run before `command`: those of the studies that this one was built on."""
 
     @property
     def recommended(self) -> str:
@@ -64,6 +69,11 @@ class About:
     def borrows_heads(self) -> bool:
         """True of a validation and of a recalibration."""
         return "kind" in self.origin
+
+    @property
+    def commands(self) -> tuple[str, ...]:
+        """Every command that it takes to make this study, in order."""
+        return tuple(filter(None, (*self.prerequisites, self.command)))
 
     @property
     def unit(self) -> str:

@@ -15,6 +15,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from uqcore.errors import UserError
+from uqcore.notices import Notice
 from uqcore.stats.linear import Linear
 from uqcore.stats.scores import Raps
 from uqcore.store.integrity import checksums_match, size_of
@@ -110,15 +111,20 @@ def _explained(error: Exception, path: Path) -> UnreadableStudy:
 
 
 def _about(database: duckdb.DuckDBPyConnection) -> About:
-    """A later uqcore may add keys without raising the format."""
     [(text,)] = database.execute("SELECT about FROM study").fetchall()
-    known = {field.name for field in fields(About)}
-    values: dict[str, Any] = {
+    keys = json.loads(text)
+    keys["notices"] = [Notice(**_fields_of(Notice, notice)) for notice in keys.get("notices", ())]
+    return About(**_fields_of(About, keys))
+
+
+def _fields_of(record: type[About | Notice], keys: dict[str, Any]) -> dict[str, Any]:
+    """The keys that the record knows: a later uqcore may add others without raising the format."""
+    known = {field.name for field in fields(record)}
+    return {
         name: tuple(value) if isinstance(value, list) else value
-        for name, value in json.loads(text).items()
+        for name, value in keys.items()
         if name in known
     }
-    return About(**values)
 
 
 def read_about(path: Path) -> About:

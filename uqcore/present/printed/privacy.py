@@ -1,18 +1,43 @@
-"""A report is passed around, and a file's name may be a patient's."""
+"""A study's warnings and notes without its cases' names: a file's name may be a patient's."""
 
 import re
-from collections.abc import Sequence
 
+from uqcore.notices import Severity
 from uqcore.study import Study
 
-WITHHELD = "[file]"
+_NAMING_SENTENCES = {
+    r"(Identical images carry different labels): .*(\. The copies were kept.*)": r"\1\2",
+    r"(The official split puts .*? of \d+ images) \(.*": r"\1.",
+    r"(.*? look like masks, and are used as images): .*(\. If they are masks.*)": r"\1\2",
+    r"(.*? lie in the folder of another class .*? gives them): .*(\. The table was.*)": r"\1\2",
+    r"(\d+ cases have no image to show): .*": r"\1.",
+    r"(\d+ held-out patients are also in the train split) \(.*\)(, so the figures.*)": r"\1\2",
+    r"(Left out \d+ images of the other sites, .*? is also at) .*": r"\1 this one.",
+    r"(Left out \d+ of the site's .*? has already seen the image or its patient) \(.*": r"\1.",
+    r"(The classes are the outer folders) \(.*(\. If that is wrong.*)": r"\1\2",
+    r"The split folders of .* (were joined, .*)": r"The split folders of several folders \1",
+    r"(.*? was not used\.) .*": r"\1",
+    r".*: ((?:The file holds|The file's window|The picture has only a few) .*)": r"Some images: \1",
+}
+"""Each sentence in which the first release named cases, and its wording without them."""
+_WITHHELD = "A remark that names files is left out. The dashboard shows it."
 
 
-def without_file_names(text: str, studies: Sequence[Study]) -> str:
-    """Warnings and notes name a few images as examples."""
-    stored = [study.stored for study in studies]
-    names = {name for own in stored for name in (*own.cases["image"], *own.skipped) if name in text}
-    if not names:
-        return text
-    longest_first = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
-    return re.sub(rf"(?<![^\s(])(?:{longest_first})(?![^\s,.:)])", WITHHELD, text)
+def worded(study: Study, severity: Severity, *, file_names: bool) -> list[str]:
+    """The study's warnings or its notes, for a report that may or may not name files."""
+    about = study.about
+    stored = about.warnings if severity == "warning" else about.notes
+    if file_names:
+        return list(stored)
+    discreet = {notice.text(): notice.text(examples=False) for notice in about.notices}
+    return [discreet.get(text) or _from_first_release(text, study) for text in stored]
+
+
+def _from_first_release(text: str, study: Study) -> str:
+    """The parts that name no case, of a sentence stored before studies held their notices."""
+    for pattern, wording in _NAMING_SENTENCES.items():
+        if match := re.fullmatch(pattern, text, re.DOTALL):
+            return match.expand(wording)
+    # An imported case may be called "12", which any count would match.
+    files = (name for name in (*study.stored.cases["image"], *study.stored.skipped) if "." in name)
+    return _WITHHELD if any(name in text for name in files) else text

@@ -7,6 +7,7 @@ import numpy as np
 from uqcore.present import wording as say
 from uqcore.present.blocks import Block, Table, Text
 from uqcore.present.view import View
+from uqcore.store.cache import Cache
 from uqcore.store.records import About
 
 _FACTS: dict[str, Callable[[About], str]] = {
@@ -49,3 +50,31 @@ def versions_table(views: Sequence[View]) -> Table:
         for name, fact in _FACTS.items()
     ]
     return Table(["", *(view.study.backbone for view in views)], rows, "versions")
+
+
+def command_blocks(views: Sequence[View]) -> list[Block]:
+    """The commands that make these studies and those that they build on, in the order to run."""
+    commands: list[str] = []
+    gaps: list[Block] = []
+    for view in sorted(views, key=lambda view: view.about.created):
+        lineage = _lineage(view.about, view.study.cache)
+        commands += [command for about in lineage for command in about.commands]
+        if lineage[0].borrows_heads and not lineage[0].prerequisites:
+            home = f"'{lineage[0].origin['study']}' with {lineage[0].backbone}"
+            gaps.append(Text(f"First make {home}, whose command was not recorded.", "note"))
+    runs = [Text(command, "code", "run-command") for command in dict.fromkeys(commands)]
+    return [*gaps, *runs]
+
+
+def _lineage(about: About, cache: Cache) -> list[About]:
+    """The study, after any stored one that it builds on: the first release did not record those."""
+    if about.prerequisites or (about.request and not about.borrows_heads):
+        return [about]
+    files, _ = cache.readable(about.origin.get("study", about.dataset))
+    earlier = [file.about for file in files if file.about.created < about.created]
+    if about.borrows_heads:
+        bases = [home for home in earlier if home.backbone == about.backbone]
+    else:
+        bases = [host for host in earlier if host.fingerprint == about.fingerprint]
+    base = min(bases, key=lambda base: base.created, default=None)
+    return [*_lineage(base, cache), about] if base else [about]

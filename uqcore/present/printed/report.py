@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.metadata import version
+from itertools import chain
 
 import pandas as pd
 
@@ -15,8 +16,8 @@ from uqcore.present.confidence import metric_rows
 from uqcore.present.explore import findings, in_depth, sample_section
 from uqcore.present.pixels import pixels_warning_for
 from uqcore.present.printed.methods import methods
-from uqcore.present.printed.privacy import without_file_names
-from uqcore.present.printed.provenance import data_blocks, versions_table
+from uqcore.present.printed.privacy import worded
+from uqcore.present.printed.provenance import command_blocks, data_blocks, versions_table
 from uqcore.present.shift import new_hospital
 from uqcore.present.view import View
 from uqcore.study.shift import RECALIBRATED, home_file, is_validation
@@ -65,7 +66,7 @@ class Report:
         return comparison_table(self.compared)
 
     def blocks(self) -> list[Block]:
-        warnings = [Text(self._discreet(warning), "warning") for warning in self._warnings()]
+        warnings = [Text(warning, "warning") for warning in self._warnings()]
         texts = (block for block in self.comparison if isinstance(block, Text))
         verdicts = [replace(text, name="") for text in texts if text.name == "verdict"]
         return [
@@ -107,8 +108,12 @@ class Report:
     def _warnings(self) -> list[str]:
         lines = [*self.faults, *pixels_warning_for(self.views[0].study)]
         studies = self._one_for_each_study()
-        for warning in dict.fromkeys(line for view in studies for line in view.about.warnings):
-            whose = [view.study.backbone for view in studies if warning in view.about.warnings]
+        by_backbone = {
+            view.study.backbone: worded(view.study, "warning", file_names=self.images)
+            for view in studies
+        }
+        for warning in dict.fromkeys(chain(*by_backbone.values())):
+            whose = [backbone for backbone, warnings in by_backbone.items() if warning in warnings]
             lines.append(
                 warning if len(whose) == len(studies) else f"{', '.join(whose)}: {warning}"
             )
@@ -148,12 +153,12 @@ class Report:
         ]
 
     def _described(self, views: Sequence[View]) -> list[Block]:
-        notes = (note for view in views for note in (view.about.credit, *view.about.notes))
-        return data_blocks(views) + [Text(self._discreet(n), "note") for n in dict.fromkeys(notes)]
-
-    def _discreet(self, text: str) -> str:
-        studies = [view.study for view in self._one_for_each_study()]
-        return text if self.images else without_file_names(text, studies)
+        notes = (
+            note
+            for view in views
+            for note in (view.about.credit, *worded(view.study, "note", file_names=self.images))
+        )
+        return data_blocks(views) + [Text(note, "note") for note in dict.fromkeys(notes)]
 
     def _results(self, view: View) -> list[Block]:
         metrics = [name for name in say.METRICS if name in view.sets.head.metrics]
@@ -168,9 +173,8 @@ class Report:
         ]
 
     def _commands(self) -> list[Block]:
-        runs = dict.fromkeys(view.about.command for view in self.views if view.about.command)
         return [
-            *(Text(run, "code", "run-command") for run in runs),
+            *command_blocks(self.views),
             Text(self.command(), "code", "report-command"),
             Text(f"Written by uqcore {version('uqcore')}. {_WHICH_CACHE}", "note"),
         ]

@@ -1,0 +1,58 @@
+"""What counts once: a patient, a set of identical images, and whatever those two link."""
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from uqcore.stats.arrays import Ints
+
+
+def with_groups(cases: pd.DataFrame) -> pd.DataFrame:
+    """Adds `group`, shared by cases that a patient or a `hash` joins, even through others."""
+    contents, distinct = pd.factorize(cases["hash"])
+    known = (cases["patient"] != "").to_numpy()
+    patients = len(distinct) + pd.factorize(cases["patient"][known])[0]
+    size = len(distinct) + len(patients)
+    links = coo_array((np.ones(len(patients)), (contents[known], patients)), shape=(size, size))
+    components: Ints = connected_components(links, directed=False)[1]
+    return cases.assign(group=components[contents].astype(np.int64))
+
+
+def unit_count(cases: pd.DataFrame, per_image: bool = False) -> int:
+    """The number of independent units: groups or, under --per-image, distinct images."""
+    return cases["hash" if per_image else "group"].nunique()
+
+
+def patient_count(cases: pd.DataFrame) -> int:
+    """The number of patients, where a distinct image with no id stands for one."""
+    known = cases["patient"] != ""
+    return cases["patient"][known].nunique() + cases["hash"][~known].nunique()
+
+
+def has_patients(cases: pd.DataFrame) -> bool:
+    return bool((cases["patient"] != "").any())
+
+
+def why_few_units(cases: pd.DataFrame) -> str | None:
+    """The cause and its remedy, if the cases have far fewer groups than images."""
+    images, distinct = len(cases), cases["hash"].nunique()
+    patients, groups = patient_count(cases), unit_count(cases)
+    if 2 * groups > images:
+        return None
+    if distinct == 1:
+        return f"All {images} images are identical. Copy or export them again."
+    if groups == distinct:
+        return f"Only {distinct} of the {images} images are distinct. Copy or export them again."
+    if groups < patients:
+        return (
+            f"Identical images under different ids join the {patients} patients into {groups}. "
+            "Remove the copies, or check the patient column."
+        )
+    whose = (
+        "one patient" if patients == 1 else f"{patients} patients, or {groups} independent groups"
+    )
+    return (
+        f"All {images} images are from {whose}, and a patient stays in one role. Check "
+        "--patient-column, or add other patients."
+    )
