@@ -13,7 +13,8 @@ from tests.cli.test_serving import wait_until_healthy
 from uqcore.dashboard.payload import payload
 from uqcore.present.blocks import Block
 from uqcore.present.cases import gallery
-from uqcore.present.compare import comparison, disagreement
+from uqcore.present.compare import comparison
+from uqcore.present.disagreements import disagreement
 from uqcore.present.explore import explore
 from uqcore.present.leaderboard import Board, grids, ranking
 from uqcore.present.overview import explanation

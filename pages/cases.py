@@ -1,9 +1,10 @@
 """Every held-out case, and any one of them in full."""
 
-from uqcore.dashboard import case_list
+from uqcore.dashboard import case_list, memory
 from uqcore.dashboard.ahead import prepare_next
-from uqcore.dashboard.library import drawn, found_cases
+from uqcore.dashboard.library import drawn
 from uqcore.dashboard.live import alpha_slider, panel
+from uqcore.dashboard.rivals import choose_rivals
 from uqcore.dashboard.selection import choose_view, other_backbones
 from uqcore.dashboard.visitors import stop_unless_let_in
 from uqcore.present.cases import one_case
@@ -11,13 +12,15 @@ from uqcore.present.wording import missable
 
 stop_unless_let_in()
 view = choose_view()
+views = [view, *choose_rivals(view)] if memory.recall("differ") else [view]
 alpha = alpha_slider(missable(view.about))
-wanted = case_list.choose_filter(view)
-rows = found_cases(view, alpha, wanted)
+row = case_list.opened_case(view)
+# On a phone the filters would push an open case off the screen.
+wanted = case_list.choose_filter(views, with_controls=row is None)
 
-if (row := case_list.opened_case(view)) is not None:
-    case_list.case_buttons(rows, row)
-    panel(drawn(one_case, [view, *other_backbones(view)], row), "case")
+if row is None:
+    case_list.list_cases(views, alpha, wanted)
 else:
-    case_list.list_cases(view, alpha, rows, wanted)
+    case_list.step_between_cases(views, alpha, wanted, row)
+    panel(drawn(one_case, [view, *(views[1:] or other_backbones(view))], row), "case")
 prepare_next(view)

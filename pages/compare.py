@@ -1,22 +1,21 @@
 """Two to four models under one live α."""
 
 from uqcore.dashboard.ahead import prepare_next
-from uqcore.dashboard.case_list import leave_for_case, open_in_cases
 from uqcore.dashboard.library import drawn
 from uqcore.dashboard.live import alpha_slider, panel
 from uqcore.dashboard.report_button import report_button
 from uqcore.dashboard.rivals import choose_rivals
 from uqcore.dashboard.selection import choose_view
 from uqcore.dashboard.visitors import stop_unless_let_in
-from uqcore.present.compare import comparison, disagreement
+from uqcore.present.compare import comparison
+from uqcore.present.disagreements import disagreement
 from uqcore.present.wording import missable
 
 stop_unless_let_in()
-leave_for_case()
 view = choose_view()
 views = [view, *choose_rivals(view)]
 alpha = alpha_slider(missable(view.about))
 panel(drawn(comparison, views), "comparison")
-panel(drawn(disagreement, views, alpha), "disagreement", open_in_cases)
+panel(drawn(disagreement, views, alpha), "disagreement", links=True)
 report_button(views)
 prepare_next(view)

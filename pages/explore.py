@@ -1,7 +1,6 @@
 """One model under a live α."""
 
 from uqcore.dashboard.ahead import prepare_next
-from uqcore.dashboard.case_list import leave_for_case, open_in_cases
 from uqcore.dashboard.library import drawn
 from uqcore.dashboard.live import alpha_slider, panel
 from uqcore.dashboard.report_button import report_button
@@ -11,9 +10,8 @@ from uqcore.present.explore import explore
 from uqcore.present.wording import missable
 
 stop_unless_let_in()
-leave_for_case()
 view = choose_view()
 alpha_slider(missable(view.about))
-panel(drawn(explore, view), "explore", open_in_cases)
+panel(drawn(explore, view), "explore", links=True)
 report_button([view])
 prepare_next(view)

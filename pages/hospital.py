@@ -30,8 +30,9 @@ if not validations:
     example = memory.recall("dataset") if memory.recall("dataset") in names else names[0]
     panel(how_to_validate(example), "how-to")
 else:
-    row = control_row()
-    file, calibration = choose_model(row, choose_dataset(row, validations))
+    selected, row = memory.recall("dataset"), control_row()
+    its_sites = (file.dataset for file in validations if file.about.origin["study"] == selected)
+    file, calibration = choose_model(row, choose_dataset(row, validations, next(its_sites, "")))
     view = View(study_of(file), calibration, choose_rule(row, file))
     view = choose_guarantee(row, view)
     mark_if_synthetic(view.about)
@@ -44,3 +45,5 @@ else:
         panel(drawn(each_site, views), "sites")
     panel(cautions(view.about), "cautions")
     report_button([view])
+    if selected != file.dataset and any(stored.dataset == selected for stored in files):
+        memory.leave_unchanged()  # The other pages go on with the data set that was selected.

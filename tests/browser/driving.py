@@ -65,7 +65,11 @@ class Tab:
 
     def open(self, path):
         self.page.goto(self.address + path)
+        return self._loaded()
+
+    def _loaded(self):
         self.page.wait_for_selector(".st-key-masthead")
+        self.page.wait_for_function("window.uqAddress")
         return self.settle()
 
     def settle(self):
@@ -111,6 +115,19 @@ class Tab:
             menu.click()
             self.page.get_by_role("option", name=option).first.click()
         return self.settle()
+
+    def go_to(self, title):
+        self.page.get_by_role("link", name=title, exact=True).click()
+        return self.settle()
+
+    def reload(self):
+        self.page.reload()
+        return self._loaded()
+
+    def download(self, label):
+        with self.page.expect_download() as download:
+            self.page.get_by_role("button", name=label).click()
+        return download.value
 
     def sets(self, gallery="gallery"):
         """Each card's image, with one set for each model and whether it is marked as a miss."""

@@ -135,7 +135,7 @@ def test_back_undoes_one_step_at_a_time_and_forward_redoes_it(tab):
     expect(page.get_by_label("Right answer")).to_have_value("")
     tab.settle().page.go_forward()
     expect(page.get_by_label("Right answer")).to_have_value("missed")
-    for _ in range(3):
+    for _ in range(2):
         tab.settle().page.go_back()
     expect(tab.named("headline")).to_be_visible()
 

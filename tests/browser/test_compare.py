@@ -1,6 +1,8 @@
+import pandas as pd
 from playwright.sync_api import expect
 
 import uqcore
+from tests.browser.driving import exported_sets
 
 
 def test_a_researcher_sees_which_model_is_worse_under_a_live_alpha(tab, served_cache):
@@ -23,3 +25,30 @@ def test_a_researcher_sees_which_model_is_worse_under_a_live_alpha(tab, served_c
     assert len(tab.sent) == sent
     expect(tab.release().named("disagreements")).to_contain_text(f"α = {alpha:g}")
     assert all(first != second for first, second, _ in tab.sets().values())
+
+
+def test_every_disagreement_of_two_calibrations_can_be_listed_and_stepped_through(tab, shown):
+    alpha = 0.03  # Where these two disagree on several pages of cases.
+    first, second = (
+        exported_sets(shown.export(head), shown.classes, alpha) for head in ("none", "weight-decay")
+    )
+    differing = {image for image in first if first[image] != second[image]}
+    page = tab.open(
+        f"/compare?calibration=none&second=pixel-baseline:weight-decay&alpha={alpha}"
+    ).page
+    offered = list(tab.sets())
+    assert len(offered) == 12 < len(differing)
+
+    tab.named("gallery").locator(".uq-card").first.click()
+    for place, image in enumerate(offered[:2], 1):
+        expect(page.get_by_text(f"Case {place} of {len(differing)} in the list")).to_be_visible()
+        sets = tab.settle().sets("case")
+        assert [labels for labels, _ in sets[image]] == [first[image], second[image]]
+        page.get_by_role("button", name="Next case").click()
+    page.get_by_role("button", name="Back to the list").click()
+    assert list(tab.sets())[:12] == offered
+
+    tab.go_to("Compare").page.get_by_role("button", name=f"List all {len(differing)}").click()
+    listed = pd.read_csv(tab.download("Download CSV").path())
+    assert set(listed["image"]) == differing
+    assert (listed["set"] != listed["set:pixel-baseline (weight decay)"]).all()

@@ -12,7 +12,8 @@ from uqcore.dashboard.live import released_alpha
 from uqcore.dashboard.selection import stored_files
 from uqcore.errors import UserError
 from uqcore.present.cases import crosstab
-from uqcore.present.compare import comparison, disagreement
+from uqcore.present.compare import comparison
+from uqcore.present.disagreements import disagreement
 from uqcore.present.explore import explore
 from uqcore.present.shift import new_hospital
 from uqcore.present.upload import examples
@@ -69,7 +70,7 @@ def _steps(view: View, files: list[StudyFile], alpha: float) -> Iterator[object]
 
 def _pages_of(view: View, alpha: float) -> Iterator[object]:
     yield drawn(explore, view)
-    yield page_of_cases(view, found_cases(view, alpha, Filter()), 1)
+    yield page_of_cases([view], found_cases([view], alpha, Filter()), 1)
     yield drawn(crosstab, view, alpha)
     yield drawn(examples, view, False)
 

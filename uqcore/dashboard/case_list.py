@@ -1,113 +1,106 @@
 """The filters and paging of the Cases page."""
 
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import asdict
 
 import streamlit as st
 
 from uqcore.dashboard import memory
+from uqcore.dashboard.download import download_button, file_name
 from uqcore.dashboard.fields import Field, field_row, field_values
-from uqcore.dashboard.library import drawn
+from uqcore.dashboard.library import drawn, found_cases
 from uqcore.dashboard.live import panel
+from uqcore.dashboard.notices import notice
 from uqcore.dashboard.payload import joined, payload
-from uqcore.dashboard.selection import CASE_FILTERS, page_file
 from uqcore.present import cases as words
 from uqcore.present import wording as say
+from uqcore.present.blocks import Text
+from uqcore.present.cases import PAGE_SIZE
+from uqcore.present.links import CASE_POSITION
 from uqcore.present.view import View
 from uqcore.stats.arrays import Ints
-from uqcore.study.cases import Cases, Filter
+from uqcore.study.cases import BY_DISAGREEMENT, Cases, Filter
+from uqcore.study.results import joined_names
 from uqcore.study.spreadsheet import as_csv
 
-PAGE_SIZE = 24
-_POSITION = ("page", "case")
 
-
-def choose_filter(view: View) -> Filter:
-    about, terms = view.about, say.terms(view.about)
-    classes, of_sets = {"": "Any"} | {name: name for name in about.classes}, (*_POSITION, "set")
+def choose_filter(views: Sequence[View], with_controls: bool) -> Filter:
+    about, terms = views[0].about, say.terms(views[0].about)
+    classes, of_sets = {"": "Any"} | {name: name for name in about.classes}, (*CASE_POSITION, "set")
     answer = "True findings" if about.multi_label else "Right answer"
+    if memory.recall("order") == BY_DISAGREEMENT:
+        memory.show("order", "")  # It is the default wherever it is offered.
+    orders = words.RIVALS_ORDERS if len(views) > 1 else words.ORDERS
     fields = [
         Field("truth", f"True {terms.kind}", classes, of_sets),
         Field("holds", f"{terms.label.capitalize()} {terms.inside}", classes, of_sets),
         Field("size", "Set size", {"": "Any"} | words.size_names(about), of_sets),
         Field("outcome", answer, {"": "Any"} | words.OUTCOMES, of_sets),
-        *[Field("patient", "Patient", resets=_POSITION)] * bool(about.patients),
-        Field("file", "File name", resets=_POSITION),
-        Field("order", "Order", words.ORDERS, _POSITION),
+        *([Field("patient", "Patient", resets=CASE_POSITION)] if about.patients else []),
+        Field("file", "File name", resets=CASE_POSITION),
+        Field("order", "Order", orders, CASE_POSITION),
     ]
-    if opened_case(view) is None:  # On a phone they would push an open case off the screen.
+    if with_controls:
         field_row(fields, "filters")
-    memory.show("set", memory.recall("set"))
     return Filter(**field_values(fields), exactly=memory.recall("set"))
 
 
-def _number(name: str, limit: int) -> int | None:
+def _number(name: str) -> int | None:
     text = memory.recall(name)
-    return int(text) if text.isdecimal() and len(text) < 12 and int(text) < limit else None
+    return int(text) if text.isdecimal() and len(text) < 12 else None
 
 
 def opened_case(view: View) -> int | None:
-    row = _number("case", len(view.study.pool))
-    memory.show("case", "" if row is None else str(row))
-    return row
+    row = _number("case")
+    if row is not None and row < len(view.study.pool):
+        return row
+    if wanted := memory.recall("case"):
+        memory.correct("case", "", f"There is no case {memory.quoted(wanted)}: this is the list.")
+    return None
 
 
-def follow_click(view: View, action: str) -> None:
-    kind, *parts = action.split(":")
-    if kind in _POSITION:
-        memory.remember(kind, parts[0])
-        return
-    memory.forget(*CASE_FILTERS)
-    if kind == "cell":
-        memory.remember("truth", view.about.classes[int(parts[0])])
-        memory.remember("set", parts[1])
+def page_of_cases(views: Sequence[View], rows: Ints, page: int) -> str:
+    return drawn(words.gallery, views, rows[(page - 1) * PAGE_SIZE :][:PAGE_SIZE].tolist())
 
 
-def open_in_cases(action: str) -> None:
-    """For a card on another page, which then calls `leave_for_case`."""
-    memory.forget(*CASE_FILTERS)
-    memory.remember("case", action.removeprefix("case:"))
-    st.session_state["leaving_for_case"] = True
-
-
-def leave_for_case() -> None:
-    if st.session_state.pop("leaving_for_case", False):
-        st.switch_page(page_file("cases"))
-
-
-def _step_button(label: str, name: str, to: int | None) -> None:
-    st.button(label, disabled=to is None, on_click=memory.remember, args=(name, str(to)))
-
-
-def page_of_cases(view: View, rows: Ints, page: int) -> str:
-    return drawn(words.gallery, view, rows[(page - 1) * PAGE_SIZE :][:PAGE_SIZE].tolist())
-
-
-def list_cases(view: View, alpha: float, rows: Ints, wanted: Filter) -> None:
-    """The table of classes against sets, one page of the cases, and their download."""
+def list_cases(views: Sequence[View], alpha: float, wanted: Filter) -> None:
+    """The download of the cases that fit, the table of classes against sets, and one page."""
+    rows = found_cases(views, alpha, wanted)
     pages = max(1, -(-len(rows) // PAGE_SIZE))
-    page = _number("page", pages + 1) or 1
-    memory.show("page", str(page) * (page > 1))
+    page = min(_number("page") or 1, pages)
+    memory.show("page", str(page) if page > 1 else "")
+    # Above the list, where a filter's answer cannot move the button from under a click.
+    with st.container(horizontal=True, vertical_alignment="center"):
+        notice(words.levels_in_force(views[0]))
+        name = _csv_name(views, alpha, wanted)
+        download_button("Download CSV", name, lambda: _csv(views, alpha, rows))
     blocks = joined(
-        drawn(words.crosstab, view, alpha),
-        payload(words.pager(view, wanted, len(rows), page, pages)),
-        page_of_cases(view, rows, page),
+        drawn(words.crosstab, views[0], alpha),
+        payload(words.pager(views, wanted, len(rows), page, pages)),
+        page_of_cases(views, rows, page),
     )
-    panel(blocks, "cases", partial(follow_click, view))
-    st.download_button(
-        "Download CSV",
-        lambda: as_csv(Cases(view.sets, alpha).table(rows)).encode("utf-8-sig"),
-        "cases.csv",
-        "text/csv",
-        on_click="ignore",
-    )
+    panel(blocks, "cases", links=True)
 
 
-def case_buttons(rows: Ints, row: int) -> None:
-    listed = rows.tolist()
-    place = listed.index(row) if row in listed else None
-    with st.container(horizontal=True):
-        st.button("Back to the list", on_click=memory.forget, args=("case",))
-        for label, step in (("Previous case", -1), ("Next case", 1)):
-            there = -1 if place is None else place + step
-            _step_button(label, "case", listed[there] if 0 <= there < len(listed) else None)
-    memory.show("page", memory.recall("page"))
+def _csv_name(views: Sequence[View], alpha: float, wanted: Filter) -> str:
+    details = [f"against-{view.study.backbone}-{view.calibration}" for view in views[1:]]
+    for name, value in asdict(wanted).items():
+        if value and name != "order":
+            details.append(f"{name}-{value}")
+    return file_name(views[0], alpha, details, "cases.csv")
+
+
+def _csv(views: Sequence[View], alpha: float, rows: Ints) -> str:
+    table = Cases(views[0].sets, alpha).table(rows)
+    for rival in views[1:]:
+        inside = Cases(rival.sets, alpha).inside[rows]
+        table[f"set:{rival.name}"] = joined_names(inside, rival.about.classes)
+    return "\N{BYTE ORDER MARK}" + as_csv(table)  # Excel takes the mark to mean UTF-8.
+
+
+def step_between_cases(views: Sequence[View], alpha: float, wanted: Filter, row: int) -> None:
+    rows = found_cases(views, alpha, wanted)
+    if not (fits := row in rows):
+        rows = found_cases(views, alpha, wanted, including=row)
+    levels = Text(words.levels_in_force(views[0]))
+    panel([*words.case_steps(rows, row, fits), levels], "case-steps", links=True)

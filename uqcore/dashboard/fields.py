@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
 
 import streamlit as st
 
@@ -22,31 +20,23 @@ class Field:
 
 
 def field_values(fields: Sequence[Field]) -> dict[str, str]:
-    """By name. They stay in the URL whether or not the row is drawn."""
-    values = {field.name: _value(field) for field in fields}
-    for name, value in values.items():
-        memory.show(name, value)
-    return values
+    """Each field's value in the address, by name."""
+    return {field.name: _value(field) for field in fields}
 
 
 def field_row(fields: Sequence[Field], key: str) -> None:
-    def changed(field: Field) -> None:
-        if sent := st.session_state[key][field.name]:
-            memory.remember(field.name, str(sent["value"]))
-            memory.forget(*field.resets)
-
-    last = st.session_state.get(key) or {}
-    handled = [(last.get(own.name) or {}).get("time", 0) for own in fields]
-    # Pairs, since JavaScript would reorder an object's keys if they look like numbers.
     offered = [
-        {"name": own.name, "label": own.label, "options": own.options and [*own.options.items()]}
-        for own in fields
+        {
+            "name": field.name,
+            "label": field.label,
+            # Pairs, since JavaScript would reorder an object's keys if they look like numbers.
+            "options": field.options and [*field.options.items()],
+            "resets": list(field.resets),
+        }
+        for field in fields
     ]
-    callbacks: dict[str, Any] = {f"on_{own.name}_change": partial(changed, own) for own in fields}
     st.components.v2.component("field_row", js=script("dom", "fields"), isolate_styles=False)(
-        data={"fields": offered, "values": list(map(_value, fields)), "handled": handled},
-        key=key,
-        **callbacks,
+        data={"fields": offered, "values": list(map(_value, fields))}, key=key
     )
 
 
@@ -54,4 +44,12 @@ def _value(field: Field) -> str:
     value = memory.recall(field.name)
     if field.options is None:
         return value.strip()
-    return value if value in field.options else next(iter(field.options))
+    if value in field.options:
+        return value
+    default, text = next(iter(field.options.items()))
+    if value:
+        wanted = memory.quoted(value)
+        memory.correct(
+            field.name, "", f"{field.label}: {wanted} is not offered here, so it is {text}."
+        )
+    return default

@@ -1,7 +1,7 @@
 """The Guarantee control: everything beyond the plain promise, behind one button."""
 
 import json
-from contextlib import suppress
+import math
 from dataclasses import replace
 
 import streamlit as st
@@ -19,7 +19,7 @@ from uqcore.study.triage import alpha_for_review
 
 CHOICES = ("must", "by", "apart")
 """Those that belong to one data set."""
-_USUAL_LEVEL = 0.02
+_USUAL_LEVEL, _LOWEST_LEVEL, _HIGHEST_LEVEL = 0.02, 0.001, 0.5
 
 
 def choose_guarantee(row: DeltaGenerator, view: View) -> View:
@@ -40,16 +40,12 @@ def choose_guarantee(row: DeltaGenerator, view: View) -> View:
 
 
 def _as_promised(view: View) -> View:
-    per_class, levels, by = memory.recall("per_class") == "1", _levels(view), memory.recall("by")
-    column = by if by and by in view.study.subgroups.columns else ""
+    per_class, levels = memory.recall("per_class") == "1", _levels(view)
+    if (column := memory.recall("by")) and column not in view.study.subgroups.columns:
+        explanation = f"This data set has no column {memory.quoted(column)} to break down by."
+        memory.correct("by", column := "", explanation)
     apart = bool(column) and memory.recall("apart") == "1"
-    for name, chosen in {
-        "per_class": per_class,
-        "must": levels,
-        "by": column,
-        "apart": apart,
-    }.items():
-        memory.show(name, memory.recall(name) * bool(chosen))
+    memory.show("apart", "1" if apart else "")
     rule = Rule.of(view.rule.method, per_class, levels, column if apart else None)
     return replace(view, rule=rule, by=column or None)
 
@@ -71,46 +67,79 @@ def _choose_promise(view: View) -> None:
         memory.switch("Hold each subgroup to the aim", "apart", "Each is calibrated apart.")
 
 
+def _as_json(levels: dict[str, float]) -> str:
+    return json.dumps(levels, separators=(",", ":")) if levels else ""
+
+
 def _levels(view: View) -> dict[str, float]:
-    """The URL holds them as JSON, and may hold anything."""
-    with suppress(ValueError, TypeError, AttributeError):
-        given = {name: float(own) for name, own in json.loads(memory.recall("must")).items()}
-        return {
-            k: own for k, own in given.items() if k in view.about.classes and 0.001 <= own <= 0.5
-        }
-    return {}
+    """The must-not-miss levels. The address holds them as JSON, and may hold anything."""
+    text = memory.recall("must")
+    try:
+        asked = {name: float(level) for name, level in json.loads(text or "{}").items()}
+    except (ValueError, TypeError, AttributeError, OverflowError, RecursionError):
+        memory.correct(
+            "must", "", f"Must not miss: {memory.quoted(text)} cannot be read: it is off."
+        )
+        return {}
+    levels, corrections = {}, []
+    for name, level in asked.items():
+        if name not in view.about.classes:
+            corrections.append(f"this data set has no {memory.quoted(name)}, so it is left out")
+            continue
+        levels[name] = (
+            _USUAL_LEVEL if math.isnan(level) else min(max(level, _LOWEST_LEVEL), _HIGHEST_LEVEL)
+        )
+        if levels[name] != level:
+            corrections.append(
+                f"a level runs from {_LOWEST_LEVEL:g} to {_HIGHEST_LEVEL:g}, so that of {name} is "
+                f"{levels[name]:g} in place of {level:g}"
+            )
+    if corrections:
+        memory.correct("must", _as_json(levels), f"Must not miss: {'; '.join(corrections)}.")
+    return levels
 
 
 def _choose_levels(view: View) -> None:
     state, levels, classes = st.session_state, _levels(view), view.about.classes
 
-    def changed() -> None:
-        chosen = {
-            name: round(state[f"level-{classes.index(name)}"] / 100, 6)
-            if name in levels
-            else _USUAL_LEVEL
-            for name in state["must-not-miss"]
-        }
-        memory.remember("must", json.dumps(chosen, separators=(",", ":")) if chosen else "")
+    def add() -> None:
+        if name := state["must-not-miss"]:
+            memory.change(must=_as_json(levels | {name: _USUAL_LEVEL}))
+        state["must-not-miss"] = None
 
-    state["must-not-miss"] = list(levels)
-    tip = "These get a stricter level of their own. The rest follow α."
-    st.multiselect("Must not miss", classes, key="must-not-miss", help=tip, on_change=changed)
+    def set_level(name: str, key: str) -> None:
+        memory.change(must=_as_json(levels | {name: round(state[key] / 100, 6)}))
+
+    def remove(name: str) -> None:
+        memory.change(must=_as_json({kept: levels[kept] for kept in levels if kept != name}))
+
+    # One at a time, since a list of several stays open over the fields below it.
+    st.selectbox(
+        "Must not miss",
+        [name for name in classes if name not in levels],
+        None,
+        key="must-not-miss",
+        help="These get a stricter level of their own. The rest follow α.",
+        on_change=add,
+        placeholder=f"Add a {say.terms(view.about).kind}",
+    )
     for name, level in levels.items():
         state[key := f"level-{classes.index(name)}"] = round(100 * level, 4)
         with st.container(horizontal=True, vertical_alignment="center"):
             notice(f"{name}: miss at most this many of 100")
             st.number_input(
                 "Misses in 100",
-                0.1,
-                50.0,
+                100 * _LOWEST_LEVEL,
+                100 * _HIGHEST_LEVEL,
                 step=1.0,
                 format="%g",
                 key=key,
-                on_change=changed,
+                on_change=set_level,
+                args=(name, key),
                 label_visibility="collapsed",
                 width=130,
             )
+            st.button("Remove", f"remove-{key}", type="tertiary", on_click=remove, args=(name,))
 
 
 def _find_alpha(view: View) -> None:
@@ -122,7 +151,7 @@ def _find_alpha(view: View) -> None:
         except UserError as error:
             state["found-alpha"] = str(error), "warning"
             return
-        memory.remember("alpha", f"{choice.alpha:g}")
+        memory.change(alpha=f"{choice.alpha:g}")
         tested, unit = view.sets.at(choice.alpha, 0).fixed, view.about.unit
         state["found-alpha"] = (
             f"α is now {choice.alpha:g}, chosen on {choice.tune_units:,} tune {unit}s. On "

@@ -35,13 +35,20 @@ def room_beside(study: Study) -> int:
     return max(0, STUDY_BYTES_KEPT // bytes_in(study) - 1)
 
 
-def found_cases(view: View, alpha: float, wanted: Filter) -> Ints:
-    return _found_cases(repr(_key([view, alpha, wanted])), view, alpha, wanted)
+def found_cases(
+    views: Sequence[View], alpha: float, wanted: Filter, including: int | None = None
+) -> Ints:
+    """The first view's cases. With several views, only those on which their sets differ."""
+    key = repr(_key([views, alpha, wanted]))
+    return _found_cases(key, views, alpha, wanted, including)
 
 
 @st.cache_resource(max_entries=LISTS_KEPT, show_spinner=False)
-def _found_cases(key: str, _view: View, alpha: float, _wanted: Filter) -> Ints:
-    return Cases(_view.sets, alpha).find(_wanted)
+def _found_cases(
+    key: str, _views: Sequence[View], alpha: float, _wanted: Filter, including: int | None
+) -> Ints:
+    first, *rivals = (view.sets for view in _views)
+    return Cases(first, alpha, rivals).find(_wanted, including)
 
 
 def drawn(build: Callable[..., Sequence[Block]], *arguments: object) -> str:

@@ -6,9 +6,11 @@ slider stands, so Streamlit does not send it again when α changes.
 
 import json
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+from uuid import uuid4
 
 import streamlit as st
 import streamlit.components.v1 as v1
@@ -33,46 +35,56 @@ def _plotly_url() -> str:
     spec = find_spec("plotly")
     assert spec and spec.origin
     served = v1.declare_component("plotlyjs", path=Path(spec.origin).parent / "package_data")
+    return f"{_base_path()}component/{served.name}/plotly.min.js"
+
+
+def _base_path() -> str:
     base = st.get_option("server.baseUrlPath").strip("/")
-    return f"/{base}/component/{served.name}/plotly.min.js".replace("//", "/")
+    return f"/{base}/" if base else "/"
 
 
-def alpha_step() -> int:
-    """The step of the grid nearest to the remembered α."""
-    try:
-        alpha = float(memory.recall("alpha") or DEFAULT_ALPHA)
-    except ValueError:
-        alpha = DEFAULT_ALPHA
-    return int(abs(ALPHA_GRID - (alpha if 0 <= alpha <= 1 else DEFAULT_ALPHA)).argmin())
+def _address_script(key: str, data: dict[str, object]) -> None:
+    st.components.v2.component("address", js=script("dom", "address"))(data=data, key=key)
+
+
+def watch_address(pages: Sequence[str]) -> None:
+    """Lets the browser's controls and the links to these pages change the address."""
+    _address_script("address-watch", {"base": _base_path(), "pages": list(pages)})
+
+
+def tidy_address(pages: Sequence[str], reading: memory.Reading) -> None:
+    """Has the browser bring the address into line with what the run drew."""
+    queries = {"reported": reading.reported, "read": reading.read, "shown": reading.shown}
+    place = {"base": _base_path(), "pages": list(pages), "page": reading.page}
+    _address_script("address-tidy", {**place, **queries, "run": uuid4().hex})
+
+
+def _alpha_step() -> int:
+    """The step of the grid nearest to the address's α."""
+    text, wanted = memory.recall("alpha") or str(DEFAULT_ALPHA), float("nan")
+    with suppress(ValueError):
+        wanted = float(text)
+    step = int(abs(ALPHA_GRID - (wanted if 0 <= wanted <= 1 else DEFAULT_ALPHA)).argmin())
+    if (alpha := ALPHA_GRID[step]) != wanted:
+        memory.correct(
+            "alpha",
+            f"{alpha:g}",
+            f"α = {memory.quoted(text)} is not a step of the slider, which runs from "
+            f"{ALPHA_GRID[0]:g} to {ALPHA_GRID[-1]:g}, so α is {alpha:g}.",
+        )
+    return step
 
 
 def released_alpha() -> float:
-    return float(ALPHA_GRID[alpha_step()])
+    return float(ALPHA_GRID[_alpha_step()])
 
 
 def alpha_slider(unit: str) -> float:
-    """Returns α as it stood at the last release."""
-    state = st.session_state
-
-    def released() -> None:
-        state["dragged_to"] = step = int(state["alpha"]["released"]["step"]) % len(ALPHA_GRID)
-        memory.remember("alpha", f"{ALPHA_GRID[step]:g}")
-
-    step = alpha_step()
-    if state.get("dragged_to") != step:
-        # Only a move that the slider did not make itself may reposition it.
-        state["dragged_to"], state["alpha_moves"] = step, state.get("alpha_moves", 0) + 1
+    """Returns α as it stood at the last release, which put it in the address."""
+    step = _alpha_step()
     memory.show("alpha", f"{ALPHA_GRID[step]:g}")
-    js = script("dom", "slider")
-    st.components.v2.component("alpha_slider", js=js, isolate_styles=False)(
-        data={
-            "alphas": ALPHA_GRID.tolist(),
-            "step": step,
-            "moves": state["alpha_moves"],
-            "unit": unit,
-        },
-        key="alpha",
-        on_released_change=released,
+    st.components.v2.component("alpha_slider", js=script("dom", "slider"), isolate_styles=False)(
+        data={"alphas": ALPHA_GRID.tolist(), "step": step, "unit": unit}, key="alpha"
     )
     return float(ALPHA_GRID[step])
 
@@ -82,9 +94,11 @@ def panel(
     key: str,
     on_click: Callable[[str], None] | None = None,
     subject: str = "",
+    links: bool = False,
 ) -> None:
     """Takes blocks, or their payload. `on_click` gets the action of a card or a cell.
 
+    With `links`, the actions are those of `present.links`, and the browser follows them.
     On a phone, a new `subject` scrolls the panel into view.
     """
 
@@ -96,6 +110,7 @@ def panel(
         "alphas": ALPHA_GRID.tolist(),
         "plotly": _plotly_url(),
         "clickable": bool(on_click),
+        "links": links,
         "subject": subject,
     }
     content = blocks if isinstance(blocks, str) else payload(blocks)

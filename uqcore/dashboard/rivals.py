@@ -18,6 +18,7 @@ def choose_rivals(view: View) -> list[View]:
     models = {
         f"{file.backbone}:{head}": (file, head) for file in files for head in file.about.tune_nll
     }
+    stored_models = set(models)
     del models[f"{view.study.backbone}:{view.calibration}"]
     names = {key: model_name(file.backbone, head) for key, (file, head) in models.items()}
     ranks = {
@@ -30,8 +31,16 @@ def choose_rivals(view: View) -> list[View]:
         default = "" if chosen else min(ranks, key=ranks.__getitem__)
         with row:
             chosen.append(
-                memory.choose(label, name, options, default, lambda key: names.get(key, "None"))
+                memory.choose(
+                    label,
+                    name,
+                    options,
+                    default,
+                    lambda key: names.get(key, "None"),
+                    known=stored_models,  # A model that has just been chosen in another menu.
+                )
             )
+        memory.show(name, chosen[-1])
     if apart := [f.backbone for f in stored if f.dataset == view.study.dataset and f not in files]:
         notice(f"Not offered, as run on other cases or settings: {in_words(apart)}.", "note")
     return [

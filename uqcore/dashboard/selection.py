@@ -10,6 +10,7 @@ from uqcore.dashboard.guarantee import CHOICES, choose_guarantee
 from uqcore.dashboard.library import current_cache, study_of
 from uqcore.dashboard.notices import notice
 from uqcore.present import wording as say
+from uqcore.present.links import CASE_FILTERS, CASE_POSITION
 from uqcore.present.pixels import pixels_warning
 from uqcore.present.view import View
 from uqcore.store.cache import StudyFile
@@ -18,11 +19,12 @@ from uqcore.study import Rule
 from uqcore.study.rule import methods_for
 from uqcore.study.study import comparable, recommended_file
 
-CASE_FILTERS = ("truth", "holds", "size", "outcome", "patient", "file", "set", "page", "case")
 RIVALS = ("second", "third", "fourth")
-OF_ONE_DATASET = ("backbone", "calibration", *CASE_FILTERS, *RIVALS, *CHOICES)
-"""The choices that a new data set resets."""
-_LONGEST_NAME = 60
+OF_ONE_DATASET = (
+    *("backbone", "calibration", "also", "example"),
+    *(*CASE_FILTERS, *CASE_POSITION, *RIVALS, *CHOICES),
+)
+"""The parameters that a new data set resets."""
 
 
 class NothingToShow(Exception):
@@ -44,11 +46,15 @@ def control_row(key: str = "controls") -> DeltaGenerator:
     return st.container(horizontal=True, vertical_alignment="bottom", key=key)
 
 
-def choose_dataset(row: DeltaGenerator, files: Sequence[StudyFile]) -> list[StudyFile]:
-    """The chosen data set's studies."""
+def choose_dataset(
+    row: DeltaGenerator, files: Sequence[StudyFile], default: str = ""
+) -> list[StudyFile]:
+    """The chosen data set's studies. `files` may be only some of those that are stored."""
+    stored = stored_files()
+    _drop_if_absent("dataset", [file.dataset for file in stored], OF_ONE_DATASET)
     modalities = {file.dataset: file.about.modality for file in files}
-    if memory.recall("dataset") in modalities:
-        memory.remember("modality", modalities[memory.recall("dataset")])
+    if modality := modalities.get(memory.recall("dataset")) or modalities.get(default):
+        memory.show("modality", modality)
     first = min(files, key=lambda file: file.about.created)
     with row:
         modality = memory.choose(
@@ -58,9 +64,18 @@ def choose_dataset(row: DeltaGenerator, files: Sequence[StudyFile]) -> list[Stud
             first.about.modality,
             say.modality_name,
             resets=("dataset", *OF_ONE_DATASET),
+            known={file.about.modality for file in stored},
         )
-        names = [name for name, own in modalities.items() if own == modality]
-        dataset = memory.choose("Data set", "dataset", names, first.dataset, resets=OF_ONE_DATASET)
+        dataset = memory.choose(
+            "Data set",
+            "dataset",
+            [name for name in modalities if modalities[name] == modality],
+            default or first.dataset,
+            resets=OF_ONE_DATASET,
+            known={file.dataset for file in stored},
+        )
+    memory.show("modality", modality)
+    memory.show("dataset", dataset)
     return [file for file in files if file.dataset == dataset]
 
 
@@ -70,6 +85,7 @@ def starred(name: str, recommended: bool) -> str:
 
 def choose_model(row: DeltaGenerator, files: Sequence[StudyFile]) -> tuple[StudyFile, str]:
     best, by_name = recommended_file(files).backbone, {file.backbone: file for file in files}
+    _drop_if_absent("backbone", list(by_name))
     with row:
         backbone = memory.choose(
             "Backbone",
@@ -88,6 +104,9 @@ def choose_model(row: DeltaGenerator, files: Sequence[StudyFile]) -> tuple[Study
             lambda name: starred(say.calibration_name(name), name == about.recommended),
             "How the model's confidence is corrected. ★ did best on cases set aside for tuning.",
         )
+    # A link must keep its meaning when the recommendation changes.
+    memory.show("backbone", backbone)
+    memory.show("calibration", calibration)
     return by_name[backbone], calibration
 
 
@@ -100,6 +119,7 @@ def choose_rule(row: DeltaGenerator, file: StudyFile) -> Rule:
             describe=say.METHODS.__getitem__,
             tip="The conformal score. Adaptive sets grow more for hard cases.",
         )
+    memory.show("method", method)
     return Rule(method)
 
 
@@ -122,15 +142,15 @@ def choose_view() -> View:
 def _drop_if_absent(name: str, stored: Sequence[str], resets: Sequence[str] = ()) -> None:
     """An old link must not pass another study's figures off as the ones that it meant."""
     if (wanted := memory.recall(name)) and wanted not in stored:
-        notice(f"“{wanted[:_LONGEST_NAME]}” is not stored here, so another is shown.", "warning")
-        memory.forget(name, *resets)
+        explanation = f"{memory.quoted(wanted)} is not stored here, so another is shown."
+        memory.correct(name, "", explanation)
+        for dependent in resets:
+            memory.show(dependent, "")
 
 
 def _view_from_controls() -> View:
     files, row = stored_files(), control_row()
-    _drop_if_absent("dataset", [file.dataset for file in files], OF_ONE_DATASET)
     own = choose_dataset(row, files)
-    _drop_if_absent("backbone", [file.backbone for file in own])
     file, calibration = choose_model(row, own)
     rule = choose_rule(row, file)
     mark_if_synthetic(file.about)

@@ -5,9 +5,10 @@ from streamlit.navigation.page import StreamlitPage
 
 from uqcore.dashboard import memory, visitors
 from uqcore.dashboard.library import current_cache
-from uqcore.dashboard.live import STATIC
+from uqcore.dashboard.live import STATIC, tidy_address, watch_address
 from uqcore.dashboard.mistakes import redrawn_if_a_study_goes
 from uqcore.dashboard.notices import heading, notice
+from uqcore.dashboard.permissions import why_read_only
 from uqcore.dashboard.progress import watch_runs
 from uqcore.dashboard.selection import NothingToShow, draw_view_controls, page_file
 from uqcore.errors import UserError
@@ -26,12 +27,15 @@ def run_page(pages: list[StreamlitPage]) -> None:
         visitors.turn_away(verdict)
         return
     memory.read_url(page.url_path)
+    paths = [each.url_path for each in pages]
     with st.container(key="masthead", gap=None):
+        watch_address(paths)
         notice(RESEARCH_ONLY, "note")
         visitors.offer_sign_out()
         watch_runs()
         for fault in current_cache().readable()[1]:
             notice(fault, "warning")
+        ending = st.container(gap=None)
     try:
         with redrawn_if_a_study_goes():
             if page.url_path in _PAGES_OF_ONE_VIEW:
@@ -41,7 +45,11 @@ def run_page(pages: list[StreamlitPage]) -> None:
         _explain_empty_cache()
     except UserError as error:
         notice(str(error), "warning")
-    memory.write_url()
+    reading = memory.finish_reading()
+    with ending:
+        tidy_address(paths, reading)
+        for correction in reading.corrections:
+            notice(correction, "warning")
 
 
 def _explain_empty_cache() -> None:
@@ -54,6 +62,9 @@ def _explain_empty_cache() -> None:
         if job.state == "failed":
             notice(f"{job.title} failed. {job.task}", "warning")
     heading("No studies yet")
+    if why_read_only(current_cache()):
+        st.write("This page fills in when whoever runs the dashboard stores a study.")
+        return
     st.page_link(page_file("data"), label="Add a data set on the Data page", icon=":material/add:")
     st.write("Or build the demo, or run a folder that holds one folder of images for each class:")
     st.code("uqcore demo --no-serve\nuqcore run path/to/images", language=None)

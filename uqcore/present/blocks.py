@@ -95,7 +95,7 @@ class Card:
     truth: Sequence[int] | None = None
     answers: Sequence[Answer] = ()
     action: str = ""
-    """Sent to the page on a click."""
+    """A link (see `links.py`), or else a word that is sent to the page on a click."""
 
 
 @dataclass(frozen=True)

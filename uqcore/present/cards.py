@@ -7,6 +7,7 @@ import numpy as np
 
 from uqcore.present import wording as say
 from uqcore.present.blocks import Answer, Card, Gallery
+from uqcore.present.links import link
 from uqcore.present.view import View
 from uqcore.stats.arrays import Floats, Ints
 from uqcore.stats.draws import uniform_from_hashes
@@ -28,7 +29,7 @@ def answer(view: View, p: Floats, log_probabilities: Floats, named: bool = False
 def case_gallery(
     views: Sequence[View], rows: Ints, size: str = "medium", name: str = "gallery"
 ) -> Gallery:
-    """`rows` number the held-out pool, which the views share. A click sends the case's row."""
+    """`rows` number the held-out pool, which the views share. A card links to its case."""
     study = views[0].study
     cases = study.pool.cases.iloc[rows]
     pictures = study.thumbnails(cases["hash"].tolist())
@@ -46,7 +47,7 @@ def case_gallery(
                 )
                 for own in views
             ],
-            f"case:{row}",
+            link("cases", case=row),
         )
         for row, image, picture in zip(rows, cases["image"], pictures, strict=True)
     ]

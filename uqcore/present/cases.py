@@ -8,11 +8,13 @@ from uqcore.present import wording as say
 from uqcore.present.blocks import Block, Cell, Live, Row, Section, Table, Text, Toolbar
 from uqcore.present.cards import case_gallery
 from uqcore.present.case import label_table, similar_section
+from uqcore.present.links import cases_link, link
 from uqcore.present.per_finding import flag_counts
 from uqcore.present.promises import lack_of_evidence
 from uqcore.present.view import View
+from uqcore.stats.arrays import Ints
 from uqcore.store.records import About
-from uqcore.study.cases import OTHER_SETS, Cases, Filter, labels_of
+from uqcore.study.cases import BY_DISAGREEMENT, OTHER_SETS, Cases, Filter, labels_of
 from uqcore.study.cases import SIZES as SIZE_KEYS
 
 ORDERS = {
@@ -20,7 +22,9 @@ ORDERS = {
     "wrong": "Confidently wrong first",
     "name": "By file name",
 }
+RIVALS_ORDERS = {BY_DISAGREEMENT: "Split verdicts first", **ORDERS}
 OUTCOMES = {"missed": "Missed", "covered": "In the set"}
+PAGE_SIZE = 24
 _MOST_IN_HEADING = 3
 
 
@@ -38,38 +42,68 @@ def set_name(key: str, classes: Sequence[str]) -> str:
 
 
 def crosstab(view: View, alpha: float) -> list[Block]:
-    """A click sends `cell:<true class>:<set>`."""
+    """The table of true class against set. Each cell links to its cases."""
     if view.about.multi_label:
         return flag_counts(view, alpha)
     found, classes = Cases(view.sets, alpha).crosstab(), view.about.classes
     rows: list[list[Live | Cell]] = []
     for k, counts in enumerate(found.counts):
-        rows.append([Cell(classes[k], action=f"cell:{k}:")])
+        rows.append([Cell(classes[k], action=cases_link(truth=classes[k]))])
         for key, count, missed in zip(found.keys, counts, found.missed[k], strict=True):
             mark = " ✕" if missed == count else f" ({missed:,} ✕)" * bool(missed)
-            cell = Cell(f"{count:,}{mark}", count / max(counts.sum(), 1), f"cell:{k}:{key}")
+            action = cases_link(truth=classes[k], set=key)
+            cell = Cell(f"{count:,}{mark}", count / max(counts.sum(), 1), action)
             rows[-1].append(cell if count else "")
     table = Table(["True class", *(set_name(key, classes) for key in found.keys)], rows, "crosstab")
     key_line = f"Images at α = {alpha:g}. Click a number to see them. ✕ marks a miss."
     return [Section("True class against set", [table, Text(key_line, "note")], folded=True)]
 
 
-def pager(view: View, wanted: Filter, found: int, page: int, pages: int) -> list[Block]:
-    """A click sends `page:<number>` or `clear`."""
-    with_set = f", with the set: {set_name(wanted.exactly, view.about.classes)}"
-    count = f"{found:,} of {view.held_out}{with_set * bool(wanted.exactly)}."
+def levels_in_force(view: View) -> str:
+    """What is asked of the sets beyond α, if anything."""
+    return f"Guarantee: {say.rule_in_words(view.rule)}." if view.rule.is_strict else ""
+
+
+def _page_link(page: int) -> str:
+    return link("cases", case="", page=page if page > 1 else "")
+
+
+def pager(views: Sequence[View], wanted: Filter, found: int, page: int, pages: int) -> list[Block]:
+    """How many cases fit, and links to the pages before and after."""
+    count = f"{found:,} of {views[0].held_out}"
+    if len(views) > 1:
+        count += ", on which the models disagree"
+    if wanted.exactly:
+        count += f", with the set: {set_name(wanted.exactly, views[0].about.classes)}"
     buttons = [
-        *[("Clear filters", "clear")] * (wanted != Filter(order=wanted.order)),
-        ("Previous", f"page:{page - 1}" * (page > 1)),
-        ("Next", f"page:{page + 1}" * (page < pages)),
+        ("Previous", _page_link(page - 1) if page > 1 else ""),
+        ("Next", _page_link(page + 1) if page < pages else ""),
     ]
+    if len(views) > 1 or wanted != Filter(order=wanted.order):
+        buttons.insert(0, ("Clear filters", cases_link()))
     if not found:
-        return [Toolbar(count, buttons), Text("No case fits these filters at this α.", "remark")]
-    return [Toolbar(f"{count} Page {page:,} of {pages:,}. Click one to open it.", buttons)]
+        remark = Text("No case fits these filters at this α.", "remark")
+        return [Toolbar(f"{count}.", buttons), remark]
+    return [Toolbar(f"{count}. Page {page:,} of {pages:,}. Click one to open it.", buttons)]
 
 
-def gallery(view: View, rows: Sequence[int]) -> list[Block]:
-    cards = case_gallery([view], np.array(rows, dtype=np.int64))
+def case_steps(rows: Ints, row: int, fits: bool) -> list[Block]:
+    """Links from an open case. `rows` is the list, with `row` sorted in even if it does not fit."""
+    place, last = int(np.flatnonzero(rows == row)[0]), len(rows) - 1
+    text = f"Case {place + 1:,} of {len(rows):,} in the list."
+    before, after = place - 1, place + 1
+    if not fits:
+        text = f"This case does not fit the list's filters at this α. {last:,} others do."
+        if last:  # It may have sorted to either end, with the whole list still to be seen.
+            before, after = before % len(rows), after % len(rows)
+    buttons = [("Back to the list", _page_link(place // PAGE_SIZE + 1))]
+    for label, step in (("Previous case", before), ("Next case", after)):
+        buttons.append((label, link("cases", case=rows[step]) if 0 <= step <= last else ""))
+    return [Toolbar(text, buttons)]
+
+
+def gallery(views: Sequence[View], rows: Sequence[int]) -> list[Block]:
+    view, cards = views[0], case_gallery(views, np.array(rows, dtype=np.int64))
     return [*lack_of_evidence(view), cards, Text(say.guarantee(view.about, view.rule), "note")]
 
 

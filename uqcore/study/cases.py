@@ -1,5 +1,6 @@
 """Finding held-out cases by their sets."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +12,8 @@ from uqcore.study.results import joined_names
 from uqcore.study.sets import Sets
 
 ORDERS = ("uncertain", "wrong", "name")
+BY_DISAGREEMENT = "disagreement"
+"""An order for cases that have rivals."""
 SIZES = ("0", "1", "2", "3+")
 OUTCOMES = ("missed", "covered")
 EMPTY_SET, OTHER_SETS = "empty", "other"
@@ -46,9 +49,13 @@ def labels_of(key: str) -> list[int]:
 
 
 class Cases:
-    """The held-out cases at one α. Rows number the pool."""
+    """The held-out cases at one α. Rows number the pool.
 
-    def __init__(self, sets: Sets, alpha: float) -> None:
+    With `rivals`, `find` keeps only the cases on which some rival's set differs.
+    """
+
+    def __init__(self, sets: Sets, alpha: float, rivals: Sequence[Sets] = ()) -> None:
+        self.rivals = [Cases(rival, alpha) for rival in rivals]
         self.sets, self.classes, self.pool = sets, sets.about.classes, sets.pool
         self.inside = sets.p_values > alpha
         self.sizes = np.count_nonzero(self.inside, axis=1)
@@ -77,8 +84,16 @@ class Cases:
         )
         return Crosstab(keys, counts, missed)
 
-    def find(self, wanted: Filter) -> Ints:
+    @cached_property
+    def _differing_labels(self) -> Ints:
+        differing = [rival.inside != self.inside for rival in self.rivals]
+        return np.asarray(np.count_nonzero(differing, axis=(0, 2)))
+
+    def find(self, wanted: Filter, including: int | None = None) -> Ints:
+        """The rows that fit, in order. The row `including` is sorted in even if it does not fit."""
         keep, cases = self.pool.measured.copy(), self.pool.cases
+        if self.rivals:
+            keep &= self._differing_labels > 0
         if wanted.truth:
             keep &= self.pool.truth[:, self.classes.index(wanted.truth)]
         if wanted.holds:
@@ -95,6 +110,8 @@ class Cases:
             keep &= _holding(cases["image"], wanted.file)
         if wanted.exactly:
             keep &= self._with_set(wanted.exactly)
+        if including is not None:
+            keep[including] = True
         return self._sorted(np.flatnonzero(keep), wanted.order)
 
     def _with_set(self, key: str) -> Bools:
@@ -107,6 +124,9 @@ class Cases:
     def _sorted(self, rows: Ints, order: str) -> Ints:
         if order == "name":
             return rows[np.asarray(self.pool.cases["image"].iloc[rows].argsort())]
+        if order == BY_DISAGREEMENT:
+            split = np.any([rival.missed != self.missed for rival in self.rivals], axis=0)
+            return rows[np.lexsort([-self._differing_labels[rows], ~split[rows]])]
         log_probabilities = self.sets.head.log_probabilities
         if order == "wrong":
             false = np.max(log_probabilities, axis=1, where=~self.pool.truth, initial=-np.inf)
@@ -132,8 +152,4 @@ def _holding(texts: "pd.Series[str]", part: str) -> Bools:
 
 def disagreements(models: list[Sets], alpha: float) -> Ints:
     """Cases whose sets differ. First those that one model misses and another does not."""
-    each = [Cases(sets, alpha) for sets in models]
-    differing = sum(np.count_nonzero(own.inside != each[0].inside, axis=1) for own in each[1:])
-    split = np.any([own.missed != each[0].missed for own in each[1:]], axis=0)
-    rows = np.flatnonzero(models[0].pool.measured & (np.asarray(differing) > 0))
-    return rows[np.lexsort([-np.asarray(differing)[rows], ~split[rows]])]
+    return Cases(models[0], alpha, models[1:]).find(Filter(order=BY_DISAGREEMENT))

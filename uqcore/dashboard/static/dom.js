@@ -36,3 +36,6 @@ function fitName(element, name) {
 const at = (value, step) => (Array.isArray(value) ? value[step] : value);
 
 const ALPHA_EVENT = "uq-alpha";
+
+const addressed = (name) => new URLSearchParams(location.search).getAll(name).at(-1) ?? "";
+const emptied = (names) => Object.fromEntries(names.map((name) => [name, ""]));

@@ -8,15 +8,42 @@ export default function ({ parentElement, data, setTriggerValue }) {
   return () => root.dispose?.();
 }
 
+// Notes the case that is opened, and how far down the screen its card was.
+function followLink(element, link) {
+  if (/[?&]case=\d/.test(link)) {
+    const isCard = element.classList.contains("uq-card");
+    const place = isCard ? { path: location.pathname, top: element.getBoundingClientRect().top } : window.uqPlace;
+    window.uqPlace = { ...place, link };
+  }
+  window.uqAddress.follow(link);
+}
+
+// Back from a case, its card stands where the first one was clicked.
+function returnToCase(linked) {
+  const { path, top, link } = window.uqPlace ?? {};
+  const card = linked.get(link);
+  if (!card || addressed("case") || path !== location.pathname) return;
+  delete window.uqPlace;
+  card.style.scrollMarginTop = `${top}px`;
+  card.focus({ preventScroll: true });
+  // Streamlit draws the rest of the page piece by piece, which moves the card.
+  const keeper = new ResizeObserver(() => card.scrollIntoView());
+  keeper.observe(card.closest("[data-testid=stMainBlockContainer]"));
+  for (const type of ["wheel", "pointerdown", "keydown", "popstate"]) {
+    window.addEventListener(type, () => keeper.disconnect(), { once: true, capture: true });
+  }
+}
+
 const PHONE = "(max-width: 640px)";
 
-function build(root, { alphas, plotly, clickable, subject }, blocks) {
+function build(root, { alphas, plotly, clickable, links, subject }, blocks) {
   const open = [...root.querySelectorAll("details[open] > summary")].map((each) => each.textContent);
   const pressed = root.querySelector("button:focus")?.textContent;
   root.dispose?.();
   root.replaceChildren();
   const followers = createFollowers(root, alphas);
   const painter = createPainter(root, plotly);
+  const linked = new Map();
   const panel = {
     paint: painter.add,
     follow: followers.add,
@@ -32,10 +59,11 @@ function build(root, { alphas, plotly, clickable, subject }, blocks) {
       details.addEventListener("toggle", opened, { once: true });
     },
     act(element, action) {
-      if (!action || !clickable) return;
+      if (!action || !(clickable || links)) return;
       element.classList.add("uq-action");
       element.tabIndex = 0;
-      element.onclick = () => root.report("clicked", action);
+      element.onclick = () => (links ? followLink(element, action) : root.report("clicked", action));
+      if (links) linked.set(action, element);
       if (element.tagName === "BUTTON") return;
       element.addEventListener("keydown", ({ key }) => key === "Enter" && element.click());
     },
@@ -45,6 +73,7 @@ function build(root, { alphas, plotly, clickable, subject }, blocks) {
   [...root.querySelectorAll("button")].find((each) => each.textContent === pressed)?.focus({ preventScroll: true });
   if (subject && subject !== root.subject && matchMedia(PHONE).matches) root.scrollIntoView();
   root.subject = subject;
+  returnToCase(linked);
   root.dispose = () => {
     followers.stop();
     painter.stop();

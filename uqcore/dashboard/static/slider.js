@@ -1,10 +1,10 @@
 // Streamlit calls this on every rerun: build once, and keep the state on the element.
-export default function ({ parentElement, data, setStateValue }) {
+export default function ({ parentElement, data }) {
   const root = parentElement.querySelector(".uq-slider") ?? build(parentElement, data);
-  root.report = setStateValue;
   root.unit = data.unit;
-  if (root.moves !== data.moves) root.input.value = data.step;
-  root.moves = data.moves;
+  // The address may be ahead of the server's answer, and the hand ahead of both.
+  const step = data.alphas.indexOf(+addressed("alpha"));
+  if (!root.moving) root.input.value = step < 0 ? data.step : step;
   root.announce();
 }
 
@@ -33,15 +33,29 @@ function build(parent, { alphas }) {
     window.uqStep = +input.value;
     window.dispatchEvent(new Event(ALPHA_EVENT));
   };
-  let timer, byKey;
-  input.addEventListener("keydown", () => (byKey = true));
-  input.addEventListener("pointerdown", () => (byKey = false));
-  input.oninput = root.announce;
-  input.onchange = () => {
-    // Every arrow key is a change, so wait for a pause. The time makes each release news.
-    clearTimeout(timer);
-    const report = () => root.report("released", { step: +input.value, time: Date.now() });
-    timer = setTimeout(report, byKey ? KEY_PAUSE_MS : 0);
+  let timer, byKey, touchedAt, scrolling;
+  input.addEventListener("keydown", () => ([byKey, scrolling] = [true, false]));
+  input.addEventListener("pointerdown", () => ([byKey, scrolling, touchedAt] = [false, false, input.value]));
+  input.addEventListener("pointerup", () => (root.moving = false));
+  // A touch moves the thumb at once. The browser cancels the pointer if it turns out to be a scroll.
+  input.addEventListener("pointercancel", () => {
+    scrolling = true;
+    input.oninput();
+  });
+  input.oninput = () => {
+    if (scrolling) input.value = touchedAt;
+    root.moving = !scrolling;
+    root.announce();
   };
+  const release = () => {
+    root.moving = false;
+    window.uqAddress.change({ alpha: `${alphas[input.value]}` });
+  };
+  input.onchange = () => {
+    clearTimeout(timer);
+    if (byKey) timer = setTimeout(release, KEY_PAUSE_MS); // Every arrow key is a change.
+    else release();
+  };
+  input.onblur = () => root.moving && release();
   return root;
 }
