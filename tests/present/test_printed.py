@@ -84,7 +84,7 @@ def test_a_wide_table_is_cut_between_models_and_loses_no_cell():
     cells = [str(k) for k in range(len(headings))]
     page = Page(as_html("", [b.Table(headings, [cells], "wide")], 0.1))
     parts = [rows(part) for part in page.named("wide")]
-    assert all(len(top) <= 8 and top[1].startswith("m") and row[0] == "0" for top, row in parts)
+    assert all(len(top) <= 6 and top[1].startswith("m") and row[0] == "0" for top, row in parts)
     assert [cell for _, row in parts for cell in row[1:]] == cells[1:]
 
 

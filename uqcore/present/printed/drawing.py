@@ -29,7 +29,6 @@ STYLE: dict[Any, Any] = {
     "axes.axisbelow": True,
     "grid.color": "#e6e8eb",
     "legend.frameon": False,
-    "legend.fontsize": 7.5,
     "svg.fonttype": "none",
     "svg.hashsalt": "uqcore",
     "pdf.fonttype": 42,
@@ -43,7 +42,7 @@ _SYMBOLS = "osD^vP"
 _WIDTH, _HEIGHT, _LINE = 3.4, 2.3, 0.16
 """In inches."""
 _LETTERS_IN_A_LINE = 44
-_HEADROOM = 0.16
+_HEADROOM = 0.22
 _DRAWING = Lock()
 """Matplotlib's settings are global, and each tab of the dashboard is a thread."""
 
@@ -152,7 +151,7 @@ def _counts(axes: Axes, chart: Chart) -> None:
     for series in chart.series:
         if series.counts is not None:
             for x, count in zip(series.x, series.counts, strict=True):
-                axes.text(x, high, f"{count:,}", rotation=90, ha="center", va="bottom", size=6)
+                axes.text(x, high, f"{count:,}", rotation=90, ha="center", va="bottom")
 
 
 def _wrapped(text: str) -> str:

@@ -16,7 +16,7 @@ from uqcore.present.printed.drawing import draw
 from uqcore.present.printed.numbers import numbers_file
 from uqcore.stats.arrays import Floats
 
-_MOST_COLUMNS = 7
+_MOST_COLUMNS = 5
 
 
 def as_html(title: str, blocks: Sequence[Block], alpha: float, synthetic: bool = False) -> str:
