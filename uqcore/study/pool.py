@@ -5,18 +5,17 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from uqcore.data.splits import _groups
 from uqcore.stats.arrays import Floats, Ints
 from uqcore.stats.draws import uniform_from_hashes
 from uqcore.store.records import POOL, StoredStudy
 
 
 def unit_codes(cases: pd.DataFrame, per_image: bool) -> Ints:
-    """A patient where one is known, else an image."""
-    own = np.arange(len(cases))
+    """Each case's unit: its patient and identical images, or with `per_image` those alone."""
     if per_image:
-        return own
-    patients = len(cases) + pd.factorize(cases["patient"])[0]
-    return pd.factorize(np.where(cases["patient"] == "", own, patients))[0].astype(np.int64)
+        return pd.factorize(cases["hash"])[0].astype(np.int64)
+    return pd.factorize(cases["group"] if "group" in cases else _groups(cases))[0].astype(np.int64)
 
 
 class Part:
