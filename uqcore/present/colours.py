@@ -28,3 +28,8 @@ def backbone_colours(cache: Cache) -> dict[str, str]:
         wheel = _PALETTE[start:] + _PALETTE[:start]
         colours[name] = min(wheel, key=list(colours.values()).count)
     return colours
+
+
+def spare_colour(taken: list[str]) -> str:
+    """The colour that is least used, and of those the furthest from the default blue."""
+    return min(_PALETTE[2:] + _PALETTE[:2], key=taken.count)

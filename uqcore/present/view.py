@@ -1,9 +1,10 @@
 """One head's sets, at the values of α that a page or a report shows."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
-from uqcore.present.colours import GREY, backbone_colours
+from uqcore.present.colours import GREY, backbone_colours, spare_colour
 from uqcore.present.wording import counted, model_name
 from uqcore.stats.arrays import Floats
 from uqcore.stats.summary import SetSummary
@@ -21,6 +22,8 @@ class View:
     """None is the slider's whole grid."""
     by: str | None = None
     """A column to break the figures down by."""
+    stand_in_colour: str | None = None
+    """In place of the backbone's, where another view beside it has that."""
 
     @cached_property
     def sets(self) -> Sets:
@@ -32,7 +35,8 @@ class View:
 
     @cached_property
     def colour(self) -> str:
-        return backbone_colours(self.study.cache).get(self.study.backbone, GREY)
+        usual = backbone_colours(self.study.cache).get(self.study.backbone, GREY)
+        return self.stand_in_colour or usual
 
     @property
     def about(self) -> About:
@@ -58,3 +62,14 @@ class View:
     def held_out(self) -> str:
         """In words, the images that the metrics count."""
         return counted(int(self.study.measured.sum()), "held-out image")
+
+
+def told_apart(views: Sequence[View]) -> list[View]:
+    """The views, each in a colour of its own, also where several share a backbone."""
+    apart: list[View] = []
+    for view in views:
+        if view.colour in [earlier.colour for earlier in apart]:
+            taken = [each.colour for each in (*views, *apart)]
+            view = replace(view, stand_in_colour=spare_colour(taken))
+        apart.append(view)
+    return apart
