@@ -24,16 +24,39 @@ def test_holm_equals_the_step_down_rule_in_every_column():
 
 def test_a_difference_uses_the_spread_of_its_finite_resamples():
     draws = np.random.default_rng(0).normal(size=(40, 1))
-    found = paired(np.array([1.5]), np.vstack([draws, [[np.nan], [np.inf]]]))
-    law = stats.t(39, 1.5, draws.std(ddof=1))
+    found = paired(np.array([1.5]), np.vstack([draws, [[np.nan], [np.inf]]]), units=8)
+    law = stats.t(7, 1.5, draws.std(ddof=1) * np.sqrt(8 / 7))
     assert [found.low[0], found.high[0]] == pytest.approx(law.interval(0.95))
     assert found.p[0] == pytest.approx(2 * law.cdf(0))
 
 
-def test_identical_figures_are_within_any_margin_and_undefined_ones_in_none():
-    found = paired(np.array([0.0, np.inf]), np.array([[0.0, np.nan]] * 5))
-    assert found.within(0.01).tolist() == [True, False]
-    assert not holm([found.p]).any()
+@pytest.mark.parametrize("units", [6, 10, 20])
+def test_a_mean_over_few_units_gets_students_test(units):
+    gaps = 100 * np.random.default_rng(units).normal(size=(units, 50))
+    # Draws with exactly the variance that endless resamples of the mean would have.
+    spread = np.array([[-1], [0], [1]]) * gaps.std(axis=0) / np.sqrt(units)
+    found = paired(gaps.mean(axis=0), spread, units)
+    assert found.p == pytest.approx(stats.ttest_1samp(gaps, 0).pvalue)
+
+
+def test_no_spread_is_no_difference_only_among_many_units():
+    def within(units):
+        return paired(np.array([0.0, np.inf]), np.array([[0.0, np.nan]] * 5), units).within(0.02)
+
+    assert within(12).tolist() == [False, False]
+    assert within(160).tolist() == within(np.inf).tolist() == [True, False]
+
+
+@pytest.mark.parametrize("gap", [0.0, 0.01, 0.08])
+def test_the_units_that_would_tell_are_about_right(gap):
+    def measured(units):
+        return paired(np.array([gap]), np.array([[-0.3], [0], [0.3]]) / np.sqrt(units), units)
+
+    def tells(units):
+        return measured(units).within(0.02)[0] or measured(units).p[0] <= 0.05 / 11
+
+    [needed] = measured(30).units_to_tell(0.02, tests=11)
+    assert tells(1.15 * needed) and not tells(0.85 * needed)
 
 
 @pytest.mark.parametrize("width", [2, 64, 70])

@@ -5,8 +5,9 @@ import pytest
 
 from tests.study.builders import simulated_sets
 from uqcore.errors import UserError
+from uqcore.stats.differences import paired
 from uqcore.stats.metrics import METRICS
-from uqcore.study.comparison import SET_FIGURES, Verdict, compare
+from uqcore.study.comparison import SET_FIGURES, Verdict, compare, judged
 
 FIGURES = (*SET_FIGURES, *METRICS)
 UNDECIDED = {Verdict.SAME, Verdict.UNCLEAR}
@@ -38,8 +39,36 @@ def test_a_clearly_better_model_is_found():
 
 def test_no_difference_needs_a_narrow_interval():
     first, second = simulated_sets(np.random.default_rng(2), [1.5, 1.5], 60)
-    assert set(verdicts([first, first]).values()) == {Verdict.SAME}
     assert set(verdicts([first, second]).values()) == {Verdict.UNCLEAR}
+    few, many = (simulated_sets(np.random.default_rng(2), [1.5], n)[0] for n in (12, 400))
+    assert set(verdicts([few, few]).values()) == {Verdict.UNCLEAR}
+    assert set(verdicts([many, many]).values()) == {Verdict.SAME}
+
+
+def test_a_temperature_is_known_not_to_change_accuracy():
+    plain, scaled = (simulated_sets(np.random.default_rng(2), [1.5], 12)[0] for _ in range(2))
+    scaled.calibration = "temperature"
+    assert verdicts([plain, scaled], ["accuracy", "nll"]) == {
+        "accuracy": Verdict.SAME,
+        "nll": Verdict.UNCLEAR,
+    }
+
+
+@pytest.mark.parametrize("patients", [6, 10, 20])
+def test_equal_models_are_rarely_called_different_on_few_patients(patients):
+    rng, figures = np.random.default_rng(patients), ("accuracy", "auroc", "brier", "nll")
+    pairs = (simulated_sets(rng, [1.2, 1.2], patients, 4, classes=3) for _ in range(120))
+    p = [[each.difference.p[0] for each in compare(pair, figures).values()] for pair in pairs]
+    assert (np.array(p) <= 0.05).mean() <= 0.05
+
+
+def test_a_verdict_lost_to_the_correction_is_marked():
+    draws = np.array([[-0.1], [0], [0.1]])
+    borderline, nothing = (paired(np.array([gap]), draws, 1000) for gap in (0.21, 0))
+    [alone] = judged([("accuracy", borderline)])
+    among, other = judged([("accuracy", borderline), ("nll", nothing)])
+    assert (alone.verdicts, among.verdicts) == ([Verdict.BETTER], [Verdict.UNCLEAR])
+    assert [each.lost_to_correction[0] for each in (alone, among, other)] == [False, True, False]
 
 
 def test_the_slider_and_one_alpha_agree():

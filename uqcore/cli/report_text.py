@@ -60,7 +60,8 @@ def print_report(rows: Sequence[Row], held_out_images: int) -> None:
         lines.append(line("mean coverage", f"{steady['count']} halvings", _over_halvings))
     lines.append(line(f"least covered {'finding' if findings else 'class'}", "", _worst_class))
     mean, images = "mean " * findings, f"{held_out_images} images"
-    lines += [line(mean + name, images, _metric, name) for name in first["metrics"]]
+    titles = {"auprc": f"auprc of {first['positive']}"} if first["positive"] else {}
+    lines += [line(titles.get(m, mean + m), images, _metric, m) for m in first["metrics"]]
     heads = [row["calibration"] + " (recommended)" * row["recommended"] for row in rows]
     print_table(["", "n", *heads], lines)
     for name, lack in first["too_few"].items():

@@ -15,7 +15,7 @@ from uqcore.cli.report_text import print_report
 from uqcore.errors import UserError
 from uqcore.pipeline.reporter import Terminal
 from uqcore.present.pixels import pixels_warning_for
-from uqcore.present.view import View
+from uqcore.present.view import View, told_apart
 from uqcore.stats.curves import DEFAULT_ALPHA
 from uqcore.study import Rule, Study, open_studies, open_study
 from uqcore.study.details import full_row
@@ -50,6 +50,10 @@ def report(
             help="In place of --alpha: the safest α that sends at most this share for review.",
         ),
     ] = None,
+    positive: Annotated[
+        str | None,
+        Option(metavar="CLASS", help="Of two classes, whose AUPRC to give. Default: the second."),
+    ] = None,
     halvings: Annotated[
         int | None, Option(min=0, metavar="N", help="Halvings to average over. Default: up to 200.")
     ] = None,
@@ -68,7 +72,7 @@ def report(
 ) -> None:
     """Print coverage, set sizes and metrics, with their ranges, or write them as files."""
     wanted = Wanted(html, images, figures, table)
-    rule = Rule.of(method, per_class, options.class_levels(must_not_miss), calibrate_by)
+    rule = Rule.of(method, per_class, options.class_levels(must_not_miss), calibrate_by, positive)
     if model and (backbone or calibration):
         raise UserError("--model names a backbone and a head. Drop --backbone and --calibration.")
     if model:
@@ -89,7 +93,7 @@ def report(
         views = [
             View(study, study.calibration_named(head), rule, alpha, by) for study, head in ordered
         ]
-        wanted.write(views, faults)
+        wanted.write(told_apart(views), faults)
     if wanted and not as_json:
         return
     reports: dict[Study, list[dict[str, Any]]] = {}

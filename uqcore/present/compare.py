@@ -36,7 +36,7 @@ def _words(view: View, figure: str) -> tuple[str, str]:
         "coverage": (terms.coverage, terms.coverage_tip),
         "set_size": (terms.set_size, SIZE_TIP),
     }
-    return of_sets.get(figure) or say.metric_words(figure, view.about)
+    return of_sets.get(figure) or say.metric_words(figure, view.about, view.sets.positive)
 
 
 def _figures(views: Sequence[View]) -> list[str]:
@@ -52,7 +52,7 @@ def _estimate(view: View, figure: str) -> Estimate:
     if figure in SET_FIGURES:
         found: Estimate = getattr(view.fixed, figure)
         return found
-    return Estimate(*np.array([view.study.metric(view.calibration, figure)]).T)
+    return Estimate(*np.array([view.sets.metric(figure)]).T)
 
 
 def _in_text(found: Estimate, figure: str, signed: bool = False, gap: str = " ") -> Live:
@@ -67,11 +67,26 @@ def _in_text(found: Estimate, figure: str, signed: bool = False, gap: str = " ")
     return texts if figure in SET_FIGURES else texts[0]
 
 
-def _verdict_cell(figure: str, contrast: Contrast) -> Cell:
+def _caveat(view: View, contrast: Contrast, step: int) -> str:
+    """What Holm's correction did to a verdict, and how many cases would settle an unclear one."""
+    remarks = []
+    if contrast.lost_to_correction[step]:
+        remarks.append("Clear on its own, but not after allowing for all comparisons (Holm).")
+    growth = contrast.units_to_tell[min(step, len(contrast.units_to_tell) - 1)]
+    growth /= contrast.difference.units
+    if contrast.verdicts[step] == Verdict.UNCLEAR and np.isfinite(growth):
+        held_out = int(view.study.pool.units.max()) + 1
+        about = say.counted(int(float(f"{growth * held_out:.2g}")), f"held-out {view.about.unit}")
+        remarks.append(f"About {about} would tell.")
+    return " ".join(remarks)
+
+
+def _verdict_cell(view: View, figure: str, contrast: Contrast) -> Cell:
     change = _in_text(contrast.difference, figure, signed=True)
     texts = [
         f"{_MARKS.get(verdict, '')}{verdict.capitalize()}\n"
-        + (change if isinstance(change, str) else change[step])
+        f"{change if isinstance(change, str) else change[step]}\n"
+        f"{_caveat(view, contrast, step)}".rstrip()
         for step, verdict in enumerate(contrast.verdicts)
     ]
     return Cell(texts, np.array([_SHADES.get(own, 0.0) for own in contrast.verdicts]))
@@ -89,7 +104,7 @@ def _table(views: Sequence[View], contrasts: Contrasts) -> Table:
         for place, view in enumerate(views):
             rows[-1].append(_in_text(_estimate(view, figure), figure, gap=gap))
             if place:
-                rows[-1].append(_verdict_cell(figure, contrasts[place, figure]))
+                rows[-1].append(_verdict_cell(view, figure, contrasts[place, figure]))
         if figure == "ece" and not views[0].about.multi_label:
             label, first, *others = ece_floors(views)
             rows.append([label, first, *(cell for own in others for cell in (own, ""))])
@@ -134,7 +149,7 @@ def comparison(views: Sequence[View]) -> list[Block]:
     rules = (
         "Brackets hold 95% intervals. Differences are paired: every model is scored on the same "
         f"resamples of {views[0].about.unit}s. A verdict allows for all {len(contrasts)} "
-        "comparisons (Holm), so an interval can leave out zero and still not earn one. "
+        "comparisons (Holm). The number that would tell assumes that a difference stays as it is. "
         f"“No difference” means an interval within ±{USUAL_MARGIN} (±{margin('set_size')} for "
         f"labels in a set, ±{margin('nll')} for NLL). The first two rows follow α. Their "
         "differences also redraw the calibration cases, so these intervals can be much wider than "
@@ -161,9 +176,15 @@ def comparison_table(views: Sequence[View]) -> pd.DataFrame:
             if contrast:
                 found = contrast.difference
                 row += [found.value[0], found.low[0], found.high[0], str(contrast.verdicts[0])]
-            rows.append(row if contrast else [*row, np.nan, np.nan, np.nan, ""])
+                remark = _caveat(view, contrast, 0)
+            else:
+                row += [np.nan, np.nan, np.nan, ""]
+                remark = ""
+            if figure == "auprc" and view.sets.positive:
+                remark = f"Of {view.sets.positive}. {remark}".rstrip()
+            rows.append([*row, remark])
     columns = ["model", "figure", "value", "low", "high"]
-    columns += ["difference", "difference_low", "difference_high", "verdict"]
+    columns += ["difference", "difference_low", "difference_high", "verdict", "remark"]
     return pd.DataFrame(rows, columns=columns)
 
 

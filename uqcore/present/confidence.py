@@ -10,7 +10,6 @@ from uqcore.present.blocks import Cell, Live, Row, Section, Table, Text
 from uqcore.present.chart import Axis, Chart, Marker, Series
 from uqcore.present.colours import GREY
 from uqcore.present.view import View
-from uqcore.store.records import About
 
 RELIABILITY_TIP = (
     "Reliability diagram: cases binned by the probability of their likeliest answer, with 95% "
@@ -47,8 +46,8 @@ def reliability_chart(views: Sequence[View], label: int | None = None) -> Chart:
     )
 
 
-def metric_heading(metric: str, about: About | None = None) -> Cell:
-    name, tip = say.metric_words(metric, about)
+def metric_heading(metric: str, view: View) -> Cell:
+    name, tip = say.metric_words(metric, view.about, view.sets.positive)
     return Cell(name, tip=tip)
 
 
@@ -61,8 +60,8 @@ def ece_floors(views: Sequence[View]) -> list[Live | Cell]:
 def metric_rows(views: Sequence[View], metrics: Sequence[str]) -> list[list[Live | Cell]]:
     rows: list[list[Live | Cell]] = []
     for metric in metrics:
-        values = [say.with_interval(*own.study.metric(own.calibration, metric)) for own in views]
-        rows.append([metric_heading(metric, views[0].about), *values])
+        values = [say.with_interval(*view.sets.metric(metric)) for view in views]
+        rows.append([metric_heading(metric, views[0]), *values])
         if metric == "ece" and not views[0].about.multi_label:
             rows.append(ece_floors(views))
     return rows

@@ -51,7 +51,7 @@ def metrics_section(view: View) -> Section:
     ]
     rows.append(["Mean over findings", "", *cells("")])
     headings: list[Live | Cell] = ["Finding", "Images with it"]
-    headings += [metric_heading(metric, view.about) for metric in _METRICS]
+    headings += [metric_heading(metric, view) for metric in _METRICS]
     key = (
         f"On {view.held_out}, with 95% intervals. "
         "These do not follow α: balanced accuracy and MCC take a probability over 50% as a yes."

@@ -93,8 +93,12 @@ def missable(about: About) -> str:
     return "true finding" if about.multi_label else about.unit
 
 
-def metric_words(metric: str, about: About | None = None) -> tuple[str, str]:
-    """Its name and its tooltip."""
+def metric_words(
+    metric: str, about: About | None = None, positive: str | None = None
+) -> tuple[str, str]:
+    """A metric's name and its tooltip. With two classes, AUPRC is that of the `positive` one."""
+    if metric == "auprc" and positive:
+        return f"Precision for {positive} (AUPRC)", f"Average precision in finding {positive}."
     name, tip = METRICS[metric]
     return name, _FINDING_TIPS.get(metric, tip) if about and about.multi_label else tip
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from uqcore.errors import UserError
 from uqcore.stats.arrays import Floats, Ints, as_units, recount
-from uqcore.stats.metrics import METRICS, Measurable, as_predictions
+from uqcore.stats.metrics import METRICS, Measurable, as_predictions, point_metrics
 from uqcore.stats.weights import NUMPY, Backend, Weights
 
 RESAMPLES = 1000
@@ -53,6 +53,18 @@ def percentile_interval(values: Floats) -> tuple[float, float]:
     return float(low), float(high)
 
 
+def metric_interval(metric: str, value: float, resampled: Floats) -> tuple[float, float]:
+    """The 95% interval of a metric, which always holds its value.
+
+    Resampling adds noise to every bin of an ECE and so inflates it. That bias is taken off.
+    """
+    low, high = percentile_interval(resampled)
+    if metric.partition(":")[0] == "ece":
+        bias = max(0.0, float(np.mean(resampled)) - value)
+        low, high = max(0.0, low - bias), high - bias
+    return float(np.minimum(low, value)), float(np.maximum(high, value))
+
+
 def bootstrap(
     logits: ArrayLike,
     labels: ArrayLike,
@@ -67,4 +79,5 @@ def bootstrap(
     predictions = as_predictions(logits, labels)
     units = as_units(patients, len(predictions.labels))
     [values] = replicates([predictions], units, resamples=resamples, seed=seed)
-    return {name: percentile_interval(values[name]) for name in METRICS}
+    points = point_metrics(predictions)
+    return {name: metric_interval(name, points[name], values[name]) for name in METRICS}

@@ -119,7 +119,11 @@ def calibration_error(confidence: Floats, correct: Bools, weights: Weights) -> A
 
 def point_metrics(predictions: Measurable) -> dict[str, float]:
     values = predictions.metrics(Weights(np.ones((len(predictions), 1)), NUMPY))
-    return {name: float(values[name][0]) for name in dict.fromkeys([*METRICS, *values])}
+    return {
+        name: float(values[name][0])
+        for name in dict.fromkeys([*METRICS, *values])
+        if name in values
+    }
 
 
 def as_predictions(logits: ArrayLike, labels: ArrayLike) -> Predictions:

@@ -4,7 +4,7 @@ import numpy as np
 
 from uqcore.stats.arrays import Bools, Floats
 from uqcore.stats.linear import against_the_rest
-from uqcore.stats.metrics import METRICS, Measurable, Predictions, mean_where_defined
+from uqcore.stats.metrics import METRICS, Measurable, Predictions, Ranking, mean_where_defined
 from uqcore.stats.weights import Array, Weights
 
 KAPPA = "quadratic_kappa"
@@ -37,6 +37,19 @@ class FindingPredictions:
         each = [finding.metrics(weights) for finding in self.findings]
         means = {name: mean_where_defined([own[name] for own in each], weights) for name in METRICS}
         return means | {f"{name}:{k}": own[name] for k, own in enumerate(each) for name in METRICS}
+
+
+class ClassPrecision:
+    """The AUPRC of one class against the rest."""
+
+    def __init__(self, log_probabilities: Floats, in_class: Bools) -> None:
+        self._ranking, self._count = Ranking(np.exp(log_probabilities), in_class), len(in_class)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def metrics(self, weights: Weights) -> dict[str, Array]:
+        return {"auprc": self._ranking.areas(weights)[1]}
 
 
 def predictions_of(

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import gammaln, xlog1py, xlogy
 
 from uqcore.stats.arrays import Bools, Floats, Ints, recount
-from uqcore.stats.bootstrap import percentile_interval, resample_counts
+from uqcore.stats.bootstrap import metric_interval, resample_counts
 from uqcore.stats.intervals import Estimate, share_estimate
 from uqcore.stats.metrics import BINS, confidence_bins
 
@@ -61,4 +61,4 @@ def equal_count_ece(
     draws = resample_counts(np.arange(count), _RESAMPLES, np.random.default_rng(seed))
     again = [abs(gaps.T @ own).sum(axis=0) / (np.bincount(codes) @ own) for own in draws]
     value = abs(gaps.sum(axis=0)).sum() / len(confidence)
-    return float(value), *percentile_interval(np.concatenate(again))
+    return float(value), *metric_interval("ece", float(value), np.concatenate(again))

@@ -8,7 +8,7 @@ import numpy as np
 
 from uqcore.errors import UserError
 from uqcore.stats.arrays import Bools, Floats, as_alphas
-from uqcore.stats.differences import Difference, holm, paired
+from uqcore.stats.differences import LEVEL, Difference, effective_units, holm, paired
 from uqcore.stats.metrics import LOWER_IS_BETTER
 from uqcore.study.sets import Sets
 
@@ -16,6 +16,7 @@ SET_FIGURES = ("coverage", "set_size")
 MARGINS = {"set_size": 0.1, "nll": 0.05}
 USUAL_MARGIN = 0.02
 """A difference smaller than this is no difference."""
+_OF_LIKELIEST_LABEL = ("accuracy", "balanced_accuracy", "mcc", "f1", "quadratic_kappa")
 
 
 class Verdict(StrEnum):
@@ -34,6 +35,9 @@ class Contrast:
 
     difference: Difference
     verdicts: list[Verdict]
+    lost_to_correction: Bools
+    """Where it would count as real on its own, but not among all that are shown."""
+    units_to_tell: Floats
 
 
 def margin(figure: str) -> float:
@@ -50,13 +54,30 @@ def difference(model: Sets, reference: Sets, figure: str, alpha: float | None) -
     (ours, our_draws), (theirs, their_draws) = (
         _with_resamples(sets, figure, alpha) for sets in (model, reference)
     )
+    exact = figure in _OF_LIKELIEST_LABEL and _only_rescaled(model, reference)
+    units = np.inf if exact else units_behind(reference, figure)
     with np.errstate(invalid="ignore"):  # An infinite NLL less another.
-        return paired(ours - theirs, our_draws - their_draws)
+        return paired(ours - theirs, our_draws - their_draws, units, len(reference.about.classes))
+
+
+def units_behind(sets: Sets, figure: str) -> float:
+    """The independent observations that a figure rests on."""
+    if figure in SET_FIGURES:
+        return min(sets.calibration_units, len(np.unique(sets.pool.units[sets.pool.test])))
+    return effective_units(sets.pool.units[sets.pool.measured])
+
+
+def _only_rescaled(model: Sets, reference: Sets) -> bool:
+    """Whether two heads differ by a temperature alone, which never changes the likeliest label."""
+    if model.about.backbone != reference.about.backbone:
+        return False
+    return {model.calibration, reference.calibration} == {"none", "temperature"}
 
 
 def _with_resamples(sets: Sets, figure: str, alpha: float | None) -> tuple[Floats, Floats]:
     if figure not in SET_FIGURES:
-        return np.array([sets.head.metrics[figure]]), sets.head.replicates[figure][:, None]
+        value, resampled = sets.resampled_metric(figure)
+        return np.array([value]), resampled[:, None]
     if alpha is None:
         return getattr(sets.figures.fixed, figure).value, getattr(sets.resampled, figure)
     again = sets.resample(as_alphas(alpha))
@@ -70,10 +91,16 @@ def judged(differences: Sequence[tuple[str, Difference]], alike: bool = True) ->
     """
     steps = max((len(found.value) for _, found in differences), default=1)
     stands = holm([np.broadcast_to(found.p, steps) for _, found in differences])
-    return [
-        Contrast(found, _verdicts(figure, found, real, alike))
-        for (figure, found), real in zip(differences, stands, strict=True)
-    ]
+    with np.errstate(invalid="ignore"):  # An exact difference has infinitely many units.
+        return [
+            Contrast(
+                change,
+                _verdicts(figure, change, real, alike),
+                (change.p <= LEVEL) & ~real,
+                change.units_to_tell(margin(figure), len(differences)),
+            )
+            for (figure, change), real in zip(differences, stands, strict=True)
+        ]
 
 
 def _verdicts(figure: str, found: Difference, real: Bools, alike: bool) -> list[Verdict]:

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from uqcore.stats.arrays import Bools, distinct_rows
-from uqcore.stats.bootstrap import percentile_interval
 from uqcore.stats.intervals import Estimate
 from uqcore.stats.metrics import METRICS
 from uqcore.stats.resampling import Spread
@@ -37,7 +36,8 @@ def too_few(sets: Sets, alpha: float, subgroup: int | None = None) -> dict[str, 
 def report_row(sets: Sets, alpha: float, halvings: int | None = None) -> dict[str, Any]:
     about, head, figures = sets.about, sets.head, sets.at(alpha, halvings)
     fixed, classes, worst = figures.fixed, list(enumerate(about.classes)), figures.worst_class()
-    overall = [name for name in head.metrics if ":" not in name]
+    metrics = {name: list(map(number, sets.metric(name))) for name in head.metrics}
+    overall = [name for name in metrics if ":" not in name]
     shares = {"empty": fixed.empty, "single": fixed.single, "larger": fixed.larger}
     estimates = {"coverage": fixed.coverage, "set_size": fixed.set_size}
     estimates |= shares | {"single_correct": fixed.single_correct}
@@ -75,25 +75,18 @@ def report_row(sets: Sets, alpha: float, halvings: int | None = None) -> dict[st
             for band, size in enumerate(SIZE_BANDS)
         },
         "halvings": _halvings(figures, about.classes),
-        "metrics": {name: number(head.metrics[name]) for name in overall},
-        "intervals": {
-            name: list(map(number, percentile_interval(head.replicates[name]))) for name in overall
-        },
+        "metrics": {name: metrics[name][0] for name in overall},
+        "intervals": {name: metrics[name][1:] for name in overall},
+        "positive": sets.positive,
         "parameters": head.parameters,
         "warnings": list(about.warnings),
     }
     if about.multi_label:
-        row["finding_metrics"] = {
-            name: {metric: number(head.metrics[f"{metric}:{k}"]) for metric in METRICS}
-            for k, name in classes
-        }
-        row["finding_intervals"] = {
-            name: {
-                metric: list(map(number, percentile_interval(head.replicates[f"{metric}:{k}"])))
-                for metric in METRICS
+        for key, part in (("finding_metrics", 0), ("finding_intervals", slice(1, None))):
+            row[key] = {
+                name: {metric: metrics[f"{metric}:{k}"][part] for metric in METRICS}
+                for k, name in classes
             }
-            for k, name in classes
-        }
     return row
 
 

@@ -18,6 +18,8 @@ class Rule:
     """Classes with a level of their own."""
     calibrate_by: str | None = None
     """A column whose subgroups are calibrated apart."""
+    positive: str | None = None
+    """Of two classes, the one whose AUPRC is given. It changes no set."""
 
     @classmethod
     def of(
@@ -26,12 +28,26 @@ class Rule:
         per_class: bool = False,
         must_not_miss: Mapping[str, float] | None = None,
         calibrate_by: str | None = None,
+        positive: str | None = None,
     ) -> "Rule":
-        return cls(method.lower(), per_class, tuple((must_not_miss or {}).items()), calibrate_by)
+        levels = tuple((must_not_miss or {}).items())
+        return cls(method.lower(), per_class, levels, calibrate_by, positive)
 
     @property
     def is_strict(self) -> bool:
-        return self != Rule(self.method)
+        return bool(self.per_class or self.must_not_miss or self.calibrate_by)
+
+    def positive_class(self, about: About) -> str | None:
+        """The class that AUPRC speaks of, or None where it is a mean over all of them."""
+        if has_positive_class(about):
+            chosen = self.positive or about.classes[1]
+            return about.classes[position("class", chosen, about.classes)]
+        if self.positive:
+            raise UserError(
+                f"--positive chooses one of two classes. The AUPRC of '{about.dataset}' is a mean "
+                f"over its {len(about.classes)} {'findings' if about.multi_label else 'classes'}."
+            )
+        return None
 
     def promise(self, about: About) -> Promise:
         if self.method not in METHODS:
@@ -48,6 +64,10 @@ class Rule:
                 raise UserError(f"The level for {name} must lie between 0 and 1, such as 0.02.")
             levels[position("class", name, about.classes)] = round(level, DECIMALS)
         return Promise(self.per_class, levels, unbroken=self.method == "ordinal")
+
+
+def has_positive_class(about: About) -> bool:
+    return len(about.classes) == 2 and not about.multi_label
 
 
 def methods_for(about: About) -> list[str]:

@@ -4,10 +4,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from uqcore.stats.arrays import Floats, Ints, as_alphas
+from uqcore.stats.bootstrap import metric_interval, replicates
 from uqcore.stats.curves import ALPHA_GRID
 from uqcore.stats.guarantees import Promise, Scored
+from uqcore.stats.metrics import point_metrics
+from uqcore.stats.predictions import ClassPrecision
 from uqcore.stats.resampling import MOST_DRAWS, Replays, Spread, both_halves, halvings, replay
 from uqcore.stats.scores import RANDOMISED, score
 from uqcore.stats.summary import SetSummary, summarise, worst_class
@@ -56,10 +60,31 @@ class Sets:
     ) -> None:
         self.about, self.pool, self.calibration, self.head = about, pool, calibration, head
         self.rule, self.promise = rule, rule.promise(about)
+        self.positive = rule.positive_class(about)
         scores = self.scores(head.log_probabilities, pool.draws if self.is_random else None)
         self.scored = Scored(scores, pool.truth, pool.units, subgroups)
         self.calibrating = self.scored.take(~pool.test)
         self._evidence: dict[int | None, Ints] = {}
+
+    def metric(self, name: str) -> tuple[float, float, float]:
+        """A metric's value and its 95% interval."""
+        value, resampled = self.resampled_metric(name)
+        return value, *metric_interval(name, value, resampled)
+
+    def resampled_metric(self, name: str) -> tuple[float, Floats]:
+        """A metric's value, and its value in each resample."""
+        if name == "auprc" and self.positive == self.about.classes[0]:
+            return self._first_class_auprc
+        return self.head.metrics[name], self.head.replicates[name]
+
+    @cached_property
+    def _first_class_auprc(self) -> tuple[float, Floats]:
+        """A study of two classes stores only the second's."""
+        rows, count = self.pool.measured, len(self.head.replicates["auprc"])
+        first = ClassPrecision(self.head.log_probabilities[rows, 0], self.pool.truth[rows, 0])
+        units = pd.factorize(self.pool.units[rows])[0]
+        [resampled] = replicates([first], units, resamples=count, seed=self.about.seed)
+        return point_metrics(first)["auprc"], resampled["auprc"]
 
     @property
     def is_random(self) -> bool:

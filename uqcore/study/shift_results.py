@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from uqcore.stats.arrays import Floats, Ints, as_alphas, recount
-from uqcore.stats.bootstrap import percentile_interval
 from uqcore.stats.intervals import Estimate, mean_estimate, share_estimate
 from uqcore.stats.resampling import Spread
 from uqcore.stats.summary import SetSummary
@@ -84,9 +83,8 @@ def _figure(found: Estimate | Spread | None, *place: int) -> Row | None:
 
 
 def _auroc(study: Study, sets: Sets) -> Row:
-    head = study.head(sets.calibration)
-    ends = percentile_interval(head.replicates["auroc"])
-    return {"value": number(head.metrics["auroc"]), "range": list(map(number, ends))}
+    value, *ends = map(number, study.metric(sets.calibration, "auroc"))
+    return {"value": value, "range": ends}
 
 
 def _place(found: SetSummary, classes: Sequence[str], unfamiliar: Estimate | None) -> Row:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from uqcore.errors import UserError
 from uqcore.stats.arrays import Bools, Floats, Ints
-from uqcore.stats.bootstrap import percentile_interval
+from uqcore.stats.bootstrap import metric_interval
 from uqcore.stats.curves import DEFAULT_ALPHA
 from uqcore.stats.gaps import Breakdown, breakdown
 from uqcore.stats.linear import against_the_rest
@@ -86,7 +86,7 @@ class Study:
     def metric(self, calibration: str | None, name: str) -> tuple[float, float, float]:
         """The value and its 95% interval."""
         head = self.head(calibration)
-        return head.metrics[name], *percentile_interval(head.replicates[name])
+        return head.metrics[name], *metric_interval(name, head.metrics[name], head.replicates[name])
 
     def reliability(self, calibration: str | None = None, label: int | None = None) -> Reliability:
         """Of the likeliest label, or of one class's own probability."""
@@ -136,9 +136,10 @@ class Study:
         halvings: int | None = None,
         by: str | None = None,
         max_review: float | None = None,
+        positive: str | None = None,
     ) -> dict[str, Any]:
         """One object of `uqcore report --json`. The default calibration is the recommended one."""
-        rule = Rule.of(method, per_class, must_not_miss, calibrate_by)
+        rule = Rule.of(method, per_class, must_not_miss, calibrate_by, positive)
         return full_row(self, self.sets(calibration, rule), alpha, halvings, by, max_review)
 
     def export(

@@ -18,6 +18,7 @@ from PIL import Image
 import uqcore
 from tests.pipeline.builders import CLASSES, labelled_folder
 from tests.pipeline.hospitals import hospital
+from uqcore.stats.bootstrap import percentile_interval
 from uqcore.store.cache import Cache
 from uqcore.store.study_file import FORMAT
 
@@ -32,7 +33,10 @@ def figures(study):
     for name, head in study.stored.heads.items():
         p_values = study.export(name).filter(like="p_value:").dropna()
         heads[name] = {
-            "metrics": {metric: study.metric(name, metric) for metric in head.metrics},
+            "metrics": {
+                metric: (value, *percentile_interval(head.replicates[metric]))
+                for metric, value in head.metrics.items()
+            },
             "mean p-values": p_values.mean().tolist(),
             "times in a set": (p_values > ALPHA).sum().tolist(),
         }
