@@ -5,7 +5,6 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from uqcore.data.splits import _groups
 from uqcore.stats.arrays import Floats, Ints
 from uqcore.stats.draws import uniform_from_hashes
 from uqcore.store.records import POOL, StoredStudy
@@ -13,9 +12,7 @@ from uqcore.store.records import POOL, StoredStudy
 
 def unit_codes(cases: pd.DataFrame, per_image: bool) -> Ints:
     """Each case's unit: its patient and identical images, or with `per_image` those alone."""
-    if per_image:
-        return pd.factorize(cases["hash"])[0].astype(np.int64)
-    return pd.factorize(cases["group"] if "group" in cases else _groups(cases))[0].astype(np.int64)
+    return pd.factorize(cases["hash" if per_image else "group"])[0].astype(np.int64)
 
 
 class Part:
