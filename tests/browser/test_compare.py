@@ -2,7 +2,8 @@ import pandas as pd
 from playwright.sync_api import expect
 
 import uqcore
-from tests.browser.driving import exported_sets
+from tests.browser.driving import exported_sets, serving
+from tests.pipeline.builders import CLASSES, labelled_folder, run_baseline
 
 
 def test_a_researcher_sees_which_model_is_worse_under_a_live_alpha(tab, served_cache):
@@ -38,6 +39,8 @@ def test_every_disagreement_of_two_calibrations_can_be_listed_and_stepped_throug
     ).page
     offered = list(tab.sets())
     assert len(offered) == 12 < len(differing)
+    swatches = tab.named("gallery").locator(".uq-card").first.locator(".uq-swatch")
+    assert len(set(swatches.evaluate_all("all => all.map(each => each.style.background)"))) == 2
 
     tab.named("gallery").locator(".uq-card").first.click()
     for place, image in enumerate(offered[:2], 1):
@@ -52,3 +55,20 @@ def test_every_disagreement_of_two_calibrations_can_be_listed_and_stepped_throug
     listed = pd.read_csv(tab.download("Download CSV").path())
     assert set(listed["image"]) == differing
     assert (listed["set"] != listed["set:pixel-baseline (weight decay)"]).all()
+
+
+def test_the_reader_chooses_the_class_whose_auprc_is_shown(new_tab, tmp_path):
+    folder = labelled_folder(tmp_path / "tiles")
+    table = pd.read_csv(folder / "labels.csv")
+    labels = table["label"].eq(CLASSES[0]).map({True: "ill", False: "well"})
+    table.assign(label=labels).to_csv(folder / "labels.csv", index=False)
+    study = run_baseline(folder, tmp_path / "cache")
+    with serving(tmp_path / "cache") as address:
+        tab = new_tab(address).open("/compare?positive=gone")
+        expect(tab.page.get_by_role("alert").first).to_contain_text("cannot be that of “gone”")
+        row = tab.named("comparison").locator("tbody tr", has_text="AUPRC")
+        expect(row).to_contain_text("for well")
+        tab.choose("AUPRC of", "ill")
+        expect(row).to_contain_text("for ill")
+        expect(row).to_contain_text(f"{study.report(positive='ill')['metrics']['auprc']:.3f}")
+        assert tab.query["positive"] == "ill"

@@ -60,7 +60,8 @@ def opened_case(view: View) -> int | None:
 
 
 def page_of_cases(views: Sequence[View], rows: Ints, page: int) -> str:
-    return drawn(words.gallery, views, rows[(page - 1) * PAGE_SIZE :][:PAGE_SIZE].tolist())
+    shown = rows[(page - 1) * PAGE_SIZE :][:PAGE_SIZE].tolist()
+    return drawn(words.gallery, views[0], shown, views[1:])
 
 
 def list_cases(views: Sequence[View], alpha: float, wanted: Filter) -> None:

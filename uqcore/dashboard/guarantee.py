@@ -15,9 +15,10 @@ from uqcore.present import wording as say
 from uqcore.present.view import View
 from uqcore.stats.planning import plan
 from uqcore.study import Rule
+from uqcore.study.rule import has_positive_class
 from uqcore.study.triage import alpha_for_review
 
-CHOICES = ("must", "by", "apart")
+CHOICES = ("must", "by", "apart", "positive")
 """Those that belong to one data set."""
 _USUAL_LEVEL, _LOWEST_LEVEL, _HIGHEST_LEVEL = 0.02, 0.001, 0.5
 
@@ -46,8 +47,24 @@ def _as_promised(view: View) -> View:
         memory.correct("by", column := "", explanation)
     apart = bool(column) and memory.recall("apart") == "1"
     memory.show("apart", "1" if apart else "")
-    rule = Rule.of(view.rule.method, per_class, levels, column if apart else None)
+    rule = Rule.of(view.rule.method, per_class, levels, column if apart else None, _positive(view))
     return replace(view, rule=rule, by=column or None)
+
+
+def _positive(view: View) -> str | None:
+    name, classes = memory.recall("positive"), view.about.classes
+    if name and not (has_positive_class(view.about) and name in classes):
+        explanation = f"AUPRC cannot be that of {memory.quoted(name)} here, so it is the usual one."
+        memory.correct("positive", name := "", explanation)
+    return name or None
+
+
+def choose_positive_class(view: View) -> None:
+    """Draws the menu for the class whose AUPRC is shown, in a study of two classes."""
+    if has_positive_class(view.about):
+        tip = "AUPRC measures how well one class is found. Choose the disease. No set changes."
+        with st.container(width=320):
+            memory.choose("AUPRC of", "positive", view.about.classes, view.sets.positive, tip=tip)
 
 
 def _choose_promise(view: View) -> None:

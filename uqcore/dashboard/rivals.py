@@ -4,15 +4,15 @@ from uqcore.dashboard import memory
 from uqcore.dashboard.library import study_of
 from uqcore.dashboard.notices import notice
 from uqcore.dashboard.selection import RIVALS, control_row, stored_files
-from uqcore.present.view import View
+from uqcore.present.view import View, told_apart
 from uqcore.present.wording import in_words, model_name
 from uqcore.study.study import comparable
 
 _LABELS = ("Compare with", "A third model", "A fourth model")
 
 
-def choose_rivals(view: View) -> list[View]:
-    """One to three. The first defaults to the best other backbone, or else the best other head."""
+def with_rivals(view: View) -> list[View]:
+    """The view and one to three others, by default the best other backbone, or else head."""
     stored = stored_files()
     files = comparable(view.study.file, stored)
     models = {
@@ -43,8 +43,9 @@ def choose_rivals(view: View) -> list[View]:
         memory.show(name, chosen[-1])
     if apart := [f.backbone for f in stored if f.dataset == view.study.dataset and f not in files]:
         notice(f"Not offered, as run on other cases or settings: {in_words(apart)}.", "note")
-    return [
+    rivals = [
         View(study_of(models[key][0]), models[key][1], view.rule, by=view.by)
         for key in chosen
         if key
     ]
+    return told_apart([view, *rivals])

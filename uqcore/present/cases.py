@@ -102,8 +102,8 @@ def case_steps(rows: Ints, row: int, fits: bool) -> list[Block]:
     return [Toolbar(text, buttons)]
 
 
-def gallery(views: Sequence[View], rows: Sequence[int]) -> list[Block]:
-    view, cards = views[0], case_gallery(views, np.array(rows, dtype=np.int64))
+def gallery(view: View, rows: Sequence[int], rivals: Sequence[View] = ()) -> list[Block]:
+    cards = case_gallery([view, *rivals], np.array(rows, dtype=np.int64))
     return [*lack_of_evidence(view), cards, Text(say.guarantee(view.about, view.rule), "note")]
 
 

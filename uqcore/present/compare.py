@@ -8,16 +8,13 @@ import pandas as pd
 
 from uqcore.present import wording as say
 from uqcore.present.blocks import Block, Cell, Live, Row, Section, Table, Text
-from uqcore.present.cards import case_gallery
 from uqcore.present.confidence import RELIABILITY_TIP, ece_floors, reliability_chart
 from uqcore.present.coverage import COVERAGE_TIP, SIZE_TIP, basis, coverage_chart, set_size_chart
 from uqcore.present.promises import lack_of_evidence
 from uqcore.present.view import View
 from uqcore.stats.intervals import Estimate
-from uqcore.study.cases import disagreements
 from uqcore.study.comparison import SET_FIGURES, USUAL_MARGIN, Contrast, Verdict, compare, margin
 
-DISAGREEMENTS_SHOWN = 12
 FIGURES = {
     "coverage": ("Right answer in the set", COVERAGE_TIP),
     "set_size": ("Labels in a set", SIZE_TIP),
@@ -186,11 +183,3 @@ def comparison_table(views: Sequence[View]) -> pd.DataFrame:
     columns = ["model", "figure", "value", "low", "high"]
     columns += ["difference", "difference_low", "difference_high", "verdict", "remark"]
     return pd.DataFrame(rows, columns=columns)
-
-
-def disagreement(views: Sequence[View], alpha: float) -> list[Block]:
-    rows = disagreements([view.sets for view in views], alpha)
-    count = f"At α = {alpha:g} the sets differ on {len(rows):,} of {views[0].held_out}."
-    order = " Those that only some models miss come first." * bool(len(rows))
-    gallery = case_gallery(views, rows[:DISAGREEMENTS_SHOWN])
-    return [Section("Where they disagree", [Text(count + order, name="disagreements"), gallery])]

@@ -5,6 +5,7 @@ import numpy as np
 from uqcore.present import wording as say
 from uqcore.present.blocks import Block, Cell, Live, Section, Table, Text
 from uqcore.present.confidence import metric_heading
+from uqcore.present.links import cases_link
 from uqcore.present.view import View
 from uqcore.stats.curves import mean_above
 from uqcore.stats.intervals import Estimate, share_estimate
@@ -67,7 +68,7 @@ def flag_counts(view: View, alpha: float) -> list[Block]:
     kinds = (truth, truth & inside, truth & ~inside, ~truth & inside)
     counts = np.stack([marks.sum(axis=0) for marks in kinds], axis=1)
     rows: list[list[Live | Cell]] = [
-        [Cell(name, action=f"cell:{k}:"), *(f"{count:,}" for count in counts[k])]
+        [Cell(name, action=cases_link(truth=name)), *(f"{count:,}" for count in counts[k])]
         for k, name in enumerate(view.about.classes)
     ]
     headings = ["Finding", "Images with it", "Flagged", "Missed", "Flagged without it"]
