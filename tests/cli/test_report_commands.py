@@ -70,3 +70,17 @@ def test_a_validation_of_the_first_release_takes_its_home_s_command_from_the_cac
     assert commands(report_of("tiles at east"))[0] == shlex.split(study.about.command)[1:]
     Cache(cache).remove("tiles")
     assert "First make 'tiles' with pixel-baseline" in words(report_of("tiles at east").root)
+
+
+def test_each_backbone_has_its_command_even_one_run_on_other_roles(cli, cache, folder, report_of):
+    options = {"name": "tiles", "seed": 1, "replace": True, "cache": cache, "progress": False}
+    table = uqcore.open_study("tiles", cache=cache).export()
+    table.filter(["image", "label"]).assign(f0=range(len(table))).to_csv("own.csv", index=False)
+    Cache(cache).remove("tiles")
+    uqcore.run("own.csv", features=True, **options)
+    uqcore.run(folder, backbone="pixel-baseline", **options)
+    page = report_of("tiles")
+    assert "reported but not compared" in words(page.root)
+    shutil.rmtree(cache)
+    assert [cli(*command).code for command in commands(page)] == [0, 0]
+    assert len(Cache(cache).files("tiles")) == 2

@@ -5,8 +5,6 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from uqcore.stats.arrays import Ints
-
 
 def with_groups(cases: pd.DataFrame) -> pd.DataFrame:
     """Adds `group`, shared by cases that a patient or a `hash` joins, even through others."""
@@ -15,7 +13,7 @@ def with_groups(cases: pd.DataFrame) -> pd.DataFrame:
     patients = len(distinct) + pd.factorize(cases["patient"][known])[0]
     size = len(distinct) + len(patients)
     links = coo_array((np.ones(len(patients)), (contents[known], patients)), shape=(size, size))
-    components: Ints = connected_components(links, directed=False)[1]
+    components = connected_components(links, directed=False)[1]
     return cases.assign(group=components[contents].astype(np.int64))
 
 

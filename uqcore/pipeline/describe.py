@@ -70,7 +70,8 @@ def assemble(
     named = f" --backbone {shlex.quote(features.backbone)}"
     named *= " --backbone " not in settings.command
     notices = (
-        *(Notice.of(note, "note") for note in (*source.notes, *features.notes)),
+        *(Notice.of(note, "note") for note in source.notes),
+        *features.notes,
         *source.notices,
         *data_warnings(cases, source.classes, settings.per_image, site_roles),
         *map(Notice.of, warnings),

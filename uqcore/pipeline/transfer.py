@@ -170,7 +170,7 @@ def warn_of_stale_validations(homes: Sequence[StudyFile], settings: Settings) ->
     fitted = {(home.dataset, home.backbone): home.about.created for home in homes}
     for file in settings.cache.readable()[0]:
         about = file.about
-        home = about.origin.get("study"), about.backbone
+        home = about.origin.get("study", ""), about.backbone
         if about.borrows_heads and about.created < fitted.get(home, ""):
             settings.reporter.warn(
                 f"'{about.dataset}' keeps the earlier fit of {home[0]} with {about.backbone}. "

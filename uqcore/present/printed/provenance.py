@@ -56,9 +56,16 @@ def command_blocks(views: Sequence[View]) -> list[Block]:
     """The commands that make these studies and those that they build on, in the order to run."""
     commands: list[str] = []
     gaps: list[Block] = []
-    for view in sorted(views, key=lambda view: view.about.created):
+    oldest_first = sorted(views, key=lambda view: view.about.created)
+    for view in oldest_first:
         lineage = _lineage(view.about, view.study.cache)
-        commands += [command for about in lineage for command in about.commands]
+        steps = [command for about in lineage for command in about.commands]
+        if view.about.fingerprint != oldest_first[0].about.fingerprint:
+            # Other cases only go into the same data set when asked to.
+            steps[-1:] = [
+                step.replace("uqcore run ", "uqcore run --replace ", 1) for step in steps[-1:]
+            ]
+        commands += steps
         if lineage[0].borrows_heads and not lineage[0].prerequisites:
             home = f"'{lineage[0].origin['study']}' with {lineage[0].backbone}"
             gaps.append(Text(f"First make {home}, whose command was not recorded.", "note"))
