@@ -7,7 +7,7 @@ from uqcore.dashboard.live import STATIC, alpha_slider, panel
 from uqcore.dashboard.mistakes import shown_in_place
 from uqcore.dashboard.notices import notice
 from uqcore.dashboard.selection import choose_view
-from uqcore.dashboard.uploads import choose_image, choose_second, pick_example, predictions
+from uqcore.dashboard.uploads import assess, choose_image, choose_second, pick_example
 from uqcore.dashboard.visitors import stop_unless_let_in
 from uqcore.present.upload import examples, opinions
 from uqcore.present.wording import missable
@@ -20,13 +20,13 @@ if not view.about.model:
 row = st.container(horizontal=True, key="upload-row")
 with row:
     image = choose_image(view.study)
-views = [view, *choose_second(row, view)]
+second = choose_second(row, view.study)
 panel(drawn(examples, view, image is not None), "examples", pick_example)
-found = []
+assessment = None
 with st.container(key="reading"), shown_in_place():
     if image:
-        found = predictions(image, views)
-if image and found:
+        assessment = assess(image, view, second)
+if assessment:
     alpha_slider(missable(view.about))
     # Not through `drawn`, whose cache is shared by all tabs and outlives this one.
-    panel(opinions(found), "opinions", subject=image.key)
+    panel(opinions(assessment), "opinions", subject=assessment.image)

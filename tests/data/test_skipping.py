@@ -7,13 +7,10 @@ from PIL import Image
 import uqcore
 from tests.data.builders import write_images
 from tests.data.files import dicom
-from uqcore.pipeline.predict import embedded, look_up, predict
+from uqcore.pipeline.predictor import NewImage, Predictor
 from uqcore.pipeline.prepare import decoding_notices
-from uqcore.pipeline.study_model import StudyModel
 from uqcore.present.holdings import holding
 from uqcore.present.upload import opinions
-from uqcore.present.view import View
-from uqcore.study import Rule
 
 NAMES = [f"{'ab'[k % 2]}/scan{k:02d}.png" for k in range(60)]
 
@@ -43,10 +40,8 @@ def test_each_fault_is_counted_and_named_on_every_run(tmp_path, capsys):
     for expected in ("3 files skipped", "a/cut.png", "b/empty.jpg", "b/gone.png", "a/outline.png"):
         assert expected in page
 
-    view = View(study, study.recommended, Rule())
     clip = dicom(np.arange(80, dtype="u1").reshape(5, 4, 4))
-    reading = embedded(study, look_up(study, clip), StudyModel(study.about))
-    upload_page = repr(opinions([(view, predict(study, view.sets, reading, 0))]))
+    upload_page = repr(opinions(Predictor([study]).assess(NewImage("clip", clip))))
     assert "The file holds 5 frames. The first was used." in upload_page
 
 

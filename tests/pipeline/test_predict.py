@@ -13,13 +13,13 @@ from tests.pipeline.new_images import another_file, stripes
 from uqcore.backbones.catalogue import BACKBONES, BASELINE
 from uqcore.errors import UserError
 from uqcore.pipeline import study_model
-from uqcore.pipeline.predict import CannotJudge, embedded, look_up, predict, subgroup_of
+from uqcore.pipeline.predict import CannotJudge
+from uqcore.pipeline.predictor import Assessment, NewImage, Predictor
 from uqcore.pipeline.reading import open_source
 from uqcore.pipeline.settings import Settings
 from uqcore.pipeline.studies import DatasetRun
 from uqcore.pipeline.study_model import StudyModel
-from uqcore.present.upload import opinions
-from uqcore.present.view import View
+from uqcore.present.upload import false_alarms, opinions
 from uqcore.store.cache import Cache
 from uqcore.study import Rule, Study
 
@@ -27,9 +27,8 @@ LAC = Rule()
 
 
 def judged(study, content, rule=LAC, group=None, model=None):
-    reading = embedded(study, look_up(study, content), model or StudyModel(study.about, "cpu"))
-    subgroup = subgroup_of(study, rule.calibrate_by, reading, group)
-    return predict(study, study.sets(None, rule), reading, subgroup)
+    predictor = Predictor([study], None, rule, lambda about: model or StudyModel(about, "cpu"))
+    return predictor.assess(NewImage("image", content), group).opinions[0]
 
 
 def in_role(study, role, count=4):
@@ -47,7 +46,7 @@ def exported_p(study, rule=LAC):
     return table.set_index("image").filter(like="p_value:")
 
 
-def words(study, *found):
+def words(study, *found, not_asked=None):
     """Every text that is shown without unfolding anything, by its name."""
 
     def walk(blocks):
@@ -57,7 +56,7 @@ def words(study, *found):
             elif not getattr(block, "folded", False):
                 yield from walk(getattr(block, "blocks", ()))
 
-    return dict(walk(opinions([(View(study, study.recommended, alpha=0.1), own) for own in found])))
+    return dict(walk(opinions(Assessment("image", found, not_asked or {}), alpha=0.1)))
 
 
 @pytest.mark.parametrize(
@@ -88,7 +87,7 @@ def test_a_new_file_of_the_same_pixels_is_judged_as_the_run_judged_them(study, f
         assert new.reading.case is None
         assert new.p.tolist() == expected.loc[image].tolist()
         assert new.similar.tolist() == old.similar.tolist()
-        assert new.familiar_p == pytest.approx(old.familiar_p, abs=0.02)
+        assert new.familiar or not old.familiar  # Only the old one is left out of the pool.
 
 
 @pytest.mark.parametrize("role", ["train", "tune"])
@@ -105,8 +104,47 @@ def test_a_row_of_an_npz_is_known_by_its_pixels(tmp_path):
     found = judged(study, (tmp_path / "row.png").read_bytes(), Rule("raps"))
     assert found.p.tolist() == exported_p(study, Rule("raps")).loc["test/0000003"].tolist()
     assert study.stored.cases["image"][found.reading.case] == "test/0000003"
-    assert found.familiar is None
-    assert "needs 49 held-out images, and the study has 12" in words(study, found)["not-checked"]
+
+
+def test_a_small_study_gets_a_rough_check_and_a_tiny_one_no_bold_answer(tmp_path):
+    small, tiny = (
+        run_baseline(labelled_folder(tmp_path / f"tiles-{patients}", patients), tmp_path / "cache")
+        for patients in (30, 9)
+    )
+    stranger = judged(small, stripes())
+    assert stranger.familiar is False
+    assert "only 12 held-out patients" in false_alarms(Assessment("", [stranger]))
+    assert "up to 8%" in false_alarms(Assessment("", [stranger]))
+    shown = words(tiny, judged(tiny, stripes()))
+    assert "needs 5 held-out patients" in shown["not-checked"]
+    assert not any(name in str(shown) for name in CLASSES)
+
+
+def test_the_furthest_held_out_case_is_not_its_own_alibi(tmp_path):
+    folder = labelled_folder(tmp_path / "tiles", 30)
+    study = run_baseline(folder, tmp_path / "cache")
+    furthest = study.pool.cases["image"][study.stored.neighbours.distances.argmax()]
+    assert judged(study, (folder / furthest).read_bytes()).familiar is False
+
+
+def test_a_second_backbone_that_cannot_run_passes_nothing_and_is_tried_once(study, folder, cache):
+    other, tries = uqcore.open_study("tiles", study.backbone, cache=cache), []
+    other.backbone, other.file = "other", replace(other.file, path=folder / "other")
+
+    class Missing:
+        def embed(self, *_):
+            tries.append(1)
+            raise UserError("Its weights are missing.")
+
+    models = iter([StudyModel(study.about), Missing()])
+    predictor = Predictor([study, other], model_of=lambda _: next(models))
+    for name in in_role(study, "test", 2):
+        assessment = predictor.assess(NewImage(name, another_file(folder / name)))
+        assert (assessment.opinions[0].familiar, assessment.familiar) == (True, None)
+    assert len(tries) == 1
+    shown = words(study, *assessment.opinions, not_asked=assessment.not_asked)
+    assert "other could not be asked. Its weights are missing." in shown["not-checked"]
+    assert not any(name in str(shown) for name in CLASSES)
 
 
 def test_one_backbones_doubt_withholds_both_answers(study, folder):
@@ -116,6 +154,8 @@ def test_one_backbones_doubt_withholds_both_answers(study, folder):
     assert "does not mean safe" in words(study, usual)["limits"]
     assert "knows only 3 labels" in words(study, usual)["limits"]
     shown = words(study, strange, usual)
+    assert "up to 2%" in false_alarms(Assessment("", [strange]))
+    assert "up to 4%" in false_alarms(Assessment("", [strange, usual]))
     assert "withheld too" in shown["unfamiliar"]
     assert not any(name in str(shown) for name in CLASSES)
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.neighbors import NearestNeighbors
 
-from uqcore.stats.neighbours import UNFAMILIAR_P, familiarity, nearest, unit_length
+from uqcore.stats.neighbours import false_alarm_rate, nearest, unfamiliar, unit_length
 
 
 def cloud(seed, rows, centre=3):
@@ -24,11 +24,23 @@ def test_strangers_are_flagged_and_few_others():
     pool, own, strange = (
         nearest(train, vectors)[1] for vectors in (cloud(1, 2000), cloud(2, 2000), cloud(3, 50, -1))
     )
-    assert 0.01 < (familiarity(pool, np.arange(2000), own) <= UNFAMILIAR_P).mean() < 0.03
-    assert (familiarity(pool, np.arange(2000), strange) <= UNFAMILIAR_P).all()
+    assert 0.01 < unfamiliar(pool, np.arange(2000), own).mean() < 0.03
+    assert unfamiliar(pool, np.arange(2000), strange).all()
 
 
-def test_fewer_than_49_units_cannot_check():
-    pool, far = np.zeros(100), np.ones(1)
-    assert familiarity(pool, np.arange(100) % 48, far) is None
-    assert familiarity(pool, np.arange(100) % 49, far) == [UNFAMILIAR_P]
+@pytest.mark.parametrize("units", [5, 12, 48, 49, 200])
+def test_false_alarms_keep_to_the_stated_rate_and_a_stranger_is_flagged(units):
+    rng, codes = np.random.default_rng(units), np.arange(units)
+    alarms = [unfamiliar(rng.random(units), codes, rng.random(50)).mean() for _ in range(400)]
+    assert np.mean(alarms) == pytest.approx(false_alarm_rate(units), rel=0.15)
+    assert unfamiliar(rng.random(units), codes, np.array([2.0])).all()
+
+
+def test_a_member_of_the_pool_is_judged_without_its_unit():
+    pool, units = np.arange(20.0), np.arange(20) // 2
+    assert not unfamiliar(pool, units, pool).any()
+    assert np.flatnonzero(unfamiliar(pool, units, pool, left_out=units)).tolist() == [18, 19]
+
+
+def test_fewer_than_five_units_cannot_check():
+    assert unfamiliar(np.zeros(100), np.arange(100) % 4, np.ones(1)) is None

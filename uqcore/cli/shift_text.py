@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import typer
 
 from uqcore.cli.output import print_table, printable, with_range
+from uqcore.present.shift import RANKING_FAULTS, too_few_local
 from uqcore.stats.summary import FEWEST_TO_TELL
 from uqcore.study.shift_results import Row
 
@@ -72,7 +73,11 @@ def _print_site(row: Row) -> None:
         return
     if site["falls_short"]:
         _say("Unchanged, coverage at this site is lower than chance explains.")
+    if site["auroc_fault"]:
+        _say(RANKING_FAULTS[site["auroc_fault"]])
     if after:
+        if lack := too_few_local(after["local"], unit, row["alpha"]):
+            _say(lack)
         typer.echo()
         print_table(
             [f"local {unit}s", "measured on", "draws", "coverage", "set size"],
@@ -89,12 +94,15 @@ def _print_site(row: Row) -> None:
 
 def _print_sites(rows: Sequence[Row]) -> None:
     _print_title(rows[0], "with each site held out")
-    headings = ["site", f"{rows[0]['unit']}s", "coverage", "set size", "unfamiliar images"]
+    headings = ["site", f"{rows[0]['unit']}s", "coverage", "set size", "unfamiliar images", "auroc"]
     print_table(
         [*headings, "local", "recalibrated coverage", "set size", ""],
         [
             [row["site"], row["unchanged"]["units"]]
-            + [_cell(row["unchanged"][n], n) for n in ("coverage", "set_size", "unfamiliar")]
+            + [
+                _cell(row["unchanged"][n], n)
+                for n in ("coverage", "set_size", "unfamiliar", "auroc")
+            ]
             + [row["local"] or "-"]
             + [_cell(_chosen(row).get(name), name) for name in ("coverage", "set_size")]
             + ["falls short" * row["unchanged"]["falls_short"]]
@@ -102,3 +110,8 @@ def _print_sites(rows: Sequence[Row]) -> None:
         ],
     )
     _say(f"Ranges are 95% intervals. {_RANGES}")
+    for row in rows:
+        if fault := row["unchanged"]["auroc_fault"]:
+            _say(f"{row['site']}: {RANKING_FAULTS[fault]}")
+        if row["local"] and (lack := too_few_local(row["local"], row["local_unit"], row["alpha"])):
+            _say(f"{row['site']}: {lack}")

@@ -1,39 +1,32 @@
 """The Upload page's image. It lives in one tab's memory; the models are shared by all tabs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
 
 import streamlit as st
 from starlette.formparsers import MultiPartParser
 from streamlit.delta_generator import DeltaGenerator
 
-from uqcore.backbones.catalogue import BASELINE
 from uqcore.dashboard import memory
 from uqcore.dashboard.library import study_of
 from uqcore.dashboard.notices import notice
 from uqcore.dashboard.selection import stored_files
 from uqcore.dashboard.shelf import Shelf
 from uqcore.data.images import UnreadableImage
-from uqcore.errors import UserError
-from uqcore.pipeline.predict import (
-    Prediction,
-    Reading,
-    embedded,
-    look_up,
-    look_up_case,
-    predict,
-    subgroup_of,
+from uqcore.pipeline.predict import Reading
+from uqcore.pipeline.predictor import (
+    Assessment,
+    NewImage,
+    Predictor,
+    default_second,
+    other_backbones,
 )
 from uqcore.pipeline.study_model import StudyModel
 from uqcore.present.view import View
 from uqcore.store.records import About
 from uqcore.study import Study
-from uqcore.study.study import comparable, recommended_file
 
 MODELS_KEPT = 2
 NO_SECOND = "(none)"
-_READINGS_KEPT = 8
 _BUSY = "Reading the image. The first one also loads the model."
 
 _models = Shelf[StudyModel](MODELS_KEPT)
@@ -42,72 +35,28 @@ _models = Shelf[StudyModel](MODELS_KEPT)
 MultiPartParser.spool_max_size = 0
 
 
-@dataclass
-class Chosen:
-    """An uploaded file, or else the example whose hash is `key`."""
-
-    key: str
-    content: bytes | None = None
-    readings: dict[Path, Reading] = field(default_factory=dict)
-
-    def reading(self, study: Study) -> Reading:
-        path = study.file.path
-        if path not in self.readings:
-            if len(self.readings) >= _READINGS_KEPT:
-                del self.readings[next(iter(self.readings))]
-            with st.spinner(_BUSY):
-                self.readings[path] = self._look_up(study)
-        return self.readings[path]
-
-    def _look_up(self, study: Study) -> Reading:
-        if self.content is None:
-            return look_up_case(study, self.key)
-        try:
-            return look_up(study, self.content)
-        except UnreadableImage as error:
-            raise UnreadableImage(
-                f"This file cannot be used: {error}. Export the image again, or choose another."
-            ) from None
-
-    def prediction(self, view: View, group: str | None) -> Prediction:
-        study, reading = view.study, self.reading(view.study)
-        if reading.needs_model:
-            with st.spinner(_BUSY):
-                model = model_of(study.about)
-                # Kept before the spinner ends, where a rerun may cut the script short.
-                reading = self.readings[study.file.path] = embedded(study, reading, model)
-        subgroup = subgroup_of(study, view.rule.calibrate_by, reading, group)
-        return predict(study, view.sets, reading, subgroup)
-
-
 def model_of(about: About) -> StudyModel:
     """Data sets that were embedded with the same weights share it."""
     return _models.get(about.embedding_key, lambda: StudyModel(about))
 
 
-def choose_second(place: DeltaGenerator, first: View) -> list[View]:
-    """By default the best of the others, unless that is only the pixel baseline."""
-    alike = comparable(first.study.file, stored_files())
-    others = {file.backbone: file for file in alike if file.backbone != first.study.backbone}
+def choose_second(place: DeltaGenerator, first: Study) -> list[Study]:
+    """The study that gives a second opinion, if the user wants one."""
+    others = other_backbones(first, stored_files())
     if not others:
         return []
-    worthy = [file for name, file in others.items() if name != BASELINE and file.about.model]
     with place:
         name = memory.choose(
             "Second backbone",
             "also",
             [NO_SECOND, *others],
-            recommended_file(worthy).backbone if worthy else NO_SECOND,
+            default_second(others) or NO_SECOND,
             tip="Another model's answer for the same image.",
         )
-    if name == NO_SECOND:
-        return []
-    study = study_of(others[name])
-    same = first.calibration in study.calibrations
-    return [View(study, first.calibration if same else study.recommended, first.rule)]
+    return [] if name == NO_SECOND else [study_of(others[name])]
 
 
-def choose_image(study: Study) -> Chosen | None:
+def choose_image(study: Study) -> NewImage | None:
     state = st.session_state
     # No `type`: DICOM files have any extension or none, so the content decides.
     file = st.file_uploader(
@@ -121,9 +70,9 @@ def choose_image(study: Study) -> Chosen | None:
         return None
     if not file:
         memory.show("example", key)
-    if "chosen_image" not in state or state["chosen_image"].key != key:
-        state["chosen_image"] = Chosen(key, file.getvalue() if file else None)
-    chosen: Chosen = state["chosen_image"]
+    if "chosen_image" not in state or state["chosen_image"].name != key:
+        state["chosen_image"] = NewImage(key, file.getvalue() if file else None)
+    chosen: NewImage = state["chosen_image"]
     return chosen
 
 
@@ -133,21 +82,21 @@ def pick_example(case_hash: str) -> None:
     st.session_state["uploaders"] = st.session_state.get("uploaders", 0) + 1
 
 
-def predictions(chosen: Chosen, views: Sequence[View]) -> list[tuple[View, Prediction]]:
-    """Empty until a subgroup that is needed is chosen. One model's fault spares the other."""
-    first, group = views[0], None
-    reading = chosen.reading(first.study)
-    if column := first.rule.calibrate_by:
-        group = _ask_subgroup(first.study, column, reading)
+def assess(image: NewImage, view: View, second: Sequence[Study]) -> Assessment | None:
+    """None until a subgroup that is needed has been chosen."""
+    predictor = Predictor([view.study, *second], view.calibration, view.rule, model_of)
+    try:
+        with st.spinner(_BUSY):
+            predictor.decode(image)
+    except UnreadableImage as error:
+        raise UnreadableImage(f"This file cannot be used: {str(error).rstrip('.')}.") from None
+    group = None
+    if column := view.rule.calibrate_by:
+        group = _ask_subgroup(view.study, column, image.reading(view.study))
         if group is None:
-            return []
-    found = []
-    for view in views:
-        try:
-            found.append((view, chosen.prediction(view, group)))
-        except UserError as error:
-            notice(str(error), "warning")
-    return found
+            return None
+    with st.spinner(_BUSY):
+        return predictor.assess(image, group)
 
 
 def _ask_subgroup(study: Study, column: str, reading: Reading) -> str | None:

@@ -16,9 +16,10 @@ from uqcore.errors import UserError, listing
 from uqcore.pipeline.study_model import StudyModel
 from uqcore.stats.arrays import Floats, Ints
 from uqcore.stats.draws import uniform_from_hashes
-from uqcore.stats.neighbours import UNFAMILIAR_P, Vectors, familiarity, nearest
+from uqcore.stats.neighbours import Vectors, nearest
 from uqcore.store.records import POOL, About
 from uqcore.study import Sets, Study
+from uqcore.study.familiarity import Familiarity
 from uqcore.study.rule import position
 
 _ROLES_BY_PREFERENCE = (POOL, ("train",), ("tune",))
@@ -47,23 +48,21 @@ class Reading:
     def needs_model(self) -> bool:
         return self.vector is None and self.role not in POOL
 
-    def without_picture(self) -> "Reading":
-        return replace(self, seen=None)
-
 
 @dataclass(frozen=True)
-class Prediction:
+class Opinion:
+    """What one backbone makes of an image, at any α."""
+
+    study: Study
+    sets: Sets
     reading: Reading
     log_probabilities: Floats
     p: Floats
     subgroup: int
     similar: Ints | None
     """Rows of the study's reference images, nearest first."""
-    familiar_p: float | None
-
-    @property
-    def familiar(self) -> bool | None:
-        return None if self.familiar_p is None else self.familiar_p > UNFAMILIAR_P
+    check: Familiarity
+    familiar: bool | None
 
     @property
     def likeliest_first(self) -> list[int]:
@@ -131,7 +130,7 @@ def _cached_vector(study: Study, image_hash: str) -> Vectors | None:
 
 
 def embedded(study: Study, reading: Reading, model: StudyModel) -> Reading:
-    """The reading, ready for `predict`. The model loads only if the image needs it."""
+    """The reading, ready for `opinion_of`. The model loads only if the image needs it."""
     if not reading.needs_model:
         return reading
     if not study.about.model:
@@ -158,34 +157,31 @@ def subgroup_of(study: Study, column: str | None, reading: Reading, group: str |
     return int(codes[reading.case])
 
 
-def predict(study: Study, sets: Sets, reading: Reading, subgroup: int = 0) -> Prediction:
+def opinion_of(study: Study, sets: Sets, reading: Reading, subgroup: int = 0) -> Opinion:
+    """A held-out case is judged from its stored scores, and never against its own unit."""
+    check, neighbours, subgroups = Familiarity(study), study.stored.neighbours, np.array([subgroup])
+    similar = flags = None
     if reading.case is not None and reading.role in POOL:
         row = int(np.searchsorted(study.pool.numbers, reading.case))
-        return _held_out(study, sets, reading, row, subgroup)
-    assert reading.vector is not None
-    log_probabilities = sets.head.linear.log_probabilities(reading.vector, study.about.multi_label)
-    draws = uniform_from_hashes([reading.hash], study.about.seed)
-    [p] = sets.p_of(log_probabilities, draws, np.array([subgroup]))
-    similar = familiar_p = None
-    if near := study.stored.neighbours:
-        [similar], distances = nearest(near.references, reading.vector)
-        familiar_p = _familiar_p(study, distances)
-    return Prediction(reading, log_probabilities[0], p, subgroup, similar, familiar_p)
-
-
-def _held_out(study: Study, sets: Sets, reading: Reading, row: int, subgroup: int) -> Prediction:
-    """From the stored scores, and a calibration case without its own unit: as in the gallery."""
-    own = sets.scored.take(np.array([row]))
-    left_out = None if study.pool.test[row] else own.units
-    [p] = sets.promise.p_values(sets.calibrating, own.scores, np.array([subgroup]), left_out)
-    similar = familiar_p = None
-    if near := study.stored.neighbours:
-        similar, familiar_p = near.similar[row], _familiar_p(study, near.distances[[row]])
-    return Prediction(reading, sets.head.log_probabilities[row], p, subgroup, similar, familiar_p)
-
-
-def _familiar_p(study: Study, distances: Floats) -> float | None:
-    near = study.stored.neighbours
-    assert near is not None
-    found = familiarity(near.usual_distances, near.usual_units, distances)
-    return None if found is None else float(found[0])
+        log_probabilities, case = (
+            sets.head.log_probabilities[[row]],
+            sets.scored.take(np.array([row])),
+        )
+        left_out = None if study.pool.test[row] else case.units
+        [p] = sets.promise.p_values(sets.calibrating, case.scores, subgroups, left_out)
+        if neighbours:
+            similar, flags = neighbours.similar[row], check.flags_held_out(row)
+    else:
+        assert reading.vector is not None
+        linear, about = sets.head.linear, study.about
+        log_probabilities = linear.log_probabilities(reading.vector, about.multi_label)
+        [p] = sets.p_of(
+            log_probabilities, uniform_from_hashes([reading.hash], about.seed), subgroups
+        )
+        if neighbours:
+            [similar], distances = nearest(neighbours.references, reading.vector)
+            flags = check.flags(distances)
+    familiar = None if flags is None else not flags[0]
+    return Opinion(
+        study, sets, reading, log_probabilities[0], p, subgroup, similar, check, familiar
+    )

@@ -16,12 +16,33 @@ from uqcore.stats.curves import ALPHA_GRID
 from uqcore.stats.intervals import Estimate
 from uqcore.stats.resampling import Spread
 from uqcore.stats.summary import FEWEST_TO_TELL
+from uqcore.stats.tail import units_needed
 from uqcore.store.cache import StudyFile
 from uqcore.study import Study
-from uqcore.study.shift import Shift, falls_short, measure_shift, site_unfamiliar
+from uqcore.study.familiarity import Familiarity
+from uqcore.study.results import too_few
+from uqcore.study.shift import Shift, falls_short, measure_shift
 
 _UNCHANGED, _RECALIBRATED = "#d55e00", "#1a7fc1"
-_UNFAMILIAR_TIP = "Further from the training images than 98% of the held-out images at home."
+_UNFAMILIAR_TIP = "Further from the training images than nearly all the held-out images at home."
+
+
+RANKING_FAULTS = {
+    "chance": "The model does not clearly tell the classes apart here: its AUROC could be 0.5, "
+    "as by guessing. Recalibrating cannot mend that.",
+    "fell": "The model tells the classes apart less well here: its AUROC fell by more than chance "
+    "explains. Recalibrating cannot mend that.",
+}
+
+
+def too_few_local(size: int, unit: str, alpha: float) -> str:
+    """Why every recalibrated set is full, or nothing if it is not."""
+    if size >= units_needed(max(alpha, 1e-9)):
+        return ""
+    return (
+        f"With only {say.counted(size, f'local {unit}')}, every recalibrated set holds every "
+        f"label, so its 100% says nothing. This α needs {units_needed(max(alpha, 1e-9))}."
+    )
 
 
 def how_to_validate(dataset: str) -> list[Block]:
@@ -78,6 +99,8 @@ def _verdict(view: View, shift: Shift) -> list[Text]:
     texts = [
         Text(before, "lead", "before"),
         Text([short * bool(each) for each in shift.short], "warning", "falls-short"),
+        Text([_too_few_at_home(view, alpha) for alpha in view.alphas], "warning", "too-few"),
+        Text(RANKING_FAULTS.get(shift.ranking_fault or "", ""), "warning", "ranking-fault"),
     ]
     if after:
         sentences = [
@@ -87,8 +110,18 @@ def _verdict(view: View, shift: Shift) -> list[Text]:
             f"{shift.site.set_size.value[step]:.1f} unchanged."
             for step in view.steps
         ]
-        texts.append(Text(sentences, "lead", "after"))
+        lacking = [too_few_local(after.size, shift.local_unit, alpha) for alpha in view.alphas]
+        sentences = ["" if lack else line for lack, line in zip(lacking, sentences, strict=True)]
+        texts += [Text(sentences, "lead", "after"), Text(lacking, "warning", "too-few-local")]
     return texts
+
+
+def _too_few_at_home(view: View, alpha: float) -> str:
+    names = list(too_few(view.sets, alpha))
+    if not names:
+        return ""
+    which = "every label" if len(names) == len(view.about.classes) else say.in_words(names)
+    return f"The home study has too few calibration cases at this α, so every set holds {which}."
 
 
 def _tiles(view: View, shift: Shift) -> Tiles:
@@ -109,10 +142,17 @@ def _tiles(view: View, shift: Shift) -> Tiles:
     if after := shift.chosen:
         figures = _mean(after.coverage), _mean(after.set_size)
         tiles.append(tile("Here, recalibrated", *figures, "most draws", "recalibrated"))
+    value, low, high = shift.site_auroc
+    if not np.isnan(value):
+        detail = f"likely {say.decimal(low)} to {say.decimal(high)}"
+        if shift.home_auroc:
+            detail += f", against {say.decimal(shift.home_auroc[0])} at home"
+        name, tip = say.metric_words("auroc", view.about)
+        tiles.append(Tile(f"{name} here", say.decimal(value), detail, tip, "auroc"))
     if (here := shift.site_unfamiliar) and (usual := shift.home_unfamiliar):
         detail = f"likely {say.span(here, 0)}, against {say.percent(usual.value[0])} at home"
-        value = say.percent(here.value[0])
-        tiles.append(Tile("Unfamiliar images", value, detail, _UNFAMILIAR_TIP, "unfamiliar"))
+        share = say.percent(here.value[0])
+        tiles.append(Tile("Unfamiliar images", share, detail, _UNFAMILIAR_TIP, "unfamiliar"))
     return Tiles(tiles)
 
 
@@ -192,7 +232,7 @@ def each_site(views: Sequence[View]) -> list[Block]:
     first, terms = views[0], say.terms(views[0].about)
     rows: list[list[Live]] = []
     for view in views:
-        fixed, strange = view.fixed, site_unfamiliar(view.study)
+        fixed, strange = view.fixed, Familiarity(view.study).site_share()
         rows.append(
             [
                 view.about.origin["site"],
@@ -202,9 +242,11 @@ def each_site(views: Sequence[View]) -> list[Block]:
                     for step, short in enumerate(falls_short(view.sets, fixed))
                 ],
                 [say.decimal(value) for value in fixed.set_size.value],
+                say.with_interval(*view.sets.metric("auroc"), places=2),
                 say.with_span(strange, 0) if strange else say.NOTHING,
             ]
         )
     headings = [first.about.origin["column"], f"{first.about.unit.capitalize()}s"]
-    table = Table([*headings, terms.coverage, terms.set_size, "Unfamiliar images"], rows, "sites")
+    headings += [terms.coverage, terms.set_size, say.METRICS["auroc"][0], "Unfamiliar images"]
+    table = Table(headings, rows, "sites")
     return [Section("Each site held out, unchanged", [table], "Leave-one-site-out validation.")]

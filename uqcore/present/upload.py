@@ -1,18 +1,19 @@
 """One new image under one or two models."""
 
-from collections.abc import Sequence
+import math
 from dataclasses import replace
 
 import numpy as np
 
 from uqcore.data.images import as_jpeg
-from uqcore.pipeline.predict import Prediction
+from uqcore.pipeline.predict import Opinion
+from uqcore.pipeline.predictor import Assessment
 from uqcore.present import wording as say
 from uqcore.present.blocks import Block, Card, Gallery, Row, Section, Text
 from uqcore.present.cards import answer, sample_of_test_cases
 from uqcore.present.case import label_table, similar_section
 from uqcore.present.view import View
-from uqcore.stats.neighbours import UNFAMILIAR_P
+from uqcore.stats.neighbours import FEWEST_TO_CHECK, UNFAMILIAR_P
 from uqcore.stats.tail import units_needed
 from uqcore.store.records import About
 from uqcore.study import Study
@@ -43,16 +44,35 @@ def knows_only(about: About) -> str:
     return f"The model knows only {known}. Any other condition {rest}."
 
 
-def not_checked(study: Study) -> str:
-    near, units = study.stored.neighbours, f"{study.about.unit}s"
-    why = "the study has no training images to compare it with"
-    if near:
-        has = len(np.unique(near.usual_units))
-        why = f"that needs {units_needed(UNFAMILIAR_P)} held-out {units}, and the study has {has}"
+def not_checked(assessment: Assessment) -> str:
+    """Why the unfamiliar-image check did not run in full."""
+    reasons = [f"{name} could not be asked. {why}" for name, why in assessment.not_asked.items()]
+    for opinion in assessment.opinions:
+        study = opinion.study
+        if not study.stored.neighbours:
+            reasons.append(f"{study.backbone} has no training images to compare it with.")
+        elif opinion.familiar is None:
+            reasons.append(
+                f"That needs {FEWEST_TO_CHECK} held-out {study.about.unit}s, and the study has "
+                f"{opinion.check.units}."
+            )
+    dataset = assessment.opinions[0].study.dataset
     return (
-        f"Could not check whether an image is the right kind for {study.dataset}: {why}. "
-        "The wrong kind of image would still get an answer."
+        f"Could not check whether the image is the right kind for {dataset}, and for the wrong "
+        f"kind the output means nothing. {' '.join(dict.fromkeys(reasons))}"
     )
+
+
+def false_alarms(assessment: Assessment) -> str:
+    first, asked = assessment.opinions[0], len(assessment.opinions)
+    sentence = (
+        f"{'The check also flags' if asked == 1 else 'Together, the two checks also flag'} up to "
+        f"{math.ceil(round(100 * assessment.false_alarm_rate, 6))}% of the right kind of image."
+    )
+    if (first.check.false_alarm_rate or 0) <= UNFAMILIAR_P:
+        return sentence
+    pool = say.counted(first.check.units, f"held-out {first.study.about.unit}")
+    return f"With only {pool} to compare with, the check is rough. {sentence}"
 
 
 def seen_before(role: str | None) -> str:
@@ -75,22 +95,25 @@ def examples(view: View, folded: bool) -> list[Block]:
     return [Section(title, [gallery], folded=folded)] if cards else []
 
 
-def opinions(found: Sequence[tuple[View, Prediction]]) -> list[Block]:
+def opinions(assessment: Assessment, alpha: float | None = None) -> list[Block]:
     """One model's doubt withholds both answers: a reader would believe the one that is shown."""
-    doubters = [view.study.backbone for view, own in found if own.familiar is False]
+    asked = [
+        (View(each.study, each.sets.calibration, each.sets.rule, alpha), each)
+        for each in assessment.opinions
+    ]
     blocks: list[Block] = []
-    if len(found) == 2 and not doubters:
-        (view, first), (_, second) = found
-        lines = [_agreement(view, first, second, alpha) for alpha in view.alphas]
+    if len(asked) == 2 and assessment.familiar:
+        (view, first), (_, second) = asked
+        lines = [_agreement(view, first, second, level) for level in view.alphas]
         blocks.append(Text(lines, "remark", "agreement"))
-    for name, (view, own) in zip(("first", "second"), found, strict=False):
-        body = _withheld(view, own, doubters) if doubters else _answered(view, own)
+    describe = {True: _answered, False: _withheld, None: _unchecked}[assessment.familiar]
+    for name, (view, opinion) in zip(("first", "second"), asked, strict=False):
         title = f"{'Backbone' if name == 'first' else 'Second backbone'}: {view.study.backbone}"
-        blocks.append(Row([Section(title, body)], name))
+        blocks.append(Row([Section(title, describe(view, opinion, assessment))], name))
     return blocks
 
 
-def _agreement(view: View, first: Prediction, second: Prediction, alpha: float) -> str:
+def _agreement(view: View, first: Opinion, second: Opinion, alpha: float) -> str:
     one, other = first.labels_at(alpha), second.labels_at(alpha)
     if set(one) == set(other):
         return "The two backbones give the same set. They can both be wrong."
@@ -100,7 +123,7 @@ def _agreement(view: View, first: Prediction, second: Prediction, alpha: float) 
     return f"The two backbones give different sets. {common}"
 
 
-def _answered(view: View, own: Prediction) -> list[Block]:
+def _answered(view: View, own: Opinion, assessment: Assessment) -> list[Block]:
     details: list[Block] = [
         label_table(view, own.p, own.log_probabilities),
         Text(say.guarantee(view.about, view.rule), "note"),
@@ -109,21 +132,36 @@ def _answered(view: View, own: Prediction) -> list[Block]:
     if own.similar is not None:
         details.append(similar_section(view.study, own.similar))
     return [
-        Text(not_checked(view.study) * (own.familiar is None), "warning", "not-checked"),
         Text(seen_before(own.reading.role), "warning", "seen-before"),
         Text([_verdict(view, own, alpha) for alpha in view.alphas], "lead", "verdict"),
         Text(_for_lack_of_cases(view, own), "remark", "too-few"),
-        Text(f"{knows_only(view.about)} {NOT_SAFE * bool(own.familiar)}", "remark", "limits"),
+        Text(f"{knows_only(view.about)} {NOT_SAFE}", "remark", "limits"),
         Row([_picture(view, own, True), Section("", details)], "one-upload"),
     ]
 
 
-def _withheld(view: View, own: Prediction, doubters: Sequence[str]) -> list[Block]:
+def _unchecked(view: View, opinion: Opinion, assessment: Assessment) -> list[Block]:
+    output: list[Block] = [
+        Text([_verdict(view, opinion, alpha) for alpha in view.alphas], name="unchecked-set"),
+        Text(_for_lack_of_cases(view, opinion), "remark", "too-few"),
+        label_table(view, opinion.p, opinion.log_probabilities),
+    ]
+    beside = [Text(_provenance(view, opinion), "note", "provenance")]
+    return [
+        Text("This image could not be checked", "lead", "verdict"),
+        Text(not_checked(assessment), "warning", "not-checked"),
+        Text(seen_before(opinion.reading.role), "warning", "seen-before"),
+        Row([_picture(view, opinion, False), Section("", beside)], "one-upload"),
+        Section("The model's output, if you know that the image is suitable", output, folded=True),
+    ]
+
+
+def _withheld(view: View, own: Opinion, assessment: Assessment) -> list[Block]:
     warning = unfamiliar(view.study)
     if own.familiar is not False:
         warning = (
-            f"{doubters[0]} found this image unfamiliar. This backbone did not flag it, but the "
-            "check can miss, so its answer is withheld too."
+            f"{assessment.doubters[0]} found this image unfamiliar. This backbone did not flag it, "
+            "but the check can miss, so its answer is withheld too."
         )
     beside: list[Block] = [Text(_provenance(view, own), "note", "provenance")]
     if own.similar is not None:
@@ -133,7 +171,7 @@ def _withheld(view: View, own: Prediction, doubters: Sequence[str]) -> list[Bloc
         cards = [Card("", card.picture) for card in gallery.cards]
         beside[:0] = [Text("The nearest training images:"), replace(gallery, cards=cards)]
     caveat = (
-        f"The check also flags up to {say.percent(UNFAMILIAR_P)} of the right kind of image. "
+        f"{false_alarms(assessment)} "
         "For the wrong kind these figures mean nothing, however confident they look."
     )
     anyway: list[Block] = [Text(caveat, "note"), label_table(view, own.p, own.log_probabilities)]
@@ -145,7 +183,7 @@ def _withheld(view: View, own: Prediction, doubters: Sequence[str]) -> list[Bloc
     ]
 
 
-def _picture(view: View, own: Prediction, with_set: bool) -> Gallery:
+def _picture(view: View, own: Opinion, with_set: bool) -> Gallery:
     """The file's name is left out: it often holds a patient's."""
     reading, about = own.reading, view.about
     card = Card(
@@ -159,7 +197,7 @@ def _picture(view: View, own: Prediction, with_set: bool) -> Gallery:
     return Gallery([card], about.classes, say.empty_set(about), "large", "answer")
 
 
-def _verdict(view: View, own: Prediction, alpha: float) -> str:
+def _verdict(view: View, own: Opinion, alpha: float) -> str:
     about, labels = view.about, own.labels_at(alpha)
     names = say.in_words([about.classes[k] for k in labels]) if labels else ""
     if not labels:
@@ -173,7 +211,7 @@ def _verdict(view: View, own: Prediction, alpha: float) -> str:
     return f"{len(labels)} labels are plausible at this level: {names}."
 
 
-def _for_lack_of_cases(view: View, own: Prediction) -> list[str]:
+def _for_lack_of_cases(view: View, own: Opinion) -> list[str]:
     evidence, about, lines = view.sets.evidence(own.subgroup), view.about, []
     for alpha in view.alphas:
         needed = [units_needed(max(level, 1e-9)) for level in view.sets.levels(alpha)]
@@ -189,7 +227,7 @@ def _for_lack_of_cases(view: View, own: Prediction) -> list[str]:
     return lines
 
 
-def _provenance(view: View, own: Prediction) -> str:
+def _provenance(view: View, own: Opinion) -> str:
     reading, lines = own.reading, []
     if reading.share_seen < 0.995:
         share = say.percent(reading.share_seen)

@@ -3,14 +3,15 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from uqcore.stats.arrays import Floats, Ints
-from uqcore.stats.tail import tail_p, units_needed
+from uqcore.stats.arrays import DECIMALS, Bools, Floats, Ints
+from uqcore.stats.tail import tail_p
 
 Vectors = NDArray[np.float32]
 
 MOST_REFERENCES = 20_000
 NEIGHBOUR_RANK = 5
 UNFAMILIAR_P = 0.02
+FEWEST_TO_CHECK = 5
 _ROWS_AT_ONCE = 1024
 
 
@@ -34,8 +35,23 @@ def nearest(references: Vectors, vectors: Vectors) -> tuple[Ints, Floats]:
     return found, distances
 
 
-def familiarity(pool_distances: Floats, pool_units: Ints, distances: Floats) -> Floats | None:
-    """The p-value of each distance, or None where the pool is too small to flag anything."""
-    if len(np.unique(pool_units)) < units_needed(UNFAMILIAR_P):
+def false_alarm_rate(pool_units: int) -> float | None:
+    """The most of the right kind of image that a pool of this size flags. None if too small.
+
+    Under 49 units the check is rougher: it flags what lies further out than the whole pool.
+    """
+    if pool_units < FEWEST_TO_CHECK:
         return None
-    return tail_p(pool_distances, pool_units, distances[:, None])[:, 0]
+    return max(UNFAMILIAR_P, 1 / (pool_units + 1))
+
+
+def unfamiliar(
+    pool_distances: Floats, pool_units: Ints, distances: Floats, left_out: Ints | None = None
+) -> Bools | None:
+    """Which distances are unusually far. `left_out` names the pool's unit that each belongs to."""
+    units = len(np.unique(pool_units))
+    if false_alarm_rate(units) is None:
+        return None
+    smallest_p = round(1 / (units + (left_out is None)), DECIMALS)
+    p = tail_p(pool_distances, pool_units, distances[:, None], left_out)[:, 0]
+    return p <= max(UNFAMILIAR_P, smallest_p)

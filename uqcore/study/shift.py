@@ -8,12 +8,12 @@ import numpy as np
 
 from uqcore.errors import UserError
 from uqcore.stats.arrays import Bools, Floats, Ints, recount
-from uqcore.stats.intervals import Estimate, chance_range, share_estimate
-from uqcore.stats.neighbours import UNFAMILIAR_P, familiarity
+from uqcore.stats.intervals import Estimate, Z, chance_range
 from uqcore.stats.resampling import MOST_DRAWS, Spread, replay
 from uqcore.stats.summary import FEWEST_TO_TELL, SetSummary, summarise
 from uqcore.store.cache import StudyFile
-from uqcore.store.records import About, Neighbours
+from uqcore.store.records import About
+from uqcore.study.familiarity import Familiarity
 from uqcore.study.sets import Sets
 from uqcore.study.study import Study
 
@@ -22,6 +22,7 @@ _LOCAL_SIZES = (10, 25, 50, 100, 200, 500)
 _USUAL_LOCAL_SIZE = 100
 _SCORES_TO_REPLAY = 4_000_000
 _FEWEST_DRAWS = 30
+_NOTABLE_FALL = 0.05
 
 
 def is_validation(about: About) -> bool:
@@ -67,19 +68,6 @@ def local_draws(groups: Ints, size: int, seed: int) -> Iterator[Bools]:
         yield (rng.permutation(count) < size)[codes]
 
 
-def unfamiliar_share(near: Neighbours | None, distances: Floats, units: Ints) -> Estimate | None:
-    """None where the study cannot tell. Each unit counts once."""
-    p = familiarity(near.usual_distances, near.usual_units, distances) if near else None
-    if p is None:
-        return None
-    _, shares, count = recount(units)
-    return share_estimate(np.array([shares[p <= UNFAMILIAR_P].sum() / count]), count)
-
-
-def usually_unfamiliar(near: Neighbours | None) -> Estimate | None:
-    return unfamiliar_share(near, near.usual_distances, near.usual_units) if near else None
-
-
 @dataclass(frozen=True)
 class Recalibration:
     """Thresholds set on `size` local patients and measured on the `others`, over many draws."""
@@ -94,7 +82,7 @@ class Recalibration:
 
 @dataclass(frozen=True)
 class Shift:
-    """The last axis of every figure runs along α, but for the unfamiliar shares."""
+    """The last axis of every figure runs along α, but for the unfamiliar shares and AUROC."""
 
     home: SetSummary
     home_role: str
@@ -104,6 +92,9 @@ class Shift:
     """Where coverage at the site is lower than chance explains."""
     home_unfamiliar: Estimate | None
     site_unfamiliar: Estimate | None
+    home_auroc: tuple[float, float, float] | None
+    site_auroc: tuple[float, float, float]
+    ranking_fault: str | None
     local_unit: str
     recalibrations: Sequence[Recalibration]
     chosen: Recalibration | None
@@ -114,9 +105,17 @@ def falls_short(sets: Sets, site: SetSummary) -> Bools:
     return site.coverage.value < chance.low
 
 
-def site_unfamiliar(study: Study) -> Estimate | None:
-    near, test = study.stored.neighbours, study.pool.test
-    return unfamiliar_share(near, near.distances[test], study.pool.units[test]) if near else None
+def ranking_fault(site: Sets, home: Sets | None) -> str | None:
+    """`chance` if the site's AUROC is no better than that, `fell` if clearly under the home's."""
+    value, low, _ = site.metric("auroc")
+    if low <= 0.5:
+        return "chance"
+    if home is None or np.isnan(value):
+        return None
+    (at_home, home_draws), (_, site_draws) = (s.resampled_metric("auroc") for s in (home, site))
+    # The two places' cases are independent, so their variances add.
+    error = np.sqrt(np.nanvar(home_draws) + np.nanvar(site_draws))
+    return "fell" if at_home - value > max(Z * error, _NOTABLE_FALL) else None
 
 
 def measure_shift(study: Study, sets: Sets, alphas: Floats, home: Study | None) -> Shift:
@@ -126,7 +125,7 @@ def measure_shift(study: Study, sets: Sets, alphas: Floats, home: Study | None) 
     count = len(np.unique(groups))
     sizes = {size for size in _LOCAL_SIZES if size <= min(0.8 * count, count - FEWEST_TO_TELL)}
     found = {n: _recalibrated(sets, groups, n, alphas) for n in sorted({*sizes, chosen} - {0})}
-    column = sets.rule.calibrate_by
+    column, home_model = sets.rule.calibrate_by, home.sets(sets.calibration) if home else None
     if home and column and column.casefold() not in home.stored.columns.columns.map(str.casefold):
         home = None
     site = _summary(sets, pool.test, alphas)
@@ -136,8 +135,11 @@ def measure_shift(study: Study, sets: Sets, alphas: Floats, home: Study | None) 
         home_role="test" if home else "calibration",
         site=site,
         short=falls_short(sets, site),
-        home_unfamiliar=usually_unfamiliar(study.stored.neighbours),
-        site_unfamiliar=site_unfamiliar(study),
+        home_unfamiliar=Familiarity(study).usual_share(),
+        site_unfamiliar=Familiarity(study).site_share(),
+        home_auroc=home_model.metric("auroc") if home_model else None,
+        site_auroc=sets.metric("auroc"),
+        ranking_fault=ranking_fault(sets, home_model),
         local_unit="patient" if (cases["patient"] != "").any() else "image",
         recalibrations=list(found.values()),
         chosen=found.get(chosen),

@@ -9,15 +9,10 @@ from uqcore.stats.arrays import Floats, Ints, as_alphas, recount
 from uqcore.stats.intervals import Estimate, mean_estimate, share_estimate
 from uqcore.stats.resampling import Spread
 from uqcore.stats.summary import SetSummary
+from uqcore.study.familiarity import Familiarity
 from uqcore.study.results import number
 from uqcore.study.sets import Sets
-from uqcore.study.shift import (
-    Recalibration,
-    home_file,
-    measure_shift,
-    unfamiliar_share,
-    usually_unfamiliar,
-)
+from uqcore.study.shift import Recalibration, home_file, measure_shift
 from uqcore.study.study import Study
 
 Row = dict[str, Any]
@@ -31,9 +26,13 @@ def shift_row(study: Study, sets: Sets, alpha: float) -> Row:
         "dataset": study.dataset,
         "labelled": True,
         "home": _place(shift.home, classes, shift.home_unfamiliar)
-        | {"role": shift.home_role, "auroc": _auroc(home, sets) if home else None},
+        | {
+            "role": shift.home_role,
+            "auroc": _auroc(shift.home_auroc) if shift.home_auroc else None,
+        },
         "unchanged": _place(shift.site, classes, shift.site_unfamiliar)
-        | {"falls_short": bool(shift.short[0]), "auroc": _auroc(study, sets)},
+        | {"falls_short": bool(shift.short[0]), "auroc": _auroc(shift.site_auroc)}
+        | {"auroc_fault": shift.ranking_fault},
         "local_unit": shift.local_unit,
         "local": shift.chosen.size if shift.chosen else None,
         "recalibrated": [_recalibrated(each, classes) for each in shift.recalibrations],
@@ -45,14 +44,14 @@ def unlabelled_row(
     home: Study, sets: Sets, alpha: float, site: str, p: Floats, distances: Floats, units: Ints
 ) -> Row:
     """What needs no label: how unfamiliar the images are, and how the sets' sizes changed."""
-    near, test = home.stored.neighbours, home.pool.test
+    check, test = Familiarity(home), home.pool.test
     return _heading(sets, alpha, home.dataset, site) | {
         "dataset": None,
         "labelled": False,
         "home": _sizes(sets.test_p > alpha, home.pool.units[test])
-        | {"unfamiliar": _figure(usually_unfamiliar(near)), "role": "test"},
+        | {"unfamiliar": _figure(check.usual_share()), "role": "test"},
         "unchanged": _sizes(p > alpha, units)
-        | {"unfamiliar": _figure(unfamiliar_share(near, distances, units))},
+        | {"unfamiliar": _figure(check.share(distances, units))},
         "local": None,
         "recalibrated": [],
     }
@@ -82,8 +81,8 @@ def _figure(found: Estimate | Spread | None, *place: int) -> Row | None:
     return None if value is None else {"value": value, "range": [low, high]}
 
 
-def _auroc(study: Study, sets: Sets) -> Row:
-    value, *ends = map(number, study.metric(sets.calibration, "auroc"))
+def _auroc(estimate: tuple[float, float, float]) -> Row:
+    value, *ends = map(number, estimate)
     return {"value": value, "range": ends}
 
 

@@ -1,0 +1,183 @@
+"""Prediction sets for new images. The command line, the Upload page and Python all come here."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from uqcore.backbones.catalogue import BASELINE
+from uqcore.errors import UserError
+from uqcore.pipeline.predict import (
+    CannotJudge,
+    Opinion,
+    Reading,
+    embedded,
+    look_up,
+    look_up_case,
+    opinion_of,
+    subgroup_of,
+)
+from uqcore.pipeline.study_model import StudyModel
+from uqcore.store.cache import StudyFile
+from uqcore.store.records import About
+from uqcore.study import Rule, Study
+from uqcore.study.rule import position
+from uqcore.study.study import comparable, recommended_file
+
+NO_SECOND = "none"
+_READINGS_KEPT = 8
+
+
+@dataclass
+class NewImage:
+    """An image file's bytes, or with none, the study's own case whose hash is `name`."""
+
+    name: str
+    content: bytes | None = None
+    readings: dict[Path, Reading] = field(default_factory=dict)
+    """By study file, so that another head, rule or α decodes and embeds nothing again."""
+
+    def reading(self, study: Study) -> Reading:
+        if study.file.path not in self.readings:
+            if len(self.readings) >= _READINGS_KEPT:
+                del self.readings[next(iter(self.readings))]
+            self.readings[study.file.path] = (
+                look_up_case(study, self.name)
+                if self.content is None
+                else look_up(study, self.content)
+            )
+        return self.readings[study.file.path]
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """One image's prediction set at one α. Where `withheld`, its figures mean nothing."""
+
+    image: str
+    set: list[str]
+    probabilities: dict[str, float]
+    p_values: dict[str, float]
+    familiar: bool | None
+    withheld: bool
+    role: str | None
+    group: str | None
+    note: str | None
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """What one or two backbones make of an image, at any α. The first gives the answer."""
+
+    image: str
+    opinions: Sequence[Opinion]
+    not_asked: dict[str, str] = field(default_factory=dict)
+    """Why a second backbone gave no opinion, by its name."""
+
+    @property
+    def doubters(self) -> list[str]:
+        """The backbones that find the image unfamiliar."""
+        return [each.study.backbone for each in self.opinions if each.familiar is False]
+
+    @property
+    def familiar(self) -> bool | None:
+        """False if any backbone doubts, and otherwise None if any check could not run."""
+        if self.doubters:
+            return False
+        return None if self.not_asked or not all(each.familiar for each in self.opinions) else True
+
+    @property
+    def false_alarm_rate(self) -> float:
+        """At most this share of the right kind of image is flagged by one backbone or another."""
+        return sum(each.check.false_alarm_rate or 0.0 for each in self.opinions)
+
+    def without_pictures(self) -> "Assessment":
+        """Small enough to keep for thousands of images."""
+        opinions = [replace(o, reading=replace(o.reading, seen=None)) for o in self.opinions]
+        return replace(self, opinions=opinions)
+
+    def at(self, alpha: float) -> Prediction:
+        first = self.opinions[0]
+        classes, column = first.study.classes, first.sets.rule.calibrate_by
+        return Prediction(
+            image=self.image,
+            set=[classes[k] for k in first.labels_at(alpha)],
+            probabilities=dict(zip(classes, np.exp(first.log_probabilities).tolist(), strict=True)),
+            p_values=dict(zip(classes, first.p.tolist(), strict=True)),
+            familiar=self.familiar,
+            withheld=bool(self.doubters),
+            role=first.reading.role,
+            group=first.study.subgroups.of(column)[0][first.subgroup] if column else None,
+            note=first.reading.note,
+        )
+
+
+class Predictor:
+    """Assesses images under a study, and under a second backbone's if one is given.
+
+    Each model is loaded once, when the first image needs it.
+    """
+
+    def __init__(
+        self,
+        studies: Sequence[Study],
+        calibration: str | None = None,
+        rule: Rule | None = None,
+        model_of: Callable[[About], StudyModel] = StudyModel,
+    ) -> None:
+        self.studies = studies
+        head = studies[0].calibration_named(calibration)
+        self.sets = [
+            study.sets(head if head in study.calibrations else None, rule) for study in studies
+        ]
+        self._models = [model_of(study.about) for study in studies]
+        self._broken: dict[str, str] = {}
+
+    def decode(self, image: NewImage) -> NewImage:
+        """Does all that needs no model, which threads can do side by side."""
+        for study in self.studies:
+            image.reading(study)
+        return image
+
+    def assess(self, image: NewImage, group: str | None = None) -> Assessment:
+        opinions, not_asked = [self._opinion(0, image, group)], {}
+        for place, study in enumerate(self.studies[1:], 1):
+            try:
+                opinions.append(self._opinion(place, image, group))
+            except UserError as error:
+                not_asked[study.backbone] = str(error)
+                if not isinstance(error, CannotJudge):
+                    self._broken[study.backbone] = str(error)
+        return Assessment(image.name, opinions, not_asked)
+
+    def _opinion(self, place: int, image: NewImage, group: str | None) -> Opinion:
+        study, sets = self.studies[place], self.sets[place]
+        reading = image.reading(study)
+        subgroup = subgroup_of(study, sets.rule.calibrate_by, reading, group)
+        if reading.needs_model and study.backbone in self._broken:  # Loading it is slow to fail.
+            raise UserError(self._broken[study.backbone])
+        reading = image.readings[study.file.path] = embedded(study, reading, self._models[place])
+        return opinion_of(study, sets, reading, subgroup)
+
+
+def other_backbones(study: Study, files: Sequence[StudyFile]) -> dict[str, StudyFile]:
+    """The studies of the same cases, by backbone."""
+    alike = comparable(study.file, files)
+    return {file.backbone: file for file in alike if file.backbone != study.backbone}
+
+
+def default_second(others: dict[str, StudyFile]) -> str | None:
+    """The best other backbone that can embed an image, unless that is only the pixel baseline."""
+    networks = [file for name, file in others.items() if name != BASELINE and file.about.model]
+    return recommended_file(networks).backbone if networks else None
+
+
+def with_second(study: Study, second: str | None) -> list[Study]:
+    """The study, and the one that gives a second opinion: the named one, or the default."""
+    if len(study.cache.files(study.dataset)) == 1 and second is None:
+        return [study]
+    others = other_backbones(study, study.cache.readable(study.dataset)[0])
+    choices = [NO_SECOND, *others]
+    name = choices[position("second backbone", second, choices)] if second else None
+    name = name or default_second(others)
+    return [study, Study(study.cache, others[name])] if name in others else [study]
