@@ -9,6 +9,10 @@ import uqcore
 from tests.data.chest import write_chest
 from tests.pipeline.builders import CLASSES, python, run_baseline
 from tests.pipeline.hospitals import hospital
+from tests.study.builders import simulated_sets
+from uqcore.present.shift import new_hospital
+from uqcore.present.view import View
+from uqcore.study.shift import ranking_fault
 
 
 @pytest.fixture(scope="module")
@@ -159,3 +163,23 @@ def test_findings_are_validated_too(cli, cache, tmp_path):
     assert "several findings" in cli("validate", "tiles", *site).err
     assert cli("report", "chest at dim", "--html", tmp_path / "r.html").code == 0
     assert "true findings: at dim, unchanged" in (tmp_path / "r.html").read_text()
+
+
+def test_a_useless_model_and_too_few_local_patients_are_explained(cli, cache, tmp_path):
+    site = hospital(tmp_path / "shuffled", patients=60)
+    table = pd.read_csv(site / "labels.csv")
+    labels = np.random.default_rng(0).choice(CLASSES, 60)
+    table["label"] = labels[pd.factorize(table["patient"])[0]]
+    table.to_csv(site / "labels.csv", index=False)
+    done = cli("validate", "tiles", site, "--local", 5)
+    assert "its AUROC could be 0.5" in done.out
+    assert "With only 5 local patients, every recalibrated set holds every label" in done.out
+    study = uqcore.open_study("tiles at shuffled", cache=cache)
+    page = repr(new_hospital(View(study, study.recommended, alpha=0.1), None))
+    assert "Ranking (AUROC) here" in page and "could be 0.5" in page
+    assert "With only 5 local patients" in page and "Recalibrated on 5" not in page
+
+
+def test_a_clear_fall_in_auroc_is_told_from_none():
+    home, same, worse = simulated_sets(np.random.default_rng(0), [2, 2, 1], patients=400)
+    assert [ranking_fault(site, home) for site in (same, worse)] == [None, "fell"]
