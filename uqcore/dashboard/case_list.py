@@ -27,7 +27,7 @@ from uqcore.study.spreadsheet import as_csv
 def choose_filter(views: Sequence[View], with_controls: bool) -> Filter:
     about, terms = views[0].about, say.terms(views[0].about)
     classes, of_sets = {"": "Any"} | {name: name for name in about.classes}, (*CASE_POSITION, "set")
-    answer = "True findings" if about.multi_label else "Right answer"
+    answer = "Outcome" if about.multi_label else "Right answer"
     if memory.recall("order") == BY_DISAGREEMENT:
         memory.show("order", "")  # It is the default wherever it is offered.
     orders = words.RIVALS_ORDERS if len(views) > 1 else words.ORDERS

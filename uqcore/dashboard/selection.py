@@ -25,6 +25,7 @@ OF_ONE_DATASET = (
     *(*CASE_FILTERS, *CASE_POSITION, *RIVALS, *CHOICES),
 )
 """The parameters that a new data set resets."""
+_LETTERS_IN_A_MENU = 22
 
 
 class NothingToShow(Exception):
@@ -66,10 +67,13 @@ def choose_dataset(
             resets=("dataset", *OF_ONE_DATASET),
             known={file.about.modality for file in stored},
         )
+    names = [name for name in modalities if modalities[name] == modality]
+    too_long = max(map(len, names)) > _LETTERS_IN_A_MENU
+    with row.container(key="long-dataset") if too_long else row:
         dataset = memory.choose(
             "Data set",
             "dataset",
-            [name for name in modalities if modalities[name] == modality],
+            names,
             default or first.dataset,
             resets=OF_ONE_DATASET,
             known={file.dataset for file in stored},

@@ -45,6 +45,7 @@ function drawTiles(parent, { tiles }, panel) {
 function drawBars(parent, { bars, colour }, panel) {
   const list = add(parent, "div", "uq-bars");
   list.style.setProperty("--colour", colour);
+  list.classList.toggle("uq-long-labels", bars.some((bar) => bar.label.length > WHOLE_NAME));
   for (const bar of bars) panel.whenSeen(() => drawBar(list, bar, panel));
   return list;
 }
@@ -53,7 +54,7 @@ function drawBar(list, bar, panel) {
   const row = add(list, "div", bar.faint ? "uq-bar uq-faint" : "uq-bar");
   row.dataset.label = bar.label;
   const words = add(row, "div", "uq-bar-words");
-  fitName(add(words, "span"), bar.label).title = bar.label;
+  add(words, "span", "", bar.label);
   liveText(add(words, "small"), bar.count, panel);
   liveText(add(words, "mark"), bar.flag, panel);
   liveText(add(words, "output"), bar.text, panel).ariaLive = "off";

@@ -1,11 +1,19 @@
 // Cards compare p-values with α. That is all the statistics there is in the browser.
 
 const MOST_CHIPS = { small: 3, medium: 4, large: Infinity };
+const LETTERS_IN_A_CHIP_LINE = 20;
 
 function drawGallery(parent, block, panel) {
   const gallery = add(parent, "div", `uq-gallery uq-${block.size}`);
+  gallery.style.setProperty("--chip-lines", mostChipLines(block.classes));
   for (const card of block.cards) panel.whenSeen(() => drawCard(gallery, card, block, panel));
   return gallery;
+}
+
+// A diagnosis is never shortened, as that can reverse it. So cards leave room for the longest set.
+function mostChipLines(classes) {
+  const lines = classes.map((name) => Math.ceil(name.length / LETTERS_IN_A_CHIP_LINE)).sort((a, b) => b - a);
+  return Math.max(MOST_CHIPS.medium, lines.slice(0, MOST_CHIPS.medium).reduce((a, b) => a + b, 0));
 }
 
 function drawCard(gallery, card, block, panel) {
@@ -16,9 +24,7 @@ function drawCard(gallery, card, block, panel) {
   if (card.title) fitName(add(element, "div", "uq-file"), card.title.split("/").pop()).title = card.title;
   if (card.truth) {
     const truth = card.truth.map((label) => block.classes[label]).join(", ") || "no finding";
-    const line = Object.assign(add(element, "div", "uq-truth"), { title: truth });
-    if (card.answers.length) fitName(line, `True: ${truth}`);
-    else line.append(truth);
+    add(element, "div", "uq-truth", card.answers.length ? `True: ${truth}` : truth);
   }
   for (const answer of card.answers) drawAnswer(element, answer, card.truth, block, panel);
   return element;
@@ -78,7 +84,7 @@ function chipsOf(box, truth, block) {
 }
 
 function drawChip(box, name, right, unearned) {
-  const chip = fitName(add(box, "span", right ? "uq-right" : ""), unearned ? `* ${name}` : name);
+  const chip = add(box, "span", right ? "uq-right" : "", unearned ? `* ${name}` : name);
   if (!unearned) return chip;
   chip.classList.add("uq-unearned");
   chip.title = "In the set only because too few calibration cases have this label";
