@@ -108,6 +108,11 @@ def test_sizes_are_drawn_though_the_baseline_has_more_data_sets(board):
     )
 
 
+def test_an_auprc_of_two_classes_names_its_class(board):
+    caveats = board.choose("Rank by", "AUPRC").named("caveats")
+    expect(caveats).to_contain_text("AUPRC is that of Normal or benign in breasts")
+
+
 def test_a_papers_grid_counts_its_sets_as_the_command_does(board):
     board.choose("Studies", "uncertainty")
     expect(board.named("caveats")).to_contain_text("1 of the paper's 9 data sets")

@@ -164,6 +164,17 @@ def test_failed_downloads_are_not_answered_with_add_download(bench, requested):
     assert "--download" not in errors
 
 
+def test_an_auprc_of_two_classes_names_its_class(bench, tmp_path):
+    write_npz(tmp_path / "breastmnist.npz", rows=50)
+    grid = tmp_path / "ours.toml"
+    grid.write_text('figures = ["auprc", "f1"]\n[[dataset]]\nsource = "breastmnist.npz"')
+    note = "AUPRC is that of Normal or benign in ours/breastmnist"
+    assert note in bench(grid, *BASELINE_ONLY).out
+    assert note in (tmp_path / "out/ours.md").read_text()
+    named = pd.read_csv(tmp_path / "out/ours.csv").dropna(subset="positive")
+    assert (set(named["metric"]), set(named["positive"])) == ({"auprc"}, {"Normal or benign"})
+
+
 def test_a_grid_of_ones_own(bench, folder, tmp_path):
     (tmp_path / "ours.toml").write_text(
         f'backbones = ["pixel-baseline"]\n[[dataset]]\nsource = "{folder}"\nname = "tiles"\n'

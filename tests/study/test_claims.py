@@ -12,16 +12,20 @@ from uqcore.study.benchmark.scores import Entry, HeadScores, Score, mean_of
 HEADS = ("none", "temperature", "label-smoothing", "weight-decay")
 
 
-def entry(name, domain, ece, size, accuracy=0.8, noise=0.002, dataset="eyes"):
+def entry(name, domain, ece, size, accuracy=0.8, noise=0.002, dataset="eyes", units=1000):
     """`ece` and `size` are before and after calibration."""
     rng, heads = np.random.default_rng(list(name.encode())), {}
     for head in HEADS:
         values = {"ece": ece[head != "none"], "accuracy": accuracy}
         sizes = np.full(1, size[head != "none"])
         heads[head] = HeadScores(
-            {key: Score(value, rng.normal(value, noise, 200)) for key, value in values.items()},
+            {
+                key: Score(key, value, rng.normal(value, noise, 200))
+                for key, value in values.items()
+            },
             {"set_size": Estimate(sizes, sizes, sizes)},
             {"set_size": rng.normal(sizes, 5 * noise, (200, 1))},
+            dict.fromkeys(("ece", "accuracy", "set_size"), units),
         )
     return Entry(replace(ABOUT, dataset=dataset, backbone=name, model={"domain": domain}), heads)
 
@@ -46,6 +50,7 @@ def test_opposite_results_disagree():
     "first",
     [
         entry("noisy", "fundus", (0.1, 0.1), (1.5, 1.5), noise=0.5),
+        entry("six patients", "fundus", (0.1, 0.1), (2.2, 2.2), units=6),
         entry("another modality", "histology", (0.1, 0.1), (1.5, 1.5)),
         entry("another data set", "fundus", (0.1, 0.1), (1.5, 1.5), dataset="other"),
     ],
@@ -74,8 +79,14 @@ def test_the_flag_follows_what_the_catalogue_has_learnt_since_the_run():
 
 def test_a_mean_of_four_independent_sets_has_half_the_range():
     rng = np.random.default_rng(0)
-    value, low, high = mean_of([Score(k, rng.normal(k, 1, 4000)) for k in range(4)]).interval
+    value, low, high = mean_of([Score("mcc", k, rng.normal(k, 1, 4000)) for k in range(4)]).interval
     assert (value, high - low) == pytest.approx((1.5, 1.96), abs=0.1)
+
+
+def test_a_mean_ece_lies_inside_its_interval():
+    inflated = np.random.default_rng(0).normal(0.12, 0.01, 1000)
+    value, low, high = mean_of([Score("ece", 0.085, inflated)] * 2).interval
+    assert low < value < high
 
 
 def test_published_figures_are_fractions_under_our_names():

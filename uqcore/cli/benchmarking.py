@@ -17,7 +17,7 @@ from uqcore.pipeline.benchmark import EVERY, BenchmarkRun, with_trials_apart
 from uqcore.pipeline.grids import Grid, grid_named
 from uqcore.pipeline.reporter import Terminal
 from uqcore.pipeline.settings import Settings
-from uqcore.present.benchmark_tables import NOTE, grid_files, results, wide
+from uqcore.present.benchmark_tables import grid_files, results, table_note, wide
 from uqcore.present.printed.tables import as_latex, as_markdown
 from uqcore.present.wording import CALIBRATIONS
 from uqcore.stats.metrics import METRICS
@@ -75,11 +75,11 @@ def benchmark(
         remedy = "The lines above say why." if download else "Give --data DIR, or --download."
         raise UserError(f"Nothing could be run. {remedy}")
     table = results(store, chosen)
-    shown = wide(table)
+    shown, note = wide(table), table_note(store, chosen)
     print_table(list(shown.columns), shown.to_numpy().tolist())
-    typer.echo(NOTE)
+    typer.echo(note)
     left_out = pd.DataFrame(map(asdict, skipped), columns=["dataset", "backbone", "reason"])
-    texts = {".csv": as_csv(table), ".md": as_markdown(shown, NOTE), ".tex": as_latex(shown, NOTE)}
+    texts = {".csv": as_csv(table), ".md": as_markdown(shown, note), ".tex": as_latex(shown, note)}
     texts["-skipped.csv"] = as_csv(left_out)
     stem = file_name(chosen.name if chosen == requested else chosen.name + TRIAL_SUFFIX)
     write_folder(out, {stem + ending: text.encode() for ending, text in texts.items()}, "--out")

@@ -7,6 +7,7 @@ import pandas as pd
 
 from uqcore.pipeline.grids import Grid
 from uqcore.present import wording as say
+from uqcore.present.leaderboard import auprc_note
 from uqcore.stats.curves import DEFAULT_ALPHA
 from uqcore.store.cache import Cache, StudyFile
 from uqcore.study.benchmark.published import PAPER, published
@@ -16,7 +17,7 @@ from uqcore.study.comparison import SET_FIGURES
 
 KEYS = ["dataset", "backbone", "calibration", "source"]
 PUBLISHED = "published, not measured"
-NOTE = (
+_NOTE = (
     f"Brackets hold 95% bootstrap intervals. Coverage and set size are at α = {DEFAULT_ALPHA}. "
     f"Published rows are from “{PAPER}”, under its own splits."
 )
@@ -24,6 +25,13 @@ NOTE = (
 
 def grid_files(cache: Cache, grid: Grid) -> list[StudyFile]:
     return current([file for row in grid.rows for file in cache.readable(grid.dataset(row))[0]])
+
+
+def table_note(cache: Cache, grid: Grid) -> str:
+    """The note under a grid's tables."""
+    files = grid_files(cache, grid) if "auprc" in grid.figures else []
+    entries = [entry_of(cache, file, grid.methods[0]) for file in files]
+    return f"{_NOTE} {auprc_note(entries)}".strip()
 
 
 def _source(entries: list[Entry]) -> str:
@@ -57,8 +65,10 @@ def results(cache: Cache, grid: Grid) -> pd.DataFrame:
                 for figure in figures:
                     name = f"{figure}_{method}" if figure in SET_FIGURES else figure
                     found = mean_score(own, head, figure, step).interval
-                    rows.append([dataset, own[0].about.backbone, head, _source(own), name, *found])
-    ours = pd.DataFrame(rows, columns=[*KEYS, "metric", "value", "low", "high"])
+                    keys = [dataset, own[0].about.backbone, head, _source(own)]
+                    positive = own[0].positive if figure == "auprc" and len(own) == 1 else None
+                    rows.append([*keys, name, *found, positive])
+    ours = pd.DataFrame(rows, columns=[*KEYS, "metric", "value", "low", "high", "positive"])
     names = pd.DataFrame(
         [(file.about.known_as, file.dataset.removeprefix(f"{grid.name}/")) for file in files],
         columns=["known_as", "dataset"],
@@ -67,7 +77,9 @@ def results(cache: Cache, grid: Grid) -> pd.DataFrame:
     theirs = theirs[
         theirs["metric"].isin(grid.figures) & theirs["calibration"].isin(grid.calibrations)
     ]
-    table = pd.concat([ours, theirs.assign(source=PUBLISHED)[ours.columns]], ignore_index=True)
+    table = pd.concat(
+        [ours, theirs.assign(source=PUBLISHED).filter(ours.columns)], ignore_index=True
+    )
     order = [pd.factorize(table[key])[0] for key in ("backbone", "dataset")]
     is_mean = ~table["dataset"].isin([row.name for row in grid.rows])
     return table.iloc[np.lexsort(np.array([*order, is_mean]))].reset_index(drop=True)

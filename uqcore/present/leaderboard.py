@@ -38,6 +38,12 @@ def marked_if_seen(text: str, entries: Sequence[Entry]) -> str:
     return f"{text} {SEEN}" if any(entry.saw_the_data for entry in entries) else text
 
 
+def auprc_note(entries: Sequence[Entry]) -> str:
+    """Names the class of each two-class data set's AUPRC. Empty where there is none."""
+    named = {f"{entry.positive} in {entry.about.dataset}" for entry in entries if entry.positive}
+    return f"With two classes, AUPRC is that of {'; '.join(sorted(named))}." if named else ""
+
+
 @dataclass(frozen=True)
 class Board:
     """The studies that the Benchmark page ranks, under one calibration and one method."""
@@ -122,7 +128,9 @@ def ranking(board: Board, figure: str, alpha: float) -> list[Block]:
     table = Table(["Backbone", "Data sets", *headings], rows, "leaderboard")
     columns = list(dict.fromkeys([*order, *board.backbones]))
     return [
-        Section("Leaderboard", [table, *_caveats(board, measured), Text(notes, "note"), *seen]),
+        Section(
+            "Leaderboard", [table, *_caveats(board, measured, figure), Text(notes, "note"), *seen]
+        ),
         Row([_heat_map(board, columns, figure, alpha), _against_size(board, figure, alpha)]),
         _beside_published(board, figure, alpha),
     ]
@@ -135,9 +143,11 @@ def _sets_covered(count: int, measured: int, planned: int) -> str:
     return f"{count} of {planned}" if planned >= count else str(count)
 
 
-def _caveats(board: Board, measured: int) -> list[Block]:
-    """What keeps the means from being those of whole data sets, or of the paper's."""
+def _caveats(board: Board, measured: int, figure: str) -> list[Block]:
+    """What the means are of, where it is not what a reader would assume."""
     lines = []
+    if figure == "auprc" and (note := auprc_note(board.entries)):
+        lines.append(note)
     if measured < board.planned_sets:
         lines.append(
             f"This covers {measured} of the paper's {board.planned_sets} data sets, so the means "

@@ -39,7 +39,7 @@ class Difference(Estimate):
         return np.maximum(np.maximum(by_spread, _UNSEEN_SPREAD / widest_error), 1.5 * self.units)
 
 
-def paired(value: Floats, resampled: Floats, units: float = np.inf, classes: int = 1) -> Difference:
+def paired(value: Floats, resampled: Floats, units: float, classes: int = 1) -> Difference:
     """Student's test and interval, from the difference in each shared resample of `units` units.
 
     `resampled` runs along its first axis. Infinitely many units mark a difference known exactly.

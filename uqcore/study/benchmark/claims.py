@@ -78,7 +78,9 @@ def _contrasts(pairs: Sequence[Pair], figure: str, step: int = 0) -> list[Contra
     for pair in pairs:
         ours, theirs = (model.entry.heads[model.head].of(figure, step) for model in pair)
         gaps = (ours.resampled - theirs.resampled).astype(np.float64)
-        differences.append((figure, paired(np.array([ours.value - theirs.value]), gaps[:, None])))
+        entry, gap = pair[0].entry, np.array([ours.value - theirs.value])
+        units = entry.heads[pair[0].head].units[figure]
+        differences.append((figure, paired(gap, gaps[:, None], units, len(entry.about.classes))))
     return judged(differences) if differences else []
 
 

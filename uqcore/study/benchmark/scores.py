@@ -8,13 +8,14 @@ import numpy as np
 
 from uqcore.backbones.catalogue import BACKBONES
 from uqcore.stats.arrays import Floats
-from uqcore.stats.bootstrap import percentile_interval
+from uqcore.stats.bootstrap import metric_interval
 from uqcore.stats.curves import ALPHA_GRID
 from uqcore.stats.intervals import Estimate
+from uqcore.stats.metrics import METRICS
 from uqcore.store.cache import Cache, StudyFile
 from uqcore.store.records import About
 from uqcore.study import Rule, Study
-from uqcore.study.comparison import SET_FIGURES
+from uqcore.study.comparison import SET_FIGURES, units_behind
 
 Interval = tuple[float, float, float]
 
@@ -23,12 +24,13 @@ Interval = tuple[float, float, float]
 class Score:
     """A figure, and its value in each resample."""
 
+    figure: str
     value: float
     resampled: Floats
 
     @property
     def interval(self) -> Interval:
-        return self.value, *percentile_interval(self.resampled)
+        return self.value, *metric_interval(self.figure, self.value, self.resampled)
 
 
 @dataclass(frozen=True)
@@ -36,18 +38,27 @@ class HeadScores:
     metrics: dict[str, Score]
     curves: dict[str, Estimate]
     resampled: dict[str, Floats]
+    units: dict[str, float]
+    """The independent observations behind each figure."""
 
     def of(self, figure: str, step: int) -> Score:
         """`step` places α on the grid. Coverage and set size resample both halves."""
         if figure not in SET_FIGURES:
             return self.metrics[figure]
-        return Score(float(self.curves[figure].value[step]), self.resampled[figure][:, step])
+        return Score(
+            figure, float(self.curves[figure].value[step]), self.resampled[figure][:, step]
+        )
 
 
 @dataclass(frozen=True)
 class Entry:
     about: About
     heads: dict[str, HeadScores]
+
+    @property
+    def positive(self) -> str | None:
+        """Of two classes, the one whose AUPRC is stored."""
+        return Rule().positive_class(self.about)
 
     @property
     def saw_the_data(self) -> bool:
@@ -69,9 +80,10 @@ def entry_of(cache: Cache, file: StudyFile, method: str) -> Entry:
         sets = study.sets(name, Rule("lac" if study.about.multi_label else method))
         values, again = sets.head.metrics, sets.head.replicates
         heads[name] = HeadScores(
-            {metric: Score(values[metric], again[metric]) for metric in values},
+            {metric: Score(metric, values[metric], again[metric]) for metric in values},
             {figure: getattr(sets.fixed, figure) for figure in SET_FIGURES},
             {figure: getattr(sets.resampled, figure).astype(np.float32) for figure in SET_FIGURES},
+            {figure: units_behind(sets, figure) for figure in (*METRICS, *SET_FIGURES)},
         )
     return Entry(study.about, heads)
 
@@ -87,7 +99,8 @@ def mean_of(scores: Sequence[Score]) -> Score:
     """Data sets are independent, so their resamples can be averaged in step."""
     count = min(len(score.resampled) for score in scores)
     resampled = np.mean([score.resampled[:count] for score in scores], axis=0, dtype=np.float64)
-    return Score(float(np.mean([score.value for score in scores])), np.asarray(resampled))
+    value = float(np.mean([score.value for score in scores]))
+    return Score(scores[0].figure, value, np.asarray(resampled))
 
 
 def by_backbone(entries: Sequence[Entry], calibration: str) -> dict[str, list[Entry]]:
