@@ -11,9 +11,10 @@ from tests.dashboard.test_permissions import REQUEST, started, store  # noqa: F4
 from tests.data.test_archives import zipped
 from tests.pipeline.builders import labelled_folder, run_baseline
 from tests.pipeline.fixtures import cache, folder  # noqa: F401
-from uqcore.dashboard import changes
+from uqcore.dashboard import changes, sources
 from uqcore.dashboard.changes import Snapshot
 from uqcore.dashboard.origins import permitted, request_of, unfinished_request
+from uqcore.data.reading import ReadOptions
 from uqcore.errors import UserError
 from uqcore.pipeline.background import job_name
 from uqcore.store.jobs import read_request, save_request
@@ -116,6 +117,12 @@ def test_an_uploads_table_is_found_in_its_subfolder_and_never_outside(store):
     assert request["labels"] == str(store.uploads("ward") / "data/labels.csv")
     with pytest.raises(UserError, match="only the command line"):
         permitted(store, moved | {"labels": "/old/cache/uploads/other/labels.csv"})
+
+
+def test_only_an_offered_table_is_read(store, folder, tmp_path):
+    (tmp_path / "source").mkdir()
+    with pytest.raises(UserError, match="not in this source"):
+        sources._preview(store, "", tmp_path / "source", "", ReadOptions(folder / "labels.csv"))
 
 
 def test_another_backbone_keeps_a_grade_whose_name_holds_a_comma(tmp_path):

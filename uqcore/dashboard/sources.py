@@ -166,6 +166,8 @@ def _preview(cache: Cache, key: str, path: Path, name: str, options: ReadOptions
     """Reads a source. `options.labels` is relative to `path`."""
     tables = _tables_below(path)
     labels = options.labels and path / options.labels
+    if labels and labels not in tables:  # The choice comes from the browser.
+        raise UserError("That table is not in this source. Choose the source again.")
     nearest = [table for table in tables if table.parent == tables[0].parent]
     preview = _Preview(
         [table.relative_to(path).as_posix() for table in tables],
