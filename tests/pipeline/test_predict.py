@@ -108,7 +108,9 @@ def test_a_row_of_an_npz_is_known_by_its_pixels(tmp_path):
 
 def test_a_small_study_gets_a_rough_check_and_a_tiny_one_no_bold_answer(tmp_path):
     small, tiny = (
-        run_baseline(labelled_folder(tmp_path / f"tiles-{patients}", patients), tmp_path / "cache")
+        run_baseline(
+            labelled_folder(tmp_path / f"tiles-{patients}", patients), tmp_path / f"{patients}"
+        )
         for patients in (30, 9)
     )
     stranger = judged(small, stripes())
