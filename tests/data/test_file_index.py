@@ -40,3 +40,9 @@ def test_the_split_counts_for_more_than_letter_case():
     images, splits = ["test/a.jpg", "train/A.jpg"], ["train", "test"]
     labels = labels_by_image(images, image=["a.jpg"] * 2, label=["ill", "well"], split=splits)
     assert labels == {"train/A.jpg": "ill", "test/a.jpg": "well"}
+
+
+def test_where_nothing_else_decides_the_exact_spelling_wins_between_folders():
+    images, names = ["images/GTxc1.jpg", "more/GTXC1.jpg"], ["GTXC1.jpg", "GTxc1.jpg"]
+    labels = labels_by_image(images, image=names, label=["ill", "well"])
+    assert labels == {"more/GTXC1.jpg": "ill", "images/GTxc1.jpg": "well"}

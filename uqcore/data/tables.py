@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from uqcore.data.columns import NO_COLUMN, ColumnFlags
-from uqcore.data.file_index import FileIndex, path_parts
+from uqcore.data.file_index import FileIndex, closest_in_letter_case, path_parts
 from uqcore.data.folders import place_in_folders
 from uqcore.data.masks import LOOKS_LIKE_A_MASK, is_mask
 from uqcore.data.one_hot import labels_of_marks, one_hot_columns, refuse_near_misses
@@ -176,7 +176,7 @@ def _match_files(rows: pd.DataFrame, files: FileIndex, title: str) -> pd.DataFra
     for row, written, split, label in rows[["image", "split", "label"]].itertuples():
         found = files.matches(written)
         if len(found) > 1:
-            found = _narrowed(found, split, label)
+            found = closest_in_letter_case(written, _narrowed(found, split, label))
         if len(found) > 1:
             raise UserError(
                 f"Row {row} of {title}: '{written}' may be any of {listing(found, 3)}. "
