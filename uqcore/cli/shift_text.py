@@ -51,7 +51,7 @@ def _chosen(row: Row) -> Row:
 def _print_site(row: Row) -> None:
     _print_title(row, f"at {row['site']}")
     home, site, after = row["home"], row["unchanged"], _chosen(row)
-    unit = row.get("local_unit", row["unit"])
+    unit: str = row.get("local_unit") or row["unit"]
     places = {"at home": home, f"{row['site']}, unchanged": site}
     if after:
         places[f"recalibrated on {after['local']}"] = after
