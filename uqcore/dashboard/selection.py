@@ -67,19 +67,19 @@ def choose_dataset(
             resets=("dataset", *OF_ONE_DATASET),
             known={file.about.modality for file in stored},
         )
-    names = [name for name in modalities if modalities[name] == modality]
-    too_long = max(map(len, names)) > _LETTERS_IN_A_MENU
-    with row.container(key="long-dataset") if too_long else row:
         dataset = memory.choose(
             "Data set",
             "dataset",
-            names,
+            [name for name in modalities if modalities[name] == modality],
             default or first.dataset,
             resets=OF_ONE_DATASET,
             known={file.dataset for file in stored},
         )
     memory.show("modality", modality)
     memory.show("dataset", dataset)
+    if len(dataset) > _LETTERS_IN_A_MENU:  # A validation's name ends in its site.
+        width = f"min(100%, {0.85 * len(dataset):.0f}ch + 2rem)"
+        st.html(f'<style>div[class*="st-key-choice-dataset-"] {{ flex-basis: {width} }}</style>')
     return [file for file in files if file.dataset == dataset]
 
 

@@ -1,7 +1,7 @@
 // Cards compare p-values with α. That is all the statistics there is in the browser.
 
 const MOST_CHIPS = { small: 3, medium: 4, large: Infinity };
-const LETTERS_IN_A_CHIP_LINE = 20;
+const LETTERS_IN_A_CHIP_LINE = 15;
 
 function drawGallery(parent, block, panel) {
   const gallery = add(parent, "div", `uq-gallery uq-${block.size}`);
@@ -12,7 +12,8 @@ function drawGallery(parent, block, panel) {
 
 // A diagnosis is never shortened, as that can reverse it. So cards leave room for the longest set.
 function mostChipLines(classes) {
-  const lines = classes.map((name) => Math.ceil(name.length / LETTERS_IN_A_CHIP_LINE)).sort((a, b) => b - a);
+  const linesOf = (name) => 1 + Math.ceil(Math.max(0, name.length - WHOLE_NAME) / LETTERS_IN_A_CHIP_LINE);
+  const lines = classes.map(linesOf).sort((a, b) => b - a);
   return Math.max(MOST_CHIPS.medium, lines.slice(0, MOST_CHIPS.medium).reduce((a, b) => a + b, 0));
 }
 
