@@ -35,7 +35,7 @@ def _read() -> Reading:
 
 
 def _reading() -> Reading:
-    reading: Reading = st.session_state["shown"]
+    reading: Reading = st.session_state.get("shown") or _read()
     return reading
 
 
