@@ -12,7 +12,7 @@ from tests.browser.driving import serving
 from tests.data.test_archives import zipped
 from uqcore.pipeline.background import job_name
 from uqcore.store.cache import Cache
-from uqcore.store.jobs import Job, save_job
+from uqcore.store.jobs import Job, read_jobs, save_job
 
 NAME = "*my* <b>tiles"
 
@@ -224,3 +224,5 @@ def test_a_stale_button_does_not_reach_a_later_run(new_tab, server, cache):
     save_job(cache, replace(cancelled, started=2.0, state="failed", task="The disk is full."))
     button(tab, "Dismiss").click()
     expect(tab.page.get_by_role("alert")).to_contain_text("The disk is full.")
+    tab.settle()
+    assert [job.state for job in read_jobs(cache)] == ["failed"]
