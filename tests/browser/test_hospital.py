@@ -21,4 +21,9 @@ def test_a_clinic_sees_before_and_after_under_a_live_alpha(new_tab, own_cache, t
         assert len(tab.sent) == sent
         tab.release()
 
+        tab.open("/hospital?dataset=tiles&backbone=grey").named("falls-short").wait_for()
+        tab.go_to("Explore")  # The site that was shown does not replace the selection.
+        expect(tab.page.get_by_role("combobox", name="Backbone")).to_have_value("grey")
+        assert tab.query["dataset"] == "tiles"
+
         expect(tab.open("/").named("facts").last).to_contain_text("a validation on 360 images")

@@ -40,6 +40,13 @@ def test_the_explanation_of_a_label_has_the_width_of_the_screen(phone):
     assert row.locator("td").last.bounding_box()["width"] > 300
 
 
+def test_a_case_from_far_down_the_list_opens_at_its_image(phone):
+    assert phone.open("/cases").sets()
+    phone.named("gallery").locator(".uq-card").nth(15).tap()
+    assert phone.sets("case")
+    expect(phone.settle().named("case").locator("img")).to_be_in_viewport()
+
+
 def test_a_level_is_set_at_once_and_cases_names_it(phone):
     page = phone.open("/cases").page
     page.get_by_role("button", name="Guarantee").click()

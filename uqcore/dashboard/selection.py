@@ -90,6 +90,9 @@ def starred(name: str, recommended: bool) -> str:
 def choose_model(row: DeltaGenerator, files: Sequence[StudyFile]) -> tuple[StudyFile, str]:
     best, by_name = recommended_file(files).backbone, {file.backbone: file for file in files}
     _drop_if_absent("backbone", list(by_name))
+    # A calibration that was only recommended gives way to the next backbone's recommendation.
+    recommended = by_name[memory.recall("backbone") or best].about.recommended
+    follows_backbone = memory.recall("calibration") in ("", recommended)
     with row:
         backbone = memory.choose(
             "Backbone",
@@ -98,6 +101,7 @@ def choose_model(row: DeltaGenerator, files: Sequence[StudyFile]) -> tuple[Study
             best,
             lambda name: starred(name, name == best),
             "The frozen model that turns an image into numbers. ★ is the recommended one.",
+            resets=["calibration"] if follows_backbone else [],
         )
         about = by_name[backbone].about
         calibration = memory.choose(

@@ -13,9 +13,17 @@ function followLink(element, link) {
   if (/[?&]case=\d/.test(link)) {
     const isCard = element.classList.contains("uq-card");
     const place = isCard ? { path: location.pathname, top: element.getBoundingClientRect().top } : window.uqPlace;
-    window.uqPlace = { ...place, link };
+    window.uqPlace = { ...place, link, opening: isCard };
   }
   window.uqAddress.follow(link);
+}
+
+// A card far down the list would leave the screen at the foot of its case.
+function showOpenedCase(root) {
+  if (!window.uqPlace?.opening || !addressed("case")) return;
+  window.uqPlace.opening = false;
+  root.style.scrollMarginTop = "10rem"; // Clear of the slider.
+  root.scrollIntoView({ block: "nearest" });
 }
 
 // Back from a case, its card stands where the first one was clicked.
@@ -73,6 +81,7 @@ function build(root, { alphas, plotly, clickable, links, subject }, blocks) {
   [...root.querySelectorAll("button")].find((each) => each.textContent === pressed)?.focus({ preventScroll: true });
   if (subject && subject !== root.subject && matchMedia(PHONE).matches) root.scrollIntoView();
   root.subject = subject;
+  if (links) showOpenedCase(root);
   returnToCase(linked);
   root.dispose = () => {
     followers.stop();
