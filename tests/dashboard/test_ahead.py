@@ -12,7 +12,7 @@ from uqcore.dashboard.shelf import Shelf, bytes_in
 from uqcore.pipeline.settings import Settings
 from uqcore.present.view import View
 from uqcore.store.cache import Cache
-from uqcore.study import Rule, Study, open_study, sets
+from uqcore.study import Rule, open_study, sets
 
 SIGNALS = {"best": 4.0, "good": 3.0, "fair": 2.0, "poor": 1.0}
 
@@ -100,16 +100,17 @@ def test_only_what_fits_is_opened(waiting, view, monkeypatch, room, opened):
 
 
 def test_a_later_view_takes_over_between_two_steps(waiting, view, monkeypatch):
-    later, asked, real = View(view.study, view.calibration, Rule("aps")), [], Study.sets
+    later, asked = View(view.study, view.calibration, Rule("aps")), []
 
-    def sets_then_a_click(study, calibration=None, rule=None):
-        if study.backbone == "good":
-            asked.append(rule.method)
+    def a_step_then_a_click(build, shown, *arguments):
+        backbone = shown.study.backbone if isinstance(shown, View) else None
+        if backbone == "good":
+            asked.append(shown.rule.method)
             ahead.prepare_next(later)
-        assert study.backbone != "fair" or rule.method == "aps"
-        return real(study, calibration, rule)
+        assert backbone != "fair" or shown.rule.method == "aps"
+        return library.drawn(build, shown, *arguments)
 
-    monkeypatch.setattr(Study, "sets", sets_then_a_click)
+    monkeypatch.setattr(ahead, "drawn", a_step_then_a_click)
     ahead.prepare_next(view)
     work(waiting)
     assert asked[:2] == ["lac", "aps"]
