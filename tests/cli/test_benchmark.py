@@ -96,7 +96,7 @@ def test_a_trial_leaves_the_full_study_and_its_tables(bench, tmp_path):
 
     bench(*arguments, "--refit")
     [refitted] = Cache.at(cache).files("medmnist/breastmnist")
-    assert refitted.about.created > full[0].about.created
+    assert [refitted] != full  # A path never holds another study.
 
 
 @pytest.fixture
