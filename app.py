@@ -4,7 +4,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from uqcore.dashboard.server import prepare_server
+from uqcore.dashboard.auth.server_settings import prepare_server
 
 PAGES = Path(__file__).parent / "pages"
 TITLES = ("Overview", "Explore", "Cases", "Compare", "Upload", "New hospital", "Benchmark", "Data")

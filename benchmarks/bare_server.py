@@ -10,19 +10,19 @@ from typing import Any
 
 from tests.browser.driving import free_port
 from tests.cli.test_serving import wait_until_healthy
-from uqcore.dashboard.payload import payload
+from uqcore.dashboard.components.payload import payload
 from uqcore.present.blocks import Block
-from uqcore.present.cases import gallery
-from uqcore.present.compare import comparison
-from uqcore.present.disagreements import disagreement
-from uqcore.present.explore import explore
-from uqcore.present.leaderboard import Board, grids, ranking
-from uqcore.present.overview import explanation
-from uqcore.present.shift import new_hospital
-from uqcore.present.upload import examples
+from uqcore.present.pages.cases import gallery
+from uqcore.present.pages.compare import comparison
+from uqcore.present.pages.explore import explore
+from uqcore.present.pages.leaderboard import Board, grids, ranking
+from uqcore.present.pages.new_hospital import new_hospital
+from uqcore.present.pages.overview import explanation
+from uqcore.present.pages.upload import examples
+from uqcore.present.sections.disagreements import disagreement
 from uqcore.present.view import View
 from uqcore.study import open_study
-from uqcore.study.shift import home_file
+from uqcore.study.external.shift import home_file
 
 
 def _found(value: Any, key: str) -> list[Any]:

@@ -17,7 +17,7 @@ from benchmarks.generated import (
     stored,
 )
 from tests.browser.driving import VIEWPORT, Tab, launch, serving
-from uqcore.pipeline.settings import Settings
+from uqcore.pipeline.config import Settings
 from uqcore.store.cache import Cache
 
 SIGNALS = {"strong": 3.5, "weak": 3.0}

@@ -8,11 +8,11 @@ from PIL import Image
 
 from benchmarks.measuring import row, timed
 from uqcore.backbones.catalogue import BACKBONES
-from uqcore.backbones.engines import start_engines
-from uqcore.backbones.preprocess import Bytes, model_input
-from uqcore.backbones.shortcuts import REDUCTIONS, Mode, choose_mode, least_cosine
-from uqcore.backbones.weights import find_model
-from uqcore.data.images import decode
+from uqcore.backbones.embedding.engines import start_engines
+from uqcore.backbones.embedding.precision import REDUCTIONS, Mode, choose_mode, least_cosine
+from uqcore.backbones.embedding.preprocess import Bytes, model_input
+from uqcore.backbones.loading.weights import find_model
+from uqcore.data.images.decoding import decode
 
 FILE = Path(__file__).resolve().parents[2] / "shared/data/uploads/IDRiD_test_001_fullsize.jpg"
 BACKBONE = BACKBONES["dinov2-small"]

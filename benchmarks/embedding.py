@@ -9,9 +9,9 @@ import torch
 from benchmarks.measuring import row, timed
 from benchmarks.timm_loops import by_uqcore, spread_out, timm_loop
 from uqcore.backbones.catalogue import BACKBONES
-from uqcore.backbones.loading import load
-from uqcore.backbones.weights import find_model
-from uqcore.pipeline.embed import Embedder
+from uqcore.backbones.loading.network import load
+from uqcore.backbones.loading.weights import find_model
+from uqcore.pipeline.embedding.embedder import Embedder
 
 FOLDER = Path(__file__).resolve().parents[2] / "shared/data/cxr-kermany"
 

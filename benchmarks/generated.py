@@ -5,17 +5,17 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from uqcore.data.images import as_jpeg, content_hash
+from uqcore.data.images.decoding import as_jpeg, content_hash
+from uqcore.data.readers.synthetic import synthetic_source
 from uqcore.data.source import Source, labelled_source
 from uqcore.data.splits import with_roles
-from uqcore.data.synthetic import synthetic_source
-from uqcore.pipeline.features import Features
-from uqcore.pipeline.fit import fit_study
-from uqcore.pipeline.settings import Settings
+from uqcore.pipeline.config import Settings
+from uqcore.pipeline.embedding.features import Features
+from uqcore.pipeline.training.fit import fit_study
 from uqcore.store.cache import StudyFile
 from uqcore.store.shards import ROWS_PER_SHARD
 from uqcore.store.study_file import read_study
-from uqcore.study.shift import VALIDATION
+from uqcore.study.external.shift import VALIDATION
 
 IMAGES_PER_PATIENT = 20
 

@@ -16,16 +16,16 @@ import torch
 
 from benchmarks.measuring import row, timed
 from benchmarks.timm_loops import by_uqcore, spread_out, timm_loop
-from uqcore.backbones.devices import choose_devices
-from uqcore.backbones.engine import NetworkEngine
-from uqcore.backbones.loading import build
-from uqcore.backbones.preprocess import model_input
+from uqcore.backbones.embedding.devices import choose_devices
+from uqcore.backbones.embedding.network_engine import NetworkEngine
+from uqcore.backbones.embedding.precision import Mode, least_cosine
+from uqcore.backbones.embedding.preprocess import model_input
+from uqcore.backbones.loading.network import build
+from uqcore.backbones.loading.weights import Model
 from uqcore.backbones.record import Backbone, Preprocessing
-from uqcore.backbones.shortcuts import Mode, least_cosine
-from uqcore.backbones.weights import Model
-from uqcore.data.images import read_image
+from uqcore.data.images.decoding import read_image
 from uqcore.data.threads import usable_cores
-from uqcore.pipeline.embed import Embedder
+from uqcore.pipeline.embedding.embedder import Embedder
 
 FOLDER = Path(__file__).resolve().parents[2] / "shared/data/histo-ebhi"
 LARGE = Backbone("ViT-L/16", "vit_large_patch16_224")

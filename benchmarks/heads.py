@@ -5,11 +5,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 from benchmarks.measuring import row, timed
-from uqcore.backbones.devices import choose_devices, half_precisions
+from uqcore.backbones.embedding.devices import choose_devices, half_precisions
 from uqcore.fitting.heads import fit_heads
 from uqcore.fitting.recipes import C_GRID
 from uqcore.stats.arrays import Ints
-from uqcore.stats.neighbours import Vectors
+from uqcore.stats.ood.neighbours import Vectors
 
 ROWS, TUNE_ROWS, WIDTH, CLASSES = 100_000, 10_000, 1024, 9
 

@@ -10,15 +10,15 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.generated import generated_features, generated_source, stored
 from benchmarks.measuring import timed
-from uqcore.dashboard.payload import payload
-from uqcore.pipeline.settings import Settings
-from uqcore.present.cases import crosstab, gallery
-from uqcore.present.compare import comparison
-from uqcore.present.explore import explore
+from uqcore.dashboard.components.payload import payload
+from uqcore.pipeline.config import Settings
+from uqcore.present.pages.cases import crosstab, gallery
+from uqcore.present.pages.compare import comparison
+from uqcore.present.pages.explore import explore
 from uqcore.present.view import View
 from uqcore.store.cache import Cache
 from uqcore.study import open_study
-from uqcore.study.cases import Cases, Filter
+from uqcore.study.case_search import Cases, Filter
 
 SIZES = (13_000, 130_000, 1_300_000)
 

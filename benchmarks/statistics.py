@@ -11,8 +11,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 import uqcore
 from benchmarks.measuring import row, timed
 from uqcore.stats.arrays import Floats, Ints
-from uqcore.stats.bootstrap import replicates, resample_counts
-from uqcore.stats.metrics import as_predictions
+from uqcore.stats.inference.bootstrap import replicates, resample_counts
+from uqcore.stats.metrics.classification import as_predictions
 
 ALPHAS = np.arange(1, 201) / 400
 _LEVELS_AT_ONCE = 10

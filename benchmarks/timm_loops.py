@@ -11,14 +11,14 @@ from PIL import Image
 from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
 
+from uqcore.backbones.embedding.precision import LEAST_COSINE, least_cosine
 from uqcore.backbones.record import Preprocessing
-from uqcore.backbones.shortcuts import LEAST_COSINE, least_cosine
 from uqcore.data.source import Files, Source
-from uqcore.pipeline.embed import Embedder
-from uqcore.pipeline.features import embed_source
-from uqcore.pipeline.prepare import with_hashes
-from uqcore.pipeline.settings import Settings
-from uqcore.stats.neighbours import Vectors
+from uqcore.pipeline.config import Settings
+from uqcore.pipeline.embedding.embedder import Embedder
+from uqcore.pipeline.embedding.features import embed_source
+from uqcore.pipeline.training.preparation import with_hashes
+from uqcore.stats.ood.neighbours import Vectors
 from uqcore.store.cache import Cache
 
 

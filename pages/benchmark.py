@@ -2,12 +2,12 @@
 
 import streamlit as st
 
-from uqcore.dashboard.boards import choose_board
-from uqcore.dashboard.library import drawn
-from uqcore.dashboard.live import alpha_slider, panel
-from uqcore.dashboard.visitors import stop_unless_let_in
-from uqcore.present.claims import claims
-from uqcore.present.leaderboard import grids, ranking
+from uqcore.dashboard.auth.visitors import stop_unless_let_in
+from uqcore.dashboard.components.live_panel import alpha_slider, panel
+from uqcore.dashboard.controls.benchmark import choose_board
+from uqcore.dashboard.state.shared_studies import drawn
+from uqcore.present.pages.claims import claims
+from uqcore.present.pages.leaderboard import grids, ranking
 
 stop_unless_let_in()
 board, figure = choose_board()

@@ -1,15 +1,15 @@
 """Two to four models under one live α."""
 
-from uqcore.dashboard.ahead import prepare_next
-from uqcore.dashboard.guarantee import choose_positive_class
-from uqcore.dashboard.library import drawn
-from uqcore.dashboard.live import alpha_slider, panel
-from uqcore.dashboard.report_button import report_button
-from uqcore.dashboard.rivals import with_rivals
-from uqcore.dashboard.selection import choose_view
-from uqcore.dashboard.visitors import stop_unless_let_in
-from uqcore.present.compare import comparison
-from uqcore.present.disagreements import disagreement
+from uqcore.dashboard.auth.visitors import stop_unless_let_in
+from uqcore.dashboard.components.live_panel import alpha_slider, panel
+from uqcore.dashboard.controls.compared_models import with_rivals
+from uqcore.dashboard.controls.guarantee import choose_positive_class
+from uqcore.dashboard.controls.report_button import report_button
+from uqcore.dashboard.controls.selection import choose_view
+from uqcore.dashboard.state.prefetch import prepare_next
+from uqcore.dashboard.state.shared_studies import drawn
+from uqcore.present.pages.compare import comparison
+from uqcore.present.sections.disagreements import disagreement
 from uqcore.present.wording import missable
 
 stop_unless_let_in()

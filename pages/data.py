@@ -2,13 +2,13 @@
 
 import streamlit as st
 
-from uqcore.dashboard.adding import add_form
-from uqcore.dashboard.holdings import show_holdings
-from uqcore.dashboard.library import current_cache
-from uqcore.dashboard.notices import heading, notice
-from uqcore.dashboard.permissions import why_read_only
-from uqcore.dashboard.progress import show_endings
-from uqcore.dashboard.visitors import stop_unless_let_in
+from uqcore.dashboard.auth.permissions import why_read_only
+from uqcore.dashboard.auth.visitors import stop_unless_let_in
+from uqcore.dashboard.components.notices import heading, notice
+from uqcore.dashboard.data_page.add_form import add_form
+from uqcore.dashboard.data_page.progress import show_endings
+from uqcore.dashboard.data_page.study_list import show_holdings
+from uqcore.dashboard.state.shared_studies import current_cache
 
 stop_unless_let_in()
 cache = current_cache()

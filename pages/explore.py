@@ -1,12 +1,12 @@
 """One model under a live α."""
 
-from uqcore.dashboard.ahead import prepare_next
-from uqcore.dashboard.library import drawn
-from uqcore.dashboard.live import alpha_slider, panel
-from uqcore.dashboard.report_button import report_button
-from uqcore.dashboard.selection import choose_view
-from uqcore.dashboard.visitors import stop_unless_let_in
-from uqcore.present.explore import explore
+from uqcore.dashboard.auth.visitors import stop_unless_let_in
+from uqcore.dashboard.components.live_panel import alpha_slider, panel
+from uqcore.dashboard.controls.report_button import report_button
+from uqcore.dashboard.controls.selection import choose_view
+from uqcore.dashboard.state.prefetch import prepare_next
+from uqcore.dashboard.state.shared_studies import drawn
+from uqcore.present.pages.explore import explore
 from uqcore.present.wording import missable
 
 stop_unless_let_in()

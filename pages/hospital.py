@@ -2,12 +2,11 @@
 
 import streamlit as st
 
-from uqcore.dashboard import memory
-from uqcore.dashboard.guarantee import choose_guarantee
-from uqcore.dashboard.library import drawn, study_of
-from uqcore.dashboard.live import alpha_slider, panel
-from uqcore.dashboard.report_button import report_button
-from uqcore.dashboard.selection import (
+from uqcore.dashboard.auth.visitors import stop_unless_let_in
+from uqcore.dashboard.components.live_panel import alpha_slider, panel
+from uqcore.dashboard.controls.guarantee import choose_guarantee
+from uqcore.dashboard.controls.report_button import report_button
+from uqcore.dashboard.controls.selection import (
     choose_dataset,
     choose_model,
     choose_rule,
@@ -15,22 +14,23 @@ from uqcore.dashboard.selection import (
     mark_if_synthetic,
     stored_files,
 )
-from uqcore.dashboard.visitors import stop_unless_let_in
-from uqcore.present.explore import cautions
-from uqcore.present.shift import each_site, how_to_validate, new_hospital
+from uqcore.dashboard.state import address
+from uqcore.dashboard.state.shared_studies import drawn, study_of
+from uqcore.present.pages.explore import cautions
+from uqcore.present.pages.new_hospital import each_site, how_to_validate, new_hospital
 from uqcore.present.view import View
 from uqcore.present.wording import missable
-from uqcore.study.shift import home_file, is_validation, sister_sites
+from uqcore.study.external.shift import home_file, is_validation, sister_sites
 
 stop_unless_let_in()
 files = stored_files()
 validations = [file for file in files if is_validation(file.about)]
 if not validations:
     names = [file.dataset for file in files]
-    example = memory.recall("dataset") if memory.recall("dataset") in names else names[0]
+    example = address.recall("dataset") if address.recall("dataset") in names else names[0]
     panel(how_to_validate(example), "how-to")
 else:
-    selected, row = memory.recall("dataset"), control_row()
+    selected, row = address.recall("dataset"), control_row()
     its_sites = (file.dataset for file in validations if file.about.origin["study"] == selected)
     file, calibration = choose_model(row, choose_dataset(row, validations, next(its_sites, "")))
     view = View(study_of(file), calibration, choose_rule(row, file))
@@ -46,4 +46,4 @@ else:
     panel(cautions(view.about), "cautions")
     report_button([view])
     if selected != file.dataset and any(stored.dataset == selected for stored in files):
-        memory.leave_unchanged()  # The other pages go on with the data set that was selected.
+        address.leave_unchanged()  # The other pages go on with the data set that was selected.

@@ -1,14 +1,14 @@
 """What a prediction set is, and a card for each data set."""
 
-from uqcore.dashboard import memory
-from uqcore.dashboard.ahead import prepare_next
-from uqcore.dashboard.dataset_cards import show_cards
-from uqcore.dashboard.library import drawn, study_of
-from uqcore.dashboard.live import alpha_slider, panel
-from uqcore.dashboard.notices import heading
-from uqcore.dashboard.selection import stored_files
-from uqcore.dashboard.visitors import stop_unless_let_in
-from uqcore.present.overview import explanation
+from uqcore.dashboard.auth.visitors import stop_unless_let_in
+from uqcore.dashboard.components.dataset_cards import show_cards
+from uqcore.dashboard.components.live_panel import alpha_slider, panel
+from uqcore.dashboard.components.notices import heading
+from uqcore.dashboard.controls.selection import stored_files
+from uqcore.dashboard.state import address
+from uqcore.dashboard.state.prefetch import prepare_next
+from uqcore.dashboard.state.shared_studies import drawn, study_of
+from uqcore.present.pages.overview import explanation
 from uqcore.present.view import View
 from uqcore.study.study import recommended_file
 
@@ -16,7 +16,7 @@ stop_unless_let_in()
 files = sorted(stored_files(), key=lambda file: file.about.created)
 names = list(dict.fromkeys(file.dataset for file in files))
 best = {name: recommended_file([file for file in files if file.dataset == name]) for name in names}
-example = study_of(best.get(memory.recall("dataset"), best[names[0]]))
+example = study_of(best.get(address.recall("dataset"), best[names[0]]))
 view = View(example, example.recommended)
 
 heading("How far can this model be trusted?")

@@ -2,14 +2,14 @@
 
 import streamlit as st
 
-from uqcore.dashboard.library import drawn
-from uqcore.dashboard.live import STATIC, alpha_slider, panel
-from uqcore.dashboard.mistakes import shown_in_place
-from uqcore.dashboard.notices import notice
-from uqcore.dashboard.selection import choose_view
-from uqcore.dashboard.uploads import assess, choose_image, choose_second, pick_example
-from uqcore.dashboard.visitors import stop_unless_let_in
-from uqcore.present.upload import examples, opinions
+from uqcore.dashboard.auth.visitors import stop_unless_let_in
+from uqcore.dashboard.components.errors import shown_in_place
+from uqcore.dashboard.components.live_panel import STATIC, alpha_slider, panel
+from uqcore.dashboard.components.notices import notice
+from uqcore.dashboard.controls.selection import choose_view
+from uqcore.dashboard.controls.uploads import assess, choose_image, choose_second, pick_example
+from uqcore.dashboard.state.shared_studies import drawn
+from uqcore.present.pages.upload import examples, opinions
 from uqcore.present.wording import missable
 
 stop_unless_let_in()

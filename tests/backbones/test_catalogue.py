@@ -5,14 +5,14 @@ import pytest
 import torch
 
 from uqcore.backbones.catalogue import BACKBONES, made_for
-from uqcore.backbones.engine import pooled
-from uqcore.backbones.layouts import LAYOUTS
-from uqcore.backbones.loading import build
+from uqcore.backbones.embedding.network_engine import pooled
+from uqcore.backbones.loading.checkpoint_layouts import LAYOUTS
+from uqcore.backbones.loading.network import build
 from uqcore.backbones.record import LAYOUT_NAMES
 from uqcore.cli import main
+from uqcore.data.datasets.catalogue import DATASETS
 from uqcore.data.modalities import MODALITIES
-from uqcore.data.named import DATASETS
-from uqcore.present.backbones import about_backbone, before_running
+from uqcore.present.sections.backbone_facts import about_backbone, before_running
 
 # Tensors, where the count is published or was taken from the makers' recipe, and embedding width.
 FULL_SIZE = {

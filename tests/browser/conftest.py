@@ -8,9 +8,9 @@ import uqcore
 from tests.browser.driving import Tab, launch, serving
 from tests.pipeline.builders import labelled_folder, run_baseline
 from uqcore.backbones.catalogue import BACKBONES, BASELINE
-from uqcore.pipeline.reading import open_source
-from uqcore.pipeline.settings import Settings
-from uqcore.pipeline.studies import DatasetRun
+from uqcore.pipeline.config import Settings
+from uqcore.pipeline.training.dataset_run import DatasetRun
+from uqcore.pipeline.training.open_source import open_source
 from uqcore.store.cache import Cache
 
 

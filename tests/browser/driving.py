@@ -12,8 +12,8 @@ from playwright.sync_api import expect
 
 from tests.cli.servers import free_port, wait_until_healthy
 from tests.pipeline.builders import ROOT
-from uqcore.cli.serving import server_command
-from uqcore.stats.curves import ALPHA_GRID
+from uqcore.cli.commands.serve import server_command
+from uqcore.stats.conformal.curves import ALPHA_GRID
 
 PATHS = ["/", *(f"/{page.stem}" for page in sorted(ROOT.glob("pages/*.py")))]
 PATHS.remove("/overview")  # It is the first page, at "/".

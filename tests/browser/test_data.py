@@ -9,8 +9,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.driving import serving
-from tests.data.test_archives import zipped
-from uqcore.pipeline.background import job_name
+from tests.data.readers.test_archives import zipped
+from uqcore.pipeline.jobs import job_name
 from uqcore.store.cache import Cache
 from uqcore.store.jobs import Job, read_jobs, save_job
 

@@ -9,7 +9,7 @@ from tests.browser.driving import serving
 from tests.browser.test_upload import drop
 from tests.names import COLUMN, DATASET, GROUPS, LABELS, names_in, odd, odd_study
 from tests.pipeline.new_images import another_file
-from uqcore.dashboard.payload import payload
+from uqcore.dashboard.components.payload import payload
 from uqcore.present.chart import Axis, Chart, Series
 
 CHOICES = {"dataset": DATASET, "by": COLUMN, "apart": "1", "must": json.dumps({LABELS[0]: 0.05})}

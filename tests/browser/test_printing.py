@@ -9,9 +9,9 @@ from pdfminer.layout import LTChar, LTContainer
 import uqcore
 from tests.browser.clinic import SITE, VALIDATION, clinic_cache
 from uqcore.present.blocks import Table
-from uqcore.present.printed.files import html_file
-from uqcore.present.printed.page import as_html
-from uqcore.present.printed.report import Report
+from uqcore.present.report.content import Report
+from uqcore.present.report.files import html_file
+from uqcore.present.report.html import as_html
 from uqcore.present.view import View
 from uqcore.study import Rule
 

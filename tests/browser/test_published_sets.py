@@ -14,7 +14,7 @@ from tests.browser.test_data import button, rows
 from tests.cli.servers import STAY_HOME, free_port, started
 from tests.data.builders import write_npz
 from tests.pipeline.builders import ROOT
-from uqcore.data.named import DATASETS
+from uqcore.data.datasets.catalogue import DATASETS
 from uqcore.store.cache import Cache
 
 NAME = "breastmnist"
@@ -24,7 +24,7 @@ import runpy
 from dataclasses import replace
 
 runpy.run_path({guard!r})
-from uqcore.data.named import DATASETS
+from uqcore.data.datasets.catalogue import DATASETS
 
 [download] = DATASETS[{name!r}].downloads
 downloads = (replace(download, url={url!r}, md5={md5!r}),)

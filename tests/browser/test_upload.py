@@ -8,11 +8,14 @@ from starlette.requests import Request
 import uqcore
 from tests.browser.driving import exported_sets
 from tests.dashboard.pages import page_test
-from tests.data.test_dicom import dicom
+from tests.data.images.test_dicom import dicom
 from tests.pipeline.builders import CLASSES
 from tests.pipeline.new_images import STRIPES, another_file
-from uqcore.dashboard import selection, uploads  # noqa: F401 - it sets the spool's size
-from uqcore.pipeline.study_model import StudyModel
+from uqcore.dashboard.controls import (
+    selection,  # noqa: F401 - it sets the spool's size
+    uploads,  # noqa: F401 - it sets the spool's size
+)
+from uqcore.pipeline.prediction.model import StudyModel
 
 PAGE = "/upload?backbone=pixel-baseline&calibration=temperature"
 

@@ -3,8 +3,8 @@ from playwright.sync_api import expect
 
 from tests.browser.test_upload import PAGE, drop
 from tests.cli.servers import free_port, started
-from tests.data.test_dicom import dicom
-from uqcore.cli.serving import server_command
+from tests.data.images.test_dicom import dicom
+from uqcore.cli.commands.serve import server_command
 
 HEADER = {
     "PatientName": "Quixote^Alonso",

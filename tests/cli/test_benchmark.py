@@ -12,8 +12,8 @@ import uqcore
 from tests.data.builders import write_npz
 from tests.pipeline.published_sets import idrid_folder, stand_in_backbones
 from uqcore.cli import main
-from uqcore.data import downloads
-from uqcore.data.named import DATASETS
+from uqcore.data.datasets import downloads
+from uqcore.data.datasets.catalogue import DATASETS
 from uqcore.store.cache import Cache
 
 BASELINE_ONLY = ["--backbone", "pixel-baseline"]

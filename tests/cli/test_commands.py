@@ -6,7 +6,7 @@ import pytest
 
 from tests.pipeline.builders import CLASSES, python
 from uqcore.backbones.catalogue import BACKBONES
-from uqcore.data.named import DATASETS
+from uqcore.data.datasets.catalogue import DATASETS
 from uqcore.pipeline import demo
 from uqcore.store.cache import Cache
 from uqcore.store.jobs import read_jobs

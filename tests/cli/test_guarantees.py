@@ -6,7 +6,7 @@ import pytest
 import uqcore
 from tests.pipeline.builders import CLASSES, run_baseline
 from uqcore.cli import main
-from uqcore.stats.curves import ALPHA_GRID
+from uqcore.stats.conformal.curves import ALPHA_GRID
 from uqcore.study import Rule
 
 

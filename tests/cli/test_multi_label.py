@@ -11,10 +11,10 @@ from sklearn.metrics import roc_auc_score
 import uqcore
 from tests.data.chest import write_chest
 from tests.present.reading import Page, rows
-from uqcore.present import cases, explore, overview
-from uqcore.present.per_finding import false_alarms
+from uqcore.present.pages import cases, explore, overview
+from uqcore.present.sections.per_finding import false_alarms
 from uqcore.present.view import View
-from uqcore.stats.guarantees import Promise, Scored
+from uqcore.stats.conformal.guarantees import Promise, Scored
 
 ONE_LABEL_TALK = re.compile(r"right answer|single.(label|answer)|no label|worst class", re.I)
 

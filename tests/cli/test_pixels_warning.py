@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from tests.present.reading import Page, words
-from uqcore.present.holdings import holding
+from uqcore.present.pages.data_page import holding
 
 WARNING = "Pixels alone do as well: rival did not"
 

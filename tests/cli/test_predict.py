@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.data.test_dicom import dicom
+from tests.data.images.test_dicom import dicom
 from tests.pipeline.builders import CLASSES, python
 from tests.pipeline.new_images import STRIPES, another_file, stripes
 

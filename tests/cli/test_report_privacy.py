@@ -11,7 +11,7 @@ from PIL import Image
 import uqcore
 from tests.pipeline.builders import CLASSES, run_baseline
 from tests.pipeline.hospitals import hospital
-from uqcore.present.printed.privacy import worded
+from uqcore.present.report.privacy import worded
 from uqcore.store.cache import Cache
 
 NAMES = "Jane; a.png, Doe (1).png; Jane. b.png"

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from uqcore.cli import serving
+from uqcore.cli.commands import serve
 
 
 @pytest.fixture
@@ -15,9 +15,9 @@ def given(monkeypatch):
         return SimpleNamespace(wait=lambda *_: 0, terminate=lambda: None, kill=lambda: None)
 
     monkeypatch.delenv("UQCORE_READ_ONLY", raising=False)
-    monkeypatch.setattr(serving.subprocess, "Popen", server)
-    monkeypatch.setattr(serving.signal, "signal", lambda *_: None)
-    monkeypatch.setattr(serving, "_check_free", lambda *_: None)
+    monkeypatch.setattr(serve.subprocess, "Popen", server)
+    monkeypatch.setattr(serve.signal, "signal", lambda *_: None)
+    monkeypatch.setattr(serve, "_check_free", lambda *_: None)
     return environment
 
 

@@ -11,9 +11,10 @@ from tests.pipeline.builders import ROOT
 
 ENDLESS_DEMO = """
 import time
-from uqcore.cli import main, serving
+from uqcore.cli import main
+from uqcore.cli.commands import serve
 
-serving.build_demo = lambda *_: time.sleep(600)
+serve.build_demo = lambda *_: time.sleep(600)
 main()
 """
 

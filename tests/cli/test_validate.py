@@ -10,9 +10,9 @@ from tests.data.chest import write_chest
 from tests.pipeline.builders import CLASSES, python, run_baseline
 from tests.pipeline.hospitals import hospital
 from tests.study.builders import simulated_sets
-from uqcore.present.shift import new_hospital
+from uqcore.present.pages.new_hospital import new_hospital
 from uqcore.present.view import View
-from uqcore.study.shift import ranking_fault
+from uqcore.study.external.shift import ranking_fault
 
 
 @pytest.fixture(scope="module")

@@ -7,5 +7,7 @@ from tests.pipeline.builders import ROOT
 
 def page_test(name):
     file = str(ROOT / f"pages/{name}.py")
-    script = f"import runpy, uqcore.dashboard.memory as m; m.read_url(); runpy.run_path({file!r})"
+    script = (
+        f"import runpy, uqcore.dashboard.state.address as m; m.read_url(); runpy.run_path({file!r})"
+    )
     return AppTest.from_string(script, default_timeout=90)

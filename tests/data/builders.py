@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from uqcore.data.columns import ColumnFlags
-from uqcore.data.images import content_hash
-from uqcore.data.reading import ReadOptions, read_source
+from uqcore.data.images.decoding import content_hash
+from uqcore.data.readers.dispatch import ReadOptions, read_source
 from uqcore.data.source import labelled_source
+from uqcore.data.tables.columns import ColumnFlags
 
 
 def write_images(root, *names):

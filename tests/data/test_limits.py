@@ -15,8 +15,9 @@ from pydicom.uid import DeflatedExplicitVRLittleEndian
 
 from tests.data.builders import made_up
 from tests.data.files import dicom, dicom_header, encoded, png, saved, tiff
-from uqcore.data import limits, sheets
-from uqcore.data.images import decode
+from uqcore.data import limits
+from uqcore.data.images.decoding import decode
+from uqcore.data.tables import sheets
 from uqcore.errors import UserError
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the memory cap needs Linux")
@@ -25,8 +26,8 @@ DOT = np.zeros((1, 1), dtype="u1")
 CAPPED = """
 import json, resource, sys
 from pathlib import Path
-import psutil, uqcore, uqcore.data.dicom, uqcore.data.workbooks
-from uqcore.data.reading import ReadOptions, read_source
+import psutil, uqcore, uqcore.data.images.dicom, uqcore.data.tables.workbooks
+from uqcore.data.readers.dispatch import ReadOptions, read_source
 
 cap = psutil.Process().memory_info().data + 600 * 10**6
 resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))

@@ -8,9 +8,9 @@ import uqcore
 from tests.data.builders import write_images
 from tests.data.files import dicom
 from uqcore.pipeline.predictor import NewImage, Predictor
-from uqcore.pipeline.prepare import decoding_notices
-from uqcore.present.holdings import holding
-from uqcore.present.upload import opinions
+from uqcore.pipeline.training.preparation import decoding_notices
+from uqcore.present.pages.data_page import holding
+from uqcore.present.pages.upload import opinions
 
 NAMES = [f"{'ab'[k % 2]}/scan{k:02d}.png" for k in range(60)]
 

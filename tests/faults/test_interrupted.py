@@ -12,7 +12,7 @@ from tests.faults.children import cramped, killed
 from tests.faults.damage import assert_same_figures, litter
 from tests.pipeline.builders import Listener, run_baseline
 from uqcore import open_study
-from uqcore.pipeline.fit import fit_study
+from uqcore.pipeline.training.fit import fit_study
 from uqcore.store.atomic import CannotWrite
 
 KILLS = 20
@@ -30,7 +30,7 @@ def each_fit_once(monkeypatch):
             fitted[key] = fit_study(source, features, *rest)
         return fitted[key]
 
-    monkeypatch.setattr("uqcore.pipeline.studies.fit_study", fit)
+    monkeypatch.setattr("uqcore.pipeline.training.dataset_run.fit_study", fit)
 
 
 def assert_recovers(cache, rerun):

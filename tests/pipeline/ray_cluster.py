@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from unittest import mock
 
 from uqcore.data.source import Files
-from uqcore.pipeline.cluster import NO_TELEMETRY
+from uqcore.pipeline.embedding.cluster import NO_TELEMETRY
 
 _NO_TPU = {"TPU": 0}  # A machine with one asks the cloud's metadata service about it.
 _QUICK_TO_MISS_A_MACHINE = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 500}

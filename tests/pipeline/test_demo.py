@@ -10,12 +10,12 @@ import pytest
 
 from tests.pipeline.builders import Listener
 from uqcore.backbones.catalogue import BACKBONES
-from uqcore.data import downloads
-from uqcore.data.named import DATASETS
+from uqcore.data.datasets import downloads
+from uqcore.data.datasets.catalogue import DATASETS
 from uqcore.errors import UserError
 from uqcore.pipeline import demo
+from uqcore.pipeline.config import Settings
 from uqcore.pipeline.reporter import Reporter, as_job
-from uqcore.pipeline.settings import Settings
 from uqcore.store.cache import Cache
 from uqcore.store.jobs import read_jobs
 

@@ -7,7 +7,7 @@ import pytest
 
 import uqcore
 from tests.pipeline.builders import Listener, python, run_baseline
-from uqcore.backbones.engines import PixelEngine
+from uqcore.backbones.embedding.engines import PixelEngine
 from uqcore.errors import UserError
 from uqcore.store.cache import Cache
 

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 import uqcore
-from uqcore.present.case import how_often_missed
-from uqcore.present.overview import dataset_card
+from uqcore.present.pages.overview import dataset_card
+from uqcore.present.sections.case_detail import how_often_missed
 from uqcore.present.view import View
 
 

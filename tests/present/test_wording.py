@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from uqcore.present.wording import with_span
-from uqcore.stats.intervals import Estimate
+from uqcore.stats.inference.intervals import Estimate
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from uqcore.stats.arrays import log_softmax
+from uqcore.stats.conformal.scores import Raps
 from uqcore.stats.linear import Linear
-from uqcore.stats.scores import Raps
 from uqcore.store.records import About, Head, Neighbours, StoredStudy
 
 ROLES = ["test", "train", "tune", "calibration"] * 3

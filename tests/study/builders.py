@@ -7,13 +7,13 @@ import pandas as pd
 
 from tests.store.builders import ABOUT
 from uqcore.stats.arrays import log_softmax
-from uqcore.stats.bootstrap import replicates
+from uqcore.stats.conformal.scores import Raps
+from uqcore.stats.inference.bootstrap import replicates
 from uqcore.stats.linear import Linear
-from uqcore.stats.metrics import Predictions, point_metrics
-from uqcore.stats.scores import Raps
+from uqcore.stats.metrics.classification import Predictions, point_metrics
 from uqcore.store.records import Head, StoredStudy
 from uqcore.study import Rule, Sets
-from uqcore.study.pool import Part
+from uqcore.study.partition import Part
 
 
 def simulated_sets(rng, signals, patients=200, images=1, classes=4):

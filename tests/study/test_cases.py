@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.study.builders import simulated_sets
-from uqcore.study.cases import Cases, Filter, disagreements
+from uqcore.study.case_search import Cases, Filter, disagreements
 
 ALPHA = 0.1
 

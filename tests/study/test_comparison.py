@@ -5,8 +5,8 @@ import pytest
 
 from tests.study.builders import simulated_sets
 from uqcore.errors import UserError
-from uqcore.stats.differences import paired
-from uqcore.stats.metrics import METRICS
+from uqcore.stats.inference.differences import paired
+from uqcore.stats.metrics.classification import METRICS
 from uqcore.study.comparison import SET_FIGURES, Verdict, compare, judged
 
 FIGURES = (*SET_FIGURES, *METRICS)

@@ -6,12 +6,12 @@ import pytest
 from sklearn.metrics import average_precision_score
 
 import uqcore
-from uqcore.present.compare import comparison_table
+from uqcore.present.pages.compare import comparison_table
 from uqcore.present.view import View, told_apart
-from uqcore.stats.reliability import equal_count_ece
-from uqcore.stats.resampling import Spread
+from uqcore.stats.conformal.resampling import Spread
+from uqcore.stats.metrics.reliability import equal_count_ece
 from uqcore.study import Rule
-from uqcore.study.pool import unit_codes
+from uqcore.study.partition import unit_codes
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from uqcore.study.spreadsheet import as_csv
+from uqcore.study.results.spreadsheet import as_csv
 
 
 def cells(table):

@@ -1,6 +1,6 @@
 """The backbones that have a name. Adding one is adding a record."""
 
-from uqcore.backbones.medical import MEDICAL
+from uqcore.backbones.medical_catalogue import MEDICAL
 from uqcore.backbones.record import BIOMEDICAL, HALF, PIXELS, Backbone, Preprocessing
 
 DEFAULT_BACKBONE = "dinov2-small"

@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from uqcore.data.images import DECODER_VERSION, content_hash
+from uqcore.data.images.decoding import DECODER_VERSION, content_hash
 
 Triple = tuple[float, float, float]
 

@@ -16,7 +16,7 @@ from uqcore.cli import (
     stored,
     validating,
 )
-from uqcore.cli.output import tolerate_narrow_encodings
+from uqcore.cli.text.output import tolerate_narrow_encodings
 from uqcore.errors import UserError, for_terminal
 
 COMMANDS: dict[str, Callable[..., None]] = {

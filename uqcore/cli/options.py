@@ -6,9 +6,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from uqcore.backbones.shortcuts import PRECISIONS
+from uqcore.backbones.embedding.precision import PRECISIONS
 from uqcore.errors import UserError
-from uqcore.stats.scores import METHODS
+from uqcore.stats.conformal.scores import METHODS
 from uqcore.store.cache import CACHE_VARIABLE
 
 CacheFolder = Annotated[

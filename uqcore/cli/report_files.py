@@ -34,8 +34,8 @@ class Wanted:
 
     def write(self, views: Sequence[View], faults: Sequence[str]) -> None:
         # Matplotlib is slow to import, and nothing else needs it.
-        from uqcore.present.printed.files import figure_files, html_file, table_file
-        from uqcore.present.printed.report import Report
+        from uqcore.present.report.content import Report
+        from uqcore.present.report.files import figure_files, html_file, table_file
 
         report, note = Report(views, self.images, faults), Terminal().note
         if self.figures:

@@ -3,14 +3,15 @@
 import streamlit as st
 from streamlit.navigation.page import StreamlitPage
 
-from uqcore.dashboard import memory, visitors
-from uqcore.dashboard.library import current_cache
-from uqcore.dashboard.live import STATIC, tidy_address, watch_address
-from uqcore.dashboard.mistakes import redrawn_if_a_study_goes
-from uqcore.dashboard.notices import heading, notice
-from uqcore.dashboard.permissions import why_read_only
-from uqcore.dashboard.progress import watch_runs
-from uqcore.dashboard.selection import NothingToShow, draw_view_controls, page_file
+from uqcore.dashboard.auth import visitors
+from uqcore.dashboard.auth.permissions import why_read_only
+from uqcore.dashboard.components.errors import redrawn_if_a_study_goes
+from uqcore.dashboard.components.live_panel import STATIC, tidy_address, watch_address
+from uqcore.dashboard.components.notices import heading, notice
+from uqcore.dashboard.controls.selection import NothingToShow, draw_view_controls, page_file
+from uqcore.dashboard.data_page.progress import watch_runs
+from uqcore.dashboard.state import address
+from uqcore.dashboard.state.shared_studies import current_cache
 from uqcore.errors import UserError
 from uqcore.present.wording import RESEARCH_ONLY
 from uqcore.store.jobs import read_jobs
@@ -26,7 +27,7 @@ def run_page(pages: list[StreamlitPage]) -> None:
     if verdict != "allowed":
         visitors.turn_away(verdict)
         return
-    memory.read_url(page.url_path)
+    address.read_url(page.url_path)
     paths = [each.url_path for each in pages]
     with st.container(key="masthead", gap=None):
         watch_address(paths)
@@ -45,7 +46,7 @@ def run_page(pages: list[StreamlitPage]) -> None:
         _explain_empty_cache()
     except UserError as error:
         notice(str(error), "warning")
-    reading = memory.finish_reading()
+    reading = address.finish_reading()
     with ending:
         tidy_address(paths, reading)
         for correction in reading.corrections:

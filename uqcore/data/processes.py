@@ -13,7 +13,7 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
-from uqcore.data.images import UnreadableImage
+from uqcore.data.images.decoding import UnreadableImage
 from uqcore.data.threads import attempt, in_groups, in_threads, usable_cores
 from uqcore.errors import UserError
 

@@ -12,7 +12,7 @@ from typing import Protocol
 import pandas as pd
 from PIL import Image
 
-from uqcore.data.images import Picture, content_hash, decode, read_file
+from uqcore.data.images.decoding import Picture, content_hash, decode, read_file
 from uqcore.data.limits import check_classes
 from uqcore.errors import UserError, listing
 from uqcore.notices import Notice, texts

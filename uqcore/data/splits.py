@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from uqcore.data.images import content_hash
+from uqcore.data.images.decoding import content_hash
 from uqcore.data.source import Source
 from uqcore.data.units import unit_count, why_few_units, with_groups
 from uqcore.errors import UserError, listing
 from uqcore.notices import Notice
-from uqcore.stats.draws import uniform_from_hashes
+from uqcore.stats.conformal.random_draws import uniform_from_hashes
 
 ROLES = ("train", "tune", "calibration", "test")
 _POOL = "pool"

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import psutil
 
-from uqcore.data.images import UnreadableImage
+from uqcore.data.images.decoding import UnreadableImage
 
 T = TypeVar("T")
 

@@ -10,8 +10,8 @@ from uqcore.errors import UserError
 from uqcore.fitting.probe import Probe
 from uqcore.fitting.recipes import C_GRID, RECIPES, Calibrated, Problem
 from uqcore.stats.arrays import Bools, Floats, Ints
-from uqcore.stats.neighbours import Vectors
-from uqcore.stats.weights import NUMPY, Backend
+from uqcore.stats.metrics.resample_weights import NUMPY, Backend
+from uqcore.stats.ood.neighbours import Vectors
 
 
 def float64_device(device: torch.device) -> torch.device:

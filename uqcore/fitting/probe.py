@@ -6,7 +6,7 @@ from torch import Tensor
 
 from uqcore.stats.arrays import Bools
 from uqcore.stats.linear import Linear
-from uqcore.stats.neighbours import Vectors
+from uqcore.stats.ood.neighbours import Vectors
 
 UNSEEN_LOGIT = -30.0
 """For a class with no training image, whose exact logit would be minus infinity."""

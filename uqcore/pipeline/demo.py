@@ -7,14 +7,14 @@ from functools import partial
 from pathlib import Path
 
 from uqcore.backbones.catalogue import BACKBONES, BASELINE
-from uqcore.backbones.weights import find_model
-from uqcore.data.folders import visible_entries
+from uqcore.backbones.loading.weights import find_model
+from uqcore.data.readers.class_folders import visible_entries
+from uqcore.data.readers.synthetic import synthetic_source
 from uqcore.data.source import Source
-from uqcore.data.synthetic import synthetic_source
 from uqcore.errors import UserError
-from uqcore.pipeline.reading import open_source
-from uqcore.pipeline.settings import Settings
-from uqcore.pipeline.studies import DatasetRun
+from uqcore.pipeline.config import Settings
+from uqcore.pipeline.training.dataset_run import DatasetRun
+from uqcore.pipeline.training.open_source import open_source
 from uqcore.store.atomic import CannotWrite
 
 IMAGES = 600

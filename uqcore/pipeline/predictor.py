@@ -8,7 +8,8 @@ import numpy as np
 
 from uqcore.backbones.catalogue import BASELINE
 from uqcore.errors import UserError
-from uqcore.pipeline.predict import (
+from uqcore.pipeline.prediction.model import StudyModel
+from uqcore.pipeline.prediction.opinion import (
     CannotJudge,
     Opinion,
     Reading,
@@ -18,11 +19,10 @@ from uqcore.pipeline.predict import (
     opinion_of,
     subgroup_of,
 )
-from uqcore.pipeline.study_model import StudyModel
 from uqcore.store.cache import StudyFile
 from uqcore.store.records import About
 from uqcore.study import Rule, Study
-from uqcore.study.rule import position
+from uqcore.study.conformal.set_options import position
 from uqcore.study.study import comparable, recommended_file
 
 NO_SECOND = "none"

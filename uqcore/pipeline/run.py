@@ -7,19 +7,19 @@ from dataclasses import replace as changed
 from pathlib import Path
 
 from uqcore.backbones.catalogue import BACKBONES, DEFAULT_BACKBONE
-from uqcore.backbones.choosing import backbones_named
-from uqcore.data.columns import ColumnFlags
-from uqcore.data.reading import ReadOptions
-from uqcore.data.table_kind import table_to_import
+from uqcore.backbones.lookup import backbones_named
+from uqcore.data.readers.dispatch import ReadOptions
+from uqcore.data.tables.columns import ColumnFlags
+from uqcore.data.tables.kind import table_to_import
 from uqcore.errors import UserError
-from uqcore.pipeline.cluster import check_cluster
-from uqcore.pipeline.importing import Import, import_table
-from uqcore.pipeline.reading import open_source
+from uqcore.pipeline.config import Settings
+from uqcore.pipeline.embedding.cluster import check_cluster
+from uqcore.pipeline.external.held_out_sites import column_and_site, hold_out
+from uqcore.pipeline.external.transfer import warn_of_stale_validations
+from uqcore.pipeline.imports.import_table import Import, import_table
 from uqcore.pipeline.reporter import Reporter, Terminal
-from uqcore.pipeline.settings import Settings
-from uqcore.pipeline.sites import column_and_site, hold_out
-from uqcore.pipeline.studies import DatasetRun
-from uqcore.pipeline.transfer import warn_of_stale_validations
+from uqcore.pipeline.training.dataset_run import DatasetRun
+from uqcore.pipeline.training.open_source import open_source
 from uqcore.store.cache import Cache
 from uqcore.study import Study
 

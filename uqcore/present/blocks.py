@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from uqcore.present.chart import Chart
 from uqcore.stats.arrays import Floats
-from uqcore.stats.intervals import Estimate
+from uqcore.stats.inference.intervals import Estimate
 
 Live = str | list[str]
 """One text, or one for each step."""

@@ -7,10 +7,10 @@ from functools import cached_property
 from uqcore.present.colours import GREY, backbone_colours, spare_colour
 from uqcore.present.wording import counted, model_name
 from uqcore.stats.arrays import Floats
-from uqcore.stats.summary import SetSummary
+from uqcore.stats.conformal.set_summary import SetSummary
 from uqcore.store.records import About
 from uqcore.study import Rule, Sets, Study
-from uqcore.study.sets import Figures
+from uqcore.study.conformal.prediction_sets import Figures
 
 
 @dataclass(frozen=True)

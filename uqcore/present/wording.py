@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from uqcore.stats.intervals import Estimate
+from uqcore.stats.inference.intervals import Estimate
 from uqcore.store.records import About
 from uqcore.study import Rule
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from uqcore.errors import UserError, listing, unknown
 from uqcore.store.atomic import CannotWrite, commit, scratch_file, stamp_of, sweep
+from uqcore.store.locks import turn_at
 from uqcore.store.records import About, StoredStudy
 from uqcore.store.shards import Shards
 from uqcore.store.study_file import (
@@ -22,7 +23,6 @@ from uqcore.store.study_file import (
     read_about,
 )
 from uqcore.store.study_writer import write_study
-from uqcore.store.turns import turn_at
 
 CACHE_VARIABLE = "UQCORE_CACHE"
 _LONGEST_NAME = 200

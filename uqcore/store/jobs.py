@@ -17,7 +17,7 @@ import psutil
 
 from uqcore.store.atomic import CannotWrite, scratch_file
 from uqcore.store.cache import Cache, file_name
-from uqcore.store.turns import turn_at
+from uqcore.store.locks import turn_at
 
 T = TypeVar("T")
 _STAGING = ".staging-"

@@ -7,9 +7,9 @@ import pandas as pd
 
 from uqcore.notices import Notice
 from uqcore.stats.arrays import Bools, Floats, Ints
+from uqcore.stats.conformal.scores import Raps
 from uqcore.stats.linear import Linear
-from uqcore.stats.neighbours import Vectors
-from uqcore.stats.scores import Raps
+from uqcore.stats.ood.neighbours import Vectors
 
 POOL = ("calibration", "test")
 

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from uqcore.errors import UserError
-from uqcore.stats.neighbours import Vectors
+from uqcore.stats.ood.neighbours import Vectors
 from uqcore.store.atomic import commit, scratch_file, stamp_of, sweep
 
 ROWS_PER_SHARD = 2048

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 
 from uqcore.errors import UserError
 from uqcore.notices import Notice
+from uqcore.stats.conformal.scores import Raps
 from uqcore.stats.linear import Linear
-from uqcore.stats.scores import Raps
 from uqcore.store.integrity import checksums_match, size_of
 from uqcore.store.records import About, Head, Neighbours, StoredStudy
 

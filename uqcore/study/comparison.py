@@ -8,9 +8,9 @@ import numpy as np
 
 from uqcore.errors import UserError
 from uqcore.stats.arrays import Bools, Floats, as_alphas
-from uqcore.stats.differences import LEVEL, Difference, effective_units, holm, paired
-from uqcore.stats.metrics import LOWER_IS_BETTER
-from uqcore.study.sets import Sets
+from uqcore.stats.inference.differences import LEVEL, Difference, effective_units, holm, paired
+from uqcore.stats.metrics.classification import LOWER_IS_BETTER
+from uqcore.study.conformal.prediction_sets import Sets
 
 SET_FIGURES = ("coverage", "set_size")
 MARGINS = {"set_size": 0.1, "nll": 0.05}

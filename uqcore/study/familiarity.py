@@ -3,8 +3,8 @@
 import numpy as np
 
 from uqcore.stats.arrays import Bools, Floats, Ints, recount
-from uqcore.stats.intervals import Estimate, share_estimate
-from uqcore.stats.neighbours import false_alarm_rate, unfamiliar
+from uqcore.stats.inference.intervals import Estimate, share_estimate
+from uqcore.stats.ood.neighbours import false_alarm_rate, unfamiliar
 from uqcore.study.study import Study
 
 

@@ -12,19 +12,19 @@ import pandas as pd
 
 from uqcore.errors import UserError
 from uqcore.stats.arrays import Bools, Floats, Ints
-from uqcore.stats.bootstrap import metric_interval
-from uqcore.stats.curves import DEFAULT_ALPHA
-from uqcore.stats.gaps import Breakdown, breakdown
+from uqcore.stats.conformal.curves import DEFAULT_ALPHA
+from uqcore.stats.inference.bootstrap import metric_interval
+from uqcore.stats.inference.subgroup_gaps import Breakdown, breakdown
 from uqcore.stats.linear import against_the_rest
-from uqcore.stats.reliability import Reliability, equal_count_ece, reliability
+from uqcore.stats.metrics.reliability import Reliability, equal_count_ece, reliability
 from uqcore.store.cache import Cache, StudyFile
 from uqcore.store.records import Head
 from uqcore.store.study_file import read_study
-from uqcore.study.details import full_row
-from uqcore.study.pool import Part
-from uqcore.study.results import export_table
-from uqcore.study.rule import Rule, position
-from uqcore.study.sets import Sets
+from uqcore.study.conformal.prediction_sets import Sets
+from uqcore.study.conformal.set_options import Rule, position
+from uqcore.study.partition import Part
+from uqcore.study.results.details import full_row
+from uqcore.study.results.summary import export_table
 from uqcore.study.subgroups import Subgroups
 
 _SETS_KEPT = 6

@@ -9,7 +9,7 @@ from uqcore.data.source import natural_order, one_spelling
 from uqcore.errors import UserError
 from uqcore.stats.arrays import Ints
 from uqcore.store.records import StoredStudy
-from uqcore.study.rule import position
+from uqcore.study.conformal.set_options import position
 
 MOST_SUBGROUPS = 60
 NOT_GIVEN = "(not given)"

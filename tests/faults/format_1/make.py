@@ -18,7 +18,7 @@ from PIL import Image
 import uqcore
 from tests.pipeline.builders import CLASSES, labelled_folder
 from tests.pipeline.hospitals import hospital
-from uqcore.stats.bootstrap import percentile_interval
+from uqcore.stats.inference.bootstrap import percentile_interval
 from uqcore.store.cache import Cache
 from uqcore.store.study_file import FORMAT
 

@@ -8,7 +8,7 @@ from itertools import combinations, permutations
 import numpy as np
 
 from uqcore.backbones.catalogue import BASELINE
-from uqcore.stats.differences import Difference, paired
+from uqcore.stats.inference.differences import Difference, paired
 from uqcore.study.benchmark.scores import Entry
 from uqcore.study.comparison import Contrast, Verdict, judged
 

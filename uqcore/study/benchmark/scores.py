@@ -8,10 +8,10 @@ import numpy as np
 
 from uqcore.backbones.catalogue import BACKBONES
 from uqcore.stats.arrays import Floats
-from uqcore.stats.bootstrap import metric_interval
-from uqcore.stats.curves import ALPHA_GRID
-from uqcore.stats.intervals import Estimate
-from uqcore.stats.metrics import METRICS
+from uqcore.stats.conformal.curves import ALPHA_GRID
+from uqcore.stats.inference.bootstrap import metric_interval
+from uqcore.stats.inference.intervals import Estimate
+from uqcore.stats.metrics.classification import METRICS
 from uqcore.store.cache import Cache, StudyFile
 from uqcore.store.records import About
 from uqcore.study import Rule, Study

@@ -1,0 +1,14 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from uqcore.backbones.embedding.preprocess import model_input
+from uqcore.backbones.record import Preprocessing
+
+
+@pytest.mark.parametrize("size", [(1, 1), (28, 28), (3, 5000), (1001, 333), (225, 224)])
+@pytest.mark.parametrize("resize", [224, 256])
+def test_any_shape_of_image_fills_the_crop(size, resize):
+    pixels = model_input(Image.new("RGB", size, (10, 20, 30)), Preprocessing(resize))
+    assert pixels.shape == (224, 224, 3)
+    assert (pixels == np.array([10, 20, 30])).all()

@@ -1,0 +1,118 @@
+"""What is worked out ahead must be what the pages then ask for, and must fit in memory."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from benchmarks import generated
+from tests.dashboard.pages import page_test
+from tests.dashboard.state.test_sharing import counted
+from uqcore.dashboard.state import prefetch, shared_studies
+from uqcore.dashboard.state.lru_cache import Shelf, bytes_in
+from uqcore.pipeline.config import Settings
+from uqcore.present.view import View
+from uqcore.store.cache import Cache
+from uqcore.study import Rule, open_study
+from uqcore.study.conformal import prediction_sets
+
+SIGNALS = {"best": 4.0, "good": 3.0, "fair": 2.0, "poor": 1.0}
+
+
+@pytest.fixture(scope="module")
+def cache(tmp_path_factory):
+    settings = Settings(Cache.at(tmp_path_factory.mktemp("cache")))
+    source = generated.generated_source({"train": 300, "val": 120, "test": 600}, 3)
+    for name, signal in SIGNALS.items():
+        features = generated.generated_features(source, name, 8, signal, settings)
+        generated.stored(source, features, settings)
+    generated.store_as_validation(settings.cache.find("generated", "best")[0], settings)
+    return settings.cache
+
+
+@pytest.fixture
+def waiting(cache, monkeypatch):
+    """The jobs given to the worker, which the test runs when it likes."""
+    jobs = []
+    monkeypatch.setenv("UQCORE_CACHE", str(cache.root))
+    monkeypatch.setattr(shared_studies, "_studies", Shelf(shared_studies.STUDIES_KEPT))
+    monkeypatch.setattr(prefetch, "_FEWEST_SCORES", 0)
+    monkeypatch.setattr(prefetch, "_worker", SimpleNamespace(submit=lambda *job: jobs.append(job)))
+    shared_studies._drawn.clear()
+    prefetch.entry_of.cache_clear()
+    return jobs
+
+
+@pytest.fixture
+def view(cache, monkeypatch):
+    monkeypatch.setattr(prefetch.st, "session_state", {})
+    study = open_study("generated", "best", cache=cache.root)
+    view = View(study, study.recommended)
+    _ = view.sets
+    return view
+
+
+def work(jobs):
+    for take, steps in jobs:
+        take(steps)
+
+
+def visit(page, **choices):
+    app = page_test(page)
+    app.query_params.update(choices)
+    assert not app.run().exception
+    assert app.get("bidi_component")
+
+
+def test_after_the_first_page_the_others_find_their_work_done(waiting, monkeypatch):
+    visit("overview")
+    work(waiting)
+    drawings, reads = (
+        counted(monkeypatch, shared_studies, "payload"),
+        counted(monkeypatch, shared_studies, "Study"),
+    )
+    for page in ("explore", "cases", "compare", "upload"):
+        visit(page)
+        visit(page, backbone="good")
+    visit("explore", backbone="fair")
+    visit("hospital")
+    assert not drawings
+    assert not reads
+    replays = counted(monkeypatch, prediction_sets, "replay")
+    for name in ("best", "good", "fair"):
+        prefetch.entry_of(Cache.at(), Cache.at().find("generated", name)[0], "lac")
+    assert not replays
+    visit("explore", backbone="poor")
+    assert len(drawings) == len(reads) == 1
+
+
+@pytest.mark.parametrize(
+    ("room", "opened"),
+    [(1.5, []), (2.5, ["good"]), (4.5, ["good", "fair"]), (9, ["good", "fair", "best"])],
+)
+def test_only_what_fits_is_opened(waiting, view, monkeypatch, room, opened):
+    """The last is the validation."""
+    monkeypatch.setattr(shared_studies, "STUDY_BYTES_KEPT", int(room * bytes_in(view.study)))
+    reads = counted(monkeypatch, shared_studies, "Study")
+    prefetch.prepare_next(view)
+    prefetch.prepare_next(view)
+    assert len(waiting) == 1
+    work(waiting)
+    assert [file.backbone for _, file in reads] == opened
+
+
+def test_a_later_view_takes_over_between_two_steps(waiting, view, monkeypatch):
+    later, asked = View(view.study, view.calibration, Rule("aps")), []
+
+    def a_step_then_a_click(build, shown, *arguments):
+        backbone = shown.study.backbone if isinstance(shown, View) else None
+        if backbone == "good":
+            asked.append(shown.rule.method)
+            prefetch.prepare_next(later)
+        assert backbone != "fair" or shown.rule.method == "aps"
+        return shared_studies.drawn(build, shown, *arguments)
+
+    monkeypatch.setattr(prefetch, "drawn", a_step_then_a_click)
+    prefetch.prepare_next(view)
+    work(waiting)
+    assert asked[:2] == ["lac", "aps"]
+    assert asked.count("lac") == 1

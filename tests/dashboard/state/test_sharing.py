@@ -1,0 +1,143 @@
+import gc
+import tracemalloc
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from threading import Barrier, Event
+
+import numpy as np
+import pytest
+
+from tests.dashboard.pages import page_test
+from tests.pipeline.builders import run_baseline
+from tests.pipeline.fixtures import cache, folder, study  # noqa: F401
+from uqcore.dashboard.controls import uploads
+from uqcore.dashboard.state import shared_studies
+from uqcore.dashboard.state.lru_cache import Shelf, bytes_in
+from uqcore.errors import UserError
+from uqcore.pipeline.prediction import model
+from uqcore.present.pages.cases import gallery
+from uqcore.present.view import View
+from uqcore.study import Rule, Sets
+
+# ruff: noqa: F811
+TABS = 20
+
+
+def in_every_tab(work):
+    together = Barrier(TABS)
+    with ThreadPoolExecutor(TABS) as tabs:
+        return list(tabs.map(lambda tab: (together.wait(), work(tab))[1], range(TABS)))
+
+
+def counted(monkeypatch, module, name):
+    calls, real = [], getattr(module, name)
+    monkeypatch.setattr(module, name, lambda *a, **k: calls.append(a) or real(*a, **k))
+    return calls
+
+
+def test_twenty_tabs_share_a_study_and_its_sets(study, monkeypatch):
+    reads = counted(monkeypatch, shared_studies, "Study")
+    found = in_every_tab(
+        lambda tab: View(shared_studies.study_of(study.file), study.recommended).sets
+    )
+    assert len(reads) == len(set(map(id, found))) == 1
+
+
+def test_a_study_that_is_run_again_is_read_again(study, folder, cache):
+    shared_studies.study_of(study.file)
+    again = run_baseline(folder, cache, seed=1, replace=True)
+    assert shared_studies.study_of(again.file).about.seed == 1
+
+
+def test_twenty_tabs_on_twenty_data_sets_load_one_model(study, monkeypatch):
+    monkeypatch.setattr(uploads, "_models", Shelf(uploads.MODELS_KEPT))
+    loads, image = counted(monkeypatch, model, "start_engines"), np.zeros((32, 32, 3), "u1")
+    in_every_tab(
+        lambda tab: uploads.model_of(replace(study.about, dataset=str(tab))).embed(image, "fp32")
+    )
+    assert len(loads) == 1
+
+
+def survivors(shelf, visits):
+    """Which arrays, each named by its key and size, are still in memory afterwards."""
+    made = {key: weakref.ref(shelf.get(key, lambda n=n: np.zeros(n, "u1"))) for key, n in visits}
+    gc.collect()
+    return "".join(sorted(key for key, own in made.items() if own() is not None))
+
+
+@pytest.mark.parametrize(
+    ("keys", "size", "kept"),
+    [("abcdaef", 1, "adef"), ("abcdaef", 30, "aef"), ("abc", 1000, "bc")],
+    ids=["by number", "by size", "two of any size"],
+)
+def test_the_least_recently_used_are_freed(keys, size, kept):
+    assert survivors(Shelf(4, 100), [(key, size) for key in keys]) == kept
+
+
+def test_what_a_tab_still_holds_is_not_made_twice():
+    shelf = Shelf(2)
+    held = shelf.get("a", lambda: np.zeros(1))
+    assert survivors(shelf, [(key, 1) for key in "bcd"]) == "cd"
+    assert shelf.get("a", lambda: np.zeros(1)) is held
+
+
+def test_a_slow_load_holds_up_no_other_and_a_failed_one_is_tried_again():
+    shelf, began, other_done = Shelf(2), Event(), Event()
+
+    def failing():
+        began.set()
+        assert other_done.wait(60)
+        raise UserError("damaged")
+
+    with ThreadPoolExecutor(1) as tab:
+        slow = tab.submit(shelf.get, "a", failing)
+        began.wait()
+        shelf.get("b", lambda: np.zeros(1))
+        other_done.set()
+        assert isinstance(slow.exception(), UserError)
+    assert len(shelf.get("a", lambda: np.zeros(3))) == 3
+
+
+def test_a_study_weighs_what_numpy_allocated_for_its_views_and_no_more_with_time(study):
+    def browse(levels):
+        for level in levels:
+            _ = study.sets(None, Rule.of("lac", False, {study.classes[0]: level}, None)).p_values
+
+    browse([0.5])
+    before = bytes_in(study)
+    tracemalloc.start()
+    browse([0.1, 0.2, 0.3])
+    arrays = tracemalloc.DomainFilter(True, np.lib.tracemalloc_domain)
+    traces = tracemalloc.take_snapshot().filter_traces([arrays]).traces
+    tracemalloc.stop()
+    assert bytes_in(study) - before == pytest.approx(sum(own.size for own in traces), rel=0.1)
+
+    browse(np.linspace(0.01, 0.09, 10))
+    full = bytes_in(study)
+    browse(np.linspace(0.11, 0.19, 10))
+    assert bytes_in(study) == full
+
+
+def test_a_page_of_cases_does_not_go_through_the_pool_again(study, monkeypatch):
+    view = View(study, study.recommended, Rule.of("lac", True, None, None))
+    gallery(view, [0, 1])
+    counts = counted(monkeypatch, Sets, "_count_evidence")
+    gallery(view, [2, 3])
+    assert not counts
+    gallery(replace(view, rule=Rule()), [2, 3])
+    assert len(counts) == 1
+
+
+def test_the_overview_does_not_read_every_data_set_again(study, monkeypatch):
+    monkeypatch.setenv("UQCORE_CACHE", str(study.cache.root))
+    for number in range(shared_studies.STUDIES_KEPT + 1):
+        about = replace(study.about, dataset=f"copy {number}")
+        study.cache.save(replace(study.stored, about=about))
+    reads = counted(monkeypatch, shared_studies, "Study")
+    app = page_test("overview")
+    assert not app.run().exception
+    assert len(reads) > shared_studies.STUDIES_KEPT
+    reads.clear()
+    assert not app.run().exception
+    assert len(reads) <= 1  # The worked example's.

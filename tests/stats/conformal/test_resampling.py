@@ -1,0 +1,60 @@
+"""A replayed draw, against the same draw written out case by case and calibrated afresh."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from uqcore.stats.conformal import ranks
+from uqcore.stats.conformal.curves import ALPHA_GRID
+from uqcore.stats.conformal.guarantees import Promise, Scored
+from uqcore.stats.conformal.resampling import both_halves, replay
+
+CLASSES = 4
+PROMISES = {
+    "plain": Promise(),
+    "per class": Promise(per_class=True),
+    "must not miss": Promise(must_not_miss={2: 0.08}),
+    "ranges": Promise(per_class=True, unbroken=True),
+}
+
+
+def cases(rng, subgroups, findings):
+    """Scores tie, some are infinite, and patients have different numbers of images."""
+    units = rng.integers(120, size=300)
+    labels = rng.integers(CLASSES, size=(300, findings))
+    truth = (labels[:, :, None] == np.arange(CLASSES)).any(axis=1)
+    scores = (rng.normal(size=truth.shape) - truth).round(1)
+    scores[rng.random(truth.shape) < 0.02] = np.inf
+    return Scored(scores, truth, units, units % subgroups)
+
+
+def written_out(scored, counts):
+    """Each copy of a patient is another patient."""
+    rows = np.repeat(np.arange(len(counts)), counts.astype(int))
+    copy = np.concatenate([np.arange(count) for count in counts.astype(int)])
+    return replace(scored.take(rows), units=scored.units[rows] * 100 + copy)
+
+
+def mean_over(units, values):
+    return np.mean([values[units == unit].mean(axis=0) for unit in set(units)], axis=0)
+
+
+@pytest.mark.parametrize("promise", PROMISES.values(), ids=PROMISES)
+@pytest.mark.parametrize(("subgroups", "findings"), [(1, 1), (2, 1), (1, 2)])
+def test_a_replay_is_a_fresh_calibration(monkeypatch, promise, subgroups, findings):
+    monkeypatch.setattr(ranks, "_FEWEST_VALUES", 500 * subgroups)  # Both ways of ranking.
+    rng = np.random.default_rng(5)
+    calibration, test = (cases(rng, subgroups, findings) for _ in range(2))
+    draws = list(both_halves(calibration.units, test.units, 3, seed=1))
+    found = replay(promise, calibration, test, draws, ALPHA_GRID)
+    for place, (calibrating, testing) in enumerate(draws):
+        own = written_out(test, testing)
+        p = promise.p_values(written_out(calibration, calibrating), own.scores, own.subgroups)
+        inside = p[:, :, None] > ALPHA_GRID
+        rows, labels = np.nonzero(own.truth)
+        units, covered = own.units[rows], inside[rows, labels]
+        by_class = [mean_over(units[labels == k], covered[labels == k]) for k in range(CLASSES)]
+        assert found.set_size[place] == pytest.approx(mean_over(own.units, inside.sum(axis=1)))
+        assert found.coverage[place] == pytest.approx(mean_over(units, covered))
+        assert found.class_coverage[place] == pytest.approx(np.array(by_class))

@@ -1,0 +1,1 @@
+"""Running a network on batches of pixels."""

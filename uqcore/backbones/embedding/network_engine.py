@@ -1,0 +1,147 @@
+"""Batches of pixels to embeddings, on one device."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+
+from uqcore.backbones.embedding.devices import half_precisions, is_out_of_memory
+from uqcore.backbones.embedding.fast_networks import with_compiled_blocks, with_half_weights
+from uqcore.backbones.embedding.precision import least_cosine
+from uqcore.backbones.embedding.preprocess import Bytes
+from uqcore.backbones.embedding.workers import lanes
+from uqcore.backbones.record import Backbone
+from uqcore.errors import UserError
+from uqcore.stats.ood.neighbours import Vectors
+
+COMPILE_FROM = {"cuda": 3e13}
+"""Images times parameters: 100,000 images of a ViT-L. An estimate of where compiling repays."""
+_COMPILED_COSINE = 0.9999
+_TYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+_PASS_SIZES = {"cuda": 256, "mps": 32, "cpu": 4}
+
+
+def pooled(network: Any, pooling: str, images: torch.Tensor) -> torch.Tensor:
+    if pooling == "model":
+        embedding: torch.Tensor = network(images)
+        return embedding
+    tokens = network.forward_features(images)
+    patches = tokens[:, network.num_prefix_tokens :].mean(dim=1)
+    return torch.cat([tokens[:, 0], patches], dim=1) if pooling == "cls+mean" else patches
+
+
+class NetworkEngine:
+    """A batch is one pass through the network on a GPU, and one pass for each core on the CPU."""
+
+    def __init__(self, network: Any, backbone: Backbone, device: torch.device) -> None:
+        self.backbone, self._device = backbone, device
+        try:
+            self._networks = {"fp32": network.to(device, memory_format=torch.channels_last)}
+        except RuntimeError as error:
+            if is_out_of_memory(error):
+                raise self._does_not_fit() from error
+            raise
+        self._compiled: dict[str, Any] = {}
+        recipe = backbone.preprocessing
+        self._mean, self._std = (
+            255 * torch.tensor(values, device=device).view(1, 3, 1, 1)
+            for values in (recipe.mean, recipe.std)
+        )
+        self.device = device.type
+        self.half_precisions = half_precisions(device)
+        self._pass_size = _PASS_SIZES[device.type]
+        self._lanes = torch.get_num_threads() if device.type == "cpu" else 1
+        self.batch_size = self._pass_size * self._lanes
+
+    def warm_up(self, pixels: Bytes, precision: str, images: int) -> None:
+        """Compiles for a job of so many images, if that repays, works and agrees on this batch."""
+        work = images * sum(each.numel() for each in self._networks["fp32"].parameters())
+        if work < COMPILE_FROM.get(self.device, np.inf) or precision in self._compiled:
+            return
+        plain = self._compiled[precision] = self._network(precision)
+        expected = self.start(pixels, precision)()
+        try:
+            self._compiled[precision] = with_compiled_blocks(plain)
+            agrees = least_cosine(self.start(pixels, precision)(), expected) >= _COMPILED_COSINE
+        except Exception:  # No compiler, an old GPU, a layer that it cannot trace, and so on.
+            agrees = False
+        if not agrees:
+            self._compiled[precision] = plain
+
+    def start(self, pixels: Bytes, precision: str) -> Callable[[], Vectors]:
+        """Begins a batch. The device works on it until the returned function is called."""
+        self._network(precision)
+        if self.device == "cpu" and len(pixels) > 1:  # A lone upload is quicker on every core.
+            pool = lanes(self._lanes)
+            passes = [pool.submit(self._passes, part, precision) for part in self._split(pixels)]
+            return lambda: _joined([part for each in passes for part in each.result()])
+        parts, finished = self._passes(pixels, precision), None
+        if self.device == "cuda":
+            finished = torch.cuda.current_stream(self._device).record_event()
+
+        def finish() -> Vectors:
+            if finished is not None:
+                finished.synchronize()
+            return _joined(parts)
+
+        return finish
+
+    def embed(self, batch: torch.Tensor, precision: str) -> torch.Tensor:
+        """The model alone: from bytes on the device to embeddings on the device."""
+        half = torch.autocast(self.device, _TYPES[precision], enabled=precision != "fp32")
+        plain = self._network(precision)
+        network = self._compiled.get(precision, plain)
+        with torch.inference_mode():
+            images = (batch.permute(0, 3, 1, 2) - self._mean) / self._std
+            with half:
+                try:
+                    return pooled(network, self.backbone.pooling, images).float()
+                except Exception as error:
+                    if network is plain or is_out_of_memory(error):
+                        raise
+                self._compiled[precision] = plain  # A halved batch compiles again, and may fail.
+                return pooled(plain, self.backbone.pooling, images).float()
+
+    def _network(self, precision: str) -> Any:
+        if precision not in self._networks:
+            plain = self._networks["fp32"]
+            try:
+                self._networks[precision] = with_half_weights(plain, _TYPES[precision])
+            except torch.OutOfMemoryError:
+                self._networks[precision] = plain  # Autocast then rounds them layer by layer.
+        return self._networks[precision]
+
+    def _split(self, pixels: Bytes) -> list[Bytes]:
+        size = self._pass_size
+        return [pixels[start : start + size] for start in range(0, len(pixels), size)]
+
+    def _passes(self, pixels: Bytes, precision: str) -> list[torch.Tensor]:
+        while True:
+            parts = self._split(pixels)
+            try:
+                return [self._forward(part, precision) for part in parts]
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
+                if len(parts[0]) == 1:
+                    raise self._does_not_fit() from error
+                self._pass_size = min(self._pass_size, len(parts[0]) // 2)
+                self.batch_size = self._pass_size * self._lanes
+
+    def _does_not_fit(self) -> UserError:
+        return UserError(
+            f"{self.backbone.name} does not fit in the memory of {self._device}. "
+            "Free some, or use a smaller backbone or another --device."
+        )
+
+    def _forward(self, pixels: Bytes, precision: str) -> torch.Tensor:
+        batch, on_cuda = torch.from_numpy(pixels), self.device == "cuda"
+        if on_cuda:
+            batch = batch.pin_memory()
+        embedding = self.embed(batch.to(self._device, non_blocking=on_cuda), precision)
+        return embedding.to("cpu", non_blocking=on_cuda)
+
+
+def _joined(parts: list[torch.Tensor]) -> Vectors:
+    return np.concatenate([part.numpy() for part in parts])

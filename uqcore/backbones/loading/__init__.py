@@ -1,0 +1,1 @@
+"""From a backbone's record to a network with its weights."""

@@ -1,0 +1,95 @@
+"""From what a user typed to backbones: catalogue names, `timm:<name>` and TOML records."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from uqcore.backbones.catalogue import BACKBONES, DEFAULT_BACKBONE
+from uqcore.backbones.loading.toml_record import read_record
+from uqcore.backbones.loading.weights import hash_of
+from uqcore.backbones.record import PIXELS, Backbone
+from uqcore.errors import UserError, unknown
+
+
+def backbones_named(
+    names: Sequence[str], weights: str | os.PathLike[str] | None = None
+) -> list[Backbone]:
+    """Paths come out absolute, so a stored record works from any folder."""
+    names = list(dict.fromkeys(names))
+    file = None if weights is None else Path(weights).expanduser().absolute()
+    if file and len(names) != 1:
+        raise UserError(
+            "--weights needs exactly one --backbone, the model that the file is for, such as "
+            "timm:resnet18. To run several of your own, give each a TOML record."
+        )
+    if file and not file.is_file():
+        raise UserError(f"There is no file at {file}. Give --weights the checkpoint's own path.")
+    chosen: dict[str, Backbone] = {}
+    for name in names or [DEFAULT_BACKBONE]:
+        if name.lower().endswith(".toml"):
+            backbone = read_record(Path(name).expanduser().absolute(), file, _named)
+        else:
+            backbone = _with_weights(_named(name), file) if file else _named(name)
+        if chosen.setdefault(backbone.name, backbone) != backbone:
+            raise UserError(f"Two records are called '{backbone.name}'. Give each its own `name`.")
+    return list(chosen.values())
+
+
+def may_have_seen_data(backbone: Backbone) -> bool:
+    """Whether it may have been trained on any images at all, since no record says which."""
+    return backbone.undocumented
+
+
+def notes_on(backbone: Backbone) -> tuple[str, ...]:
+    """What the user must be told about a model of their own."""
+    if not backbone.weights or backbone.name in BACKBONES:
+        return ()
+    probe = (
+        f"A probe replaces the checkpoint's own classifier: {backbone.name} only gives the "
+        "features. To measure that classifier itself, import its outputs as a table."
+    )
+    inputs = (
+        f"Images are prepared as for the base model, at {backbone.preprocessing.crop} px. If "
+        f"{backbone.name} was trained on another size or normalisation, give it a TOML record."
+    )
+    return (probe, inputs) if backbone.undocumented else (probe,)
+
+
+def _named(name: str) -> Backbone:
+    if name.startswith("timm:"):
+        from uqcore.backbones.loading.timm_models import timm_backbone
+
+        return timm_backbone(name.removeprefix("timm:"))
+    if name not in BACKBONES:
+        raise unknown("backbone", name, [*BACKBONES, "timm:<name>", "a .toml record"])
+    return BACKBONES[name]
+
+
+def _with_weights(base: Backbone, file: Path) -> Backbone:
+    if base.architecture == PIXELS:
+        raise UserError(f"{base.name} has no weights. Leave --weights out.")
+    if _is_makers_file(base, file):
+        return replace(base, weights=str(file))
+    return replace(
+        base,
+        # Two training runs often both end in best.pth.
+        name=f"{base.name}+{file.stem[:24]}-{hash_of(file)[:6]}",
+        title=f"{base.title} with the weights in {file.name}",
+        weights=str(file),
+        hub="",
+        pretraining="unknown",
+        trained_on="unknown",
+        access="your file",
+        ran_on_real_weights=False,
+        undocumented=True,
+    )
+
+
+def _is_makers_file(base: Backbone, file: Path) -> bool:
+    """Only of a model that users have to fetch by hand, and only if it shows no fine-tuning."""
+    if base.name not in BACKBONES or (base.hub and not (base.gated and file.name == base.file)):
+        return False
+    from uqcore.backbones.loading.network import holds_classifier
+
+    return not holds_classifier(file)

@@ -1,0 +1,176 @@
+"""`uqcore predict`."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import typer
+from typer import Argument, Option
+
+from uqcore.cli import options
+from uqcore.cli.text.output import print_json, printable
+from uqcore.data.images.decoding import UnreadableImage, read_file
+from uqcore.data.images.discovery import find_pictures
+from uqcore.data.threads import in_threads
+from uqcore.errors import UserError, listing
+from uqcore.pipeline.prediction.model import StudyModel
+from uqcore.pipeline.prediction.opinion import CannotJudge
+from uqcore.pipeline.predictor import Assessment, NewImage, Predictor, with_second
+from uqcore.pipeline.reporter import Terminal
+from uqcore.present import wording as say
+from uqcore.present.pages import upload
+from uqcore.present.sections.baseline_warning import pixels_warning_for
+from uqcore.present.sections.case_detail import OUTSIDE, how_often_missed
+from uqcore.present.view import View
+from uqcore.stats.arrays import as_alphas
+from uqcore.stats.conformal.curves import DEFAULT_ALPHA
+from uqcore.study import Rule, Sets, Study, open_study
+from uqcore.study.results.summary import too_few
+
+_DECODED_AHEAD = 8
+
+
+def predict(
+    images: Annotated[list[Path], Argument(metavar="IMAGE...", help="Files, or folders of them.")],
+    dataset: Annotated[str, Option(metavar="NAME", help="A data set in `uqcore list`.")],
+    backbone: options.OneBackbone = None,
+    calibration: options.OneCalibration = None,
+    method: options.Method = "lac",
+    alpha: options.Alpha = DEFAULT_ALPHA,
+    per_class: options.PerClass = False,
+    must_not_miss: options.MustNotMiss = None,
+    calibrate_by: options.CalibrateBy = None,
+    group: Annotated[
+        str | None, Option(metavar="VALUE", help="The images' subgroup, for --calibrate-by.")
+    ] = None,
+    second: Annotated[
+        str | None,
+        Option(metavar="BACKBONE", help="Checks the image too, or none. Default: next best."),
+    ] = None,
+    as_json: options.AsJson = False,
+    device: options.Device = "auto",
+    cache: options.CacheFolder = None,
+) -> None:
+    """Give each image its prediction set, or a warning that it is unfamiliar."""
+    if group is not None and calibrate_by is None:
+        raise UserError("--group names a subgroup of a column. Name that with --calibrate-by.")
+    alpha = float(as_alphas(alpha)[0])
+    rule = Rule.of(method, per_class, options.class_levels(must_not_miss), calibrate_by)
+    study = open_study(dataset, backbone, cache=cache)
+    model_of = partial(StudyModel, device=device)
+    predictor = Predictor(with_second(study, second), calibration, rule, model_of)
+    sets = predictor.sets[0]
+    files, failed = [], 0
+    for given in images:
+        try:
+            files += _files_in(given)
+        except UserError as error:
+            failed += 1
+            typer.echo(f"Error: {printable(error)}", err=True)
+    assessed: list[Assessment] = []
+    with Terminal() as terminal:
+        for done, (file, image) in enumerate(
+            zip(files, _decoded(predictor, files), strict=True), 1
+        ):
+            try:
+                if isinstance(image, UnreadableImage):
+                    raise image
+                assessed.append(predictor.assess(image, group).without_pictures())
+            except (UnreadableImage, CannotJudge) as error:
+                failed += 1
+                terminal.note(printable(f"Error: {file}: {error}"))
+            if len(files) > 1:
+                terminal.progress("Predicting", done, len(files))
+        for warning in _warnings(study, sets, alpha, assessed):
+            terminal.warn(printable(warning))
+    if as_json:
+        print_json([asdict(each.at(alpha)) for each in assessed])
+    elif assessed:
+        _print_text(study, sets, alpha, assessed)
+    if failed:
+        raise UserError(f"{failed} of {failed + len(assessed)} could not be predicted: see above.")
+
+
+def _files_in(given: Path) -> list[Path]:
+    if not given.is_dir():
+        return [given]
+    found = find_pictures(given)
+    if not (names := [*found.images, *found.refused]):
+        raise UserError(f"{given}: the folder holds no JPEG, PNG, TIFF, HEIC or DICOM image")
+    return [given / name for name in names]
+
+
+def _decoded(predictor: Predictor, files: Sequence[Path]) -> Iterator[NewImage | UnreadableImage]:
+    def decode(file: Path) -> NewImage:
+        return predictor.decode(NewImage(str(file), read_file(file)))
+
+    return in_threads((partial(decode, file) for file in files), _DECODED_AHEAD)
+
+
+def _warnings(
+    study: Study, sets: Sets, alpha: float, assessed: Sequence[Assessment]
+) -> Iterator[str]:
+    if study.about.synthetic:
+        yield say.SYNTHETIC
+    yield from pixels_warning_for(study)
+    column = sets.rule.calibrate_by
+    for subgroup in sorted({each.opinions[0].subgroup for each in assessed}):
+        where = f" for {study.subgroups.of(column)[0][subgroup]}" if column else ""
+        for name, (has, needs) in too_few(sets, alpha, subgroup).items():
+            yield (
+                f"{name} is in every set{where}: it needs {needs} calibration "
+                f"{study.about.unit}s at this level, and has {has}."
+            )
+    files_by_remark = defaultdict(list)
+    for assessment in assessed:
+        reading = assessment.opinions[0].reading
+        remarks = [reading.note, upload.seen_before(reading.role)]
+        if assessment.familiar is None:
+            remarks.insert(0, upload.not_checked(assessment))
+        elif not assessment.familiar:
+            unreliable = "Unfamiliar, so no set or probability can be relied on."
+            remarks.insert(0, f"{unreliable} {upload.false_alarms(assessment)}")
+        for remark in filter(None, remarks):
+            files_by_remark[remark].append(Path(assessment.image).name)
+    for remark, names in files_by_remark.items():
+        yield f"{say.counted(len(names), 'image')} ({listing(names, 3)}): {remark}"
+
+
+def _print_text(study: Study, sets: Sets, alpha: float, assessed: Sequence[Assessment]) -> None:
+    model = f"{study.backbone}, {sets.calibration}, {sets.rule.method}"
+    lines = [f"{study.dataset}: {model}, alpha {alpha:g}"]
+    for each in assessed:
+        lines += ["", each.image, *(f"  {line}" for line in _answer_lines(each, alpha))]
+    answered = [each.opinions[0] for each in assessed if not each.doubters]
+    view = View(study, sets.calibration, sets.rule, alpha)
+    if outside := sorted({int(k) for each in answered for k in np.flatnonzero(each.p <= alpha)}):
+        lines += ["", *(f"{study.classes[k]}: {how_often_missed(view, k)[0]}" for k in outside)]
+    lines += ["", say.guarantee(study.about, sets.rule)]
+    if answered:
+        lines.append(upload.knows_only(study.about))
+    if any(each.familiar for each in assessed):
+        lines.append(upload.NOT_SAFE)
+    typer.echo("\n".join(map(printable, [*lines, say.RESEARCH_ONLY])))
+
+
+def _answer_lines(assessment: Assessment, alpha: float) -> list[str]:
+    own = assessment.opinions[0]
+    study = own.study
+    if assessment.doubters:
+        return [f"{upload.unfamiliar(study)} Flagged by {say.in_words(assessment.doubters)}."]
+
+    def listed(labels: Sequence[int]) -> str:
+        shares = np.exp(own.log_probabilities)
+        return ", ".join(f"{study.classes[k]} ({say.percent(shares[k], 1)})" for k in labels)
+
+    inside = own.labels_at(alpha)
+    outside = [k for k in own.likeliest_first if k not in inside]
+    lines = [f"Set: {listed(inside)}" if inside else say.empty_set(study.about)]
+    if assessment.familiar is None:
+        lines.insert(0, "Not checked: what follows holds only for the right kind of image.")
+    lines += [f"{OUTSIDE}: {listed(outside)}"] * bool(outside)
+    return [*lines, *filter(None, [upload.seen_before(own.reading.role)])]

@@ -1,0 +1,169 @@
+"""`uqcore report` and `uqcore export`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+from uqcore.cli import options
+from uqcore.cli.report_files import Wanted, write_file
+from uqcore.cli.text.guarantee import print_details
+from uqcore.cli.text.output import print_json
+from uqcore.cli.text.report import print_report
+from uqcore.errors import UserError
+from uqcore.pipeline.reporter import Terminal
+from uqcore.present.sections.baseline_warning import pixels_warning_for
+from uqcore.present.view import View, told_apart
+from uqcore.stats.conformal.curves import DEFAULT_ALPHA
+from uqcore.study import Rule, Study, open_studies, open_study
+from uqcore.study.conformal.review_share import alpha_for_review
+from uqcore.study.results.details import full_row
+from uqcore.study.results.spreadsheet import as_csv
+from uqcore.study.study import recommended_file
+
+Model = tuple[Study, str | None]
+"""A study and one of its heads, or None where the user named no head."""
+
+
+def report(
+    name: options.DatasetName,
+    backbone: Annotated[str | None, Option(help="Default: all.")] = None,
+    calibration: Annotated[str | None, Option(help="The head. Default: all.")] = None,
+    model: Annotated[
+        list[str] | None,
+        Option(metavar="BACKBONE:HEAD", help="Repeatable. The first is the reference."),
+    ] = None,
+    method: options.Method = "lac",
+    alpha: options.Alpha = DEFAULT_ALPHA,
+    per_class: options.PerClass = False,
+    must_not_miss: options.MustNotMiss = None,
+    calibrate_by: options.CalibrateBy = None,
+    by: Annotated[
+        str | None, Option(metavar="COLUMN", help="Break the figures down by this column.")
+    ] = None,
+    max_review: Annotated[
+        float | None,
+        Option(
+            metavar="SHARE",
+            help="In place of --alpha: the safest α that sends at most this share for review.",
+        ),
+    ] = None,
+    positive: Annotated[
+        str | None,
+        Option(metavar="CLASS", help="Of two classes, whose AUPRC to give. Default: the second."),
+    ] = None,
+    halvings: Annotated[
+        int | None, Option(min=0, metavar="N", help="Halvings to average over. Default: up to 200.")
+    ] = None,
+    as_json: options.AsJson = False,
+    html: Annotated[
+        Path | None, Option(metavar="FILE", help="Write a report that opens offline and prints.")
+    ] = None,
+    images: Annotated[bool, Option("--images", help="Put patient images in --html.")] = False,
+    figures: Annotated[
+        Path | None, Option(metavar="DIR", help="Write each chart as SVG, PDF and CSV.")
+    ] = None,
+    table: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the comparison as .tex, .csv or .md.")
+    ] = None,
+    cache: options.CacheFolder = None,
+) -> None:
+    """Print coverage, set sizes and metrics, with their ranges, or write them as files."""
+    wanted = Wanted(html, images, figures, table)
+    rule = Rule.of(method, per_class, options.class_levels(must_not_miss), calibrate_by, positive)
+    if model and (backbone or calibration):
+        raise UserError("--model names a backbone and a head. Drop --backbone and --calibration.")
+    if model:
+        models, faults = _named_models(name, model, cache), list[str]()
+    else:
+        found, faults = open_studies(name, backbone, cache=cache)
+        if max_review is not None:
+            best = recommended_file([study.file for study in found])
+            found = [study for study in found if study.file is best]
+        models = [(study, calibration) for study in found]
+    _warn([study for study, _ in models], faults)
+    if wanted:
+        ordered = models if model else _recommended_first(models)
+        if max_review is not None:
+            study, head = ordered[0]
+            alpha = alpha_for_review(study, study.sets(head, rule), max_review).alpha
+            Terminal().note(f"α = {alpha:g}, chosen on the tune cases of {study.backbone}.")
+        views = [
+            View(study, study.calibration_named(head), rule, alpha, by) for study, head in ordered
+        ]
+        wanted.write(told_apart(views), faults)
+    if wanted and not as_json:
+        return
+    reports: dict[Study, list[dict[str, Any]]] = {}
+    for study, chosen in models:
+        # Each head would find another α, and the columns of a report share one.
+        heads: Sequence[str | None] = (
+            [chosen] if chosen or max_review is not None else list(study.calibrations)
+        )
+        rows = [
+            full_row(study, study.sets(head, rule), alpha, halvings, by, max_review)
+            for head in heads
+        ]
+        reports.setdefault(study, []).extend(rows)
+    if as_json:
+        print_json([row for rows in reports.values() for row in rows])
+        return
+    for study, rows in reports.items():
+        print_report(rows, int(study.measured.sum()))
+        print_details(next((row for row in rows if row["recommended"]), rows[0]))
+        typer.echo()
+
+
+def _named_models(name: str, pairs: Sequence[str], cache: Path | None) -> list[Model]:
+    studies: dict[str, Study] = {}
+    models: list[Model] = []
+    for pair in pairs:
+        backbone, _, head = pair.rpartition(":")
+        if not backbone or not head:
+            raise UserError(f"--model takes BACKBONE:HEAD, as in resnet50:none, not '{pair}'.")
+        study = open_study(name, backbone, cache=cache)
+        models.append((studies.setdefault(study.backbone, study), study.calibration_named(head)))
+    return list(dict.fromkeys(models))
+
+
+def _recommended_first(models: Sequence[Model]) -> list[Model]:
+    best = recommended_file([study.file for study, _ in models])
+    return sorted(models, key=lambda model: model[0].file is not best)
+
+
+def _warn(studies: Sequence[Study], faults: Sequence[str]) -> None:
+    warnings = list(faults)
+    if len({study.about.fingerprint for study in studies}) > 1:
+        warnings.append("These studies have different cases or roles, so they do not compare.")
+    warnings += [warning for study in studies for warning in study.about.warnings]
+    warnings += [warning for study in studies for warning in pixels_warning_for(study)]
+    for warning in dict.fromkeys(warnings):
+        Terminal().warn(warning)
+
+
+def export(
+    name: options.DatasetName,
+    out: Annotated[Path, Option(metavar="FILE", help="Ends in .csv or .parquet.")],
+    backbone: options.OneBackbone = None,
+    calibration: options.OneCalibration = None,
+    method: options.Method = "lac",
+    per_class: options.PerClass = False,
+    must_not_miss: options.MustNotMiss = None,
+    calibrate_by: options.CalibrateBy = None,
+    cache: options.CacheFolder = None,
+) -> None:
+    """Write each case's role, probabilities and p-values."""
+    kind, levels = out.suffix.lower(), options.class_levels(must_not_miss)
+    if kind not in (".csv", ".parquet"):
+        raise UserError(f"Cannot tell the format of {out}. End its name in .csv or .parquet.")
+    study = open_study(name, backbone, cache=cache)
+    table = study.export(
+        calibration, method, per_class=per_class, must_not_miss=levels, calibrate_by=calibrate_by
+    )
+    content = as_csv(table).encode() if kind == ".csv" else table.to_parquet(index=False)
+    write_file(out, content, "--out")
+    cases = f"{len(table):,}{' synthetic' * study.about.synthetic} cases"
+    head = study.calibration_named(calibration)
+    Terminal().note(f"Wrote {cases} to {out} ({study.backbone}, {head}, {method}).")

@@ -1,0 +1,65 @@
+"""`uqcore list` and `uqcore remove`."""
+
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+from uqcore.cli import options
+from uqcore.cli.text.output import print_json, print_table, printable
+from uqcore.errors import listing
+from uqcore.pipeline.reporter import Terminal
+from uqcore.store.cache import Cache
+from uqcore.store.records import About
+
+
+def list_studies(as_json: options.AsJson = False, cache: options.CacheFolder = None) -> None:
+    """List the stored studies."""
+    store, terminal = Cache.at(cache), Terminal()
+    files, faults = store.readable(thorough=True)
+    for fault in faults:
+        terminal.warn(fault)
+    rows = [_summary(file.about) for file in files]
+    if as_json:
+        print_json(rows)
+    elif rows:
+        print_table(list(rows[0]), [list(map(_cell, row.values())) for row in rows])
+    elif not faults:
+        terminal.note(f"The cache {store.root} has no studies. Run `uqcore demo` or `uqcore run`.")
+
+
+def _summary(about: About) -> dict[str, Any]:
+    return {
+        "dataset": about.dataset,
+        "backbone": about.backbone,
+        "modality": about.modality,
+        "classes": len(about.classes),
+        "images": about.images,
+        "patients": about.patients or None,
+        "synthetic": about.synthetic,
+        "created": about.created[:10],
+    }
+
+
+def _cell(value: object) -> object:
+    return "-" if value is None or value is False else "synthetic" if value is True else value
+
+
+def remove(
+    name: options.DatasetName,
+    backbone: Annotated[str | None, Option(help="Default: all.")] = None,
+    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False,
+    cache: options.CacheFolder = None,
+) -> None:
+    """Remove a data set's studies. Its embeddings and thumbnails go with the last one."""
+    store = Cache.at(cache)
+    # A killed run leaves embeddings and no study.
+    unfinished = backbone is None and not store.files(name) and store.disk_use(name)
+    files = [] if unfinished else store.find(name, backbone)
+    store.refuse_if_running(name, backbone)
+    what = printable(f"{name} ({listing(file.backbone for file in files) or 'unfinished'})")
+    if not yes:
+        question = f"Remove {what} from {store.root}? Your own images stay. (--yes skips this)"
+        typer.confirm(question, abort=True, err=True)
+    store.remove(name, backbone)
+    typer.echo(f"Removed {what}.")

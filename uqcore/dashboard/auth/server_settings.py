@@ -1,0 +1,60 @@
+"""The settings that no flag, variable or file of Streamlit's may undo."""
+
+import secrets
+from typing import Any
+from urllib.parse import urlsplit
+
+from starlette.middleware import Middleware
+from streamlit import config, net_util
+
+from uqcore.dashboard.auth.access import LOCAL_NAMES, Access
+from uqcore.dashboard.auth.gate import Gate
+from uqcore.dashboard.auth.permissions import is_writable
+from uqcore.dashboard.auth.sign_in_routes import SignInRoutes
+from uqcore.errors import UserError
+from uqcore.store.cache import Cache
+from uqcore.store.jobs import remove_abandoned_staging
+from uqcore.store.sign_outs import sign_outs_folder
+
+
+def prepare_server() -> dict[str, Any]:
+    """Returns the arguments for `st.App`."""
+    try:
+        access, cache = Access.of(), Cache.at()
+    except UserError as error:
+        raise SystemExit(f"Error: {error}") from None
+    # A connection from a page of another origin makes Streamlit ask an outside service for this
+    # machine's address, to compare the two. No setting stops that, short of allowing every origin.
+    net_util.get_external_ip = net_util.get_internal_ip = lambda: None  # type: ignore[assignment]
+    _insist(access)
+    config.on_config_parsed(lambda: _insist(access), force_connect=True)
+    remove_abandoned_staging(cache)
+    middleware = [Middleware(Gate, access=access)]
+    if not access.sign_in:
+        return {"middleware": middleware}
+    auth = dict(access.sign_in.auth)
+    if not is_writable(sign_outs_folder(cache)):
+        # Sign-outs will be forgotten at a restart, so no cookie may outlive this process.
+        auth["cookie_secret"] += secrets.token_hex()
+    middleware.append(Middleware(SignInRoutes, url=access.url))
+    return {"middleware": middleware, "secrets": {"auth": auth}}
+
+
+def _insist(access: Access) -> None:
+    settings: dict[str, object] = {
+        "browser.gatherUsageStats": False,
+        # Streamlit's list lets its cloud's pages steer a framed app, and is slow to check.
+        "client.allowedOrigins": [],
+        "server.enableCORS": True,
+        "server.enableXsrfProtection": True,
+        "server.allowedHosts": [*LOCAL_NAMES],
+    }
+    if access.url:
+        public = urlsplit(access.url)
+        # A proxy may send the name by which it reaches us, in place of the visitor's.
+        own = filter(None, (public.hostname, config.get_option("server.address")))
+        settings["server.allowedHosts"] = [*LOCAL_NAMES, *own]
+        settings["server.corsAllowedOrigins"] = [f"{public.scheme}://{public.netloc}"]
+        settings["server.baseUrlPath"] = public.path.strip("/")
+    for name, value in settings.items():
+        config.set_option(name, value)

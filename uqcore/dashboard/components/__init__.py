@@ -1,0 +1,1 @@
+"""Widgets and panels that know nothing of a particular page."""

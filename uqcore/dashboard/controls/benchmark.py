@@ -1,0 +1,45 @@
+"""Choosing what the Benchmark page ranks."""
+
+from uqcore.dashboard.components.notices import notice
+from uqcore.dashboard.controls.selection import control_row, stored_files
+from uqcore.dashboard.state import address
+from uqcore.dashboard.state.shared_studies import current_cache
+from uqcore.pipeline.benchmark.grids import PAPER_GRIDS, grid_named
+from uqcore.present import wording as say
+from uqcore.present.pages.compare import FIGURES
+from uqcore.present.pages.leaderboard import Board
+from uqcore.stats.metrics.classification import METRICS
+from uqcore.store.cache import StudyFile
+from uqcore.study.benchmark.scores import current
+from uqcore.study.comparison import SET_FIGURES
+
+_OWN, _SYNTHETIC = "Your own studies", "Synthetic studies"
+
+
+def _scope(file: StudyFile) -> str:
+    """A benchmark's data sets are named `benchmark/set`. Synthetic ones never mix with real."""
+    benchmark, slash, _ = file.dataset.partition("/")
+    return _SYNTHETIC if file.about.synthetic else benchmark if slash else _OWN
+
+
+def choose_board() -> tuple[Board, str]:
+    """The board, and the figure to rank by."""
+    stored = current(stored_files())
+    fitted = [file for file in stored if not file.about.borrows_heads] or stored
+    scopes = sorted(
+        {_scope(file) for file in fitted}, key=lambda s: (s == _SYNTHETIC, s == _OWN, s)
+    )
+    with control_row():
+        scope = address.choose("Studies", "scope", scopes)
+        files = tuple(file for file in fitted if _scope(file) == scope)
+        figures = [*METRICS, *SET_FIGURES]
+        figure = address.choose("Rank by", "figure", figures, "auroc", lambda f: FIGURES[f][0])
+        heads = list(dict.fromkeys(head for file in files for head in file.about.tune_nll))
+        head = address.choose("Calibration", "calibration", heads, describe=say.calibration_name)
+        method = address.choose(
+            "Method", "method", ["lac", "raps", "aps"], None, say.METHODS.__getitem__
+        )
+    if scope == _SYNTHETIC:
+        notice(say.SYNTHETIC, "warning")
+    planned = len(grid_named(scope).rows) if scope in PAPER_GRIDS else 0
+    return Board(current_cache(), files, head, method, planned), figure

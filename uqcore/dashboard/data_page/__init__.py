@@ -1,0 +1,1 @@
+"""The Data page: adding, running and removing data sets."""

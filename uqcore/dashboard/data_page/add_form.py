@@ -1,0 +1,106 @@
+"""The form that adds a data set."""
+
+import streamlit as st
+
+from uqcore.dashboard.auth.permissions import data_root
+from uqcore.dashboard.components.errors import shown_in_place
+from uqcore.dashboard.components.notices import notice
+from uqcore.dashboard.data_page import changes, sources
+from uqcore.dashboard.data_page.backbone_choice import choose_backbones
+from uqcore.data.images.discovery import find_images
+from uqcore.data.modalities import MODALITIES, OTHER, modality_named
+from uqcore.errors import UserError
+from uqcore.pipeline.jobs import Request
+from uqcore.present import wording as say
+from uqcore.store.cache import Cache
+
+_FEWEST_IMAGES = 50
+
+
+def add_form(cache: Cache) -> None:
+    places = {"A ZIP file": sources.from_zip}
+    if data_root():
+        places["A folder on the server"] = sources.from_folder
+    places["A published data set"] = sources.from_name
+    place = st.radio("Where are the images?", list(places), horizontal=True)
+    with shown_in_place():
+        # A new key empties the form.
+        key = f"source-{list(places).index(place)}-{st.session_state.get('added', 0)}"
+        if candidate := places[place](cache, key):
+            _finish(cache, candidate)
+
+
+def _finish(cache: Cache, candidate: sources.Candidate) -> None:
+    row = st.container(horizontal=True)
+    name = row.text_input("Name", candidate.name, max_chars=60, key=f"name-{candidate.key}").strip()
+    kind = row.selectbox(
+        "Kind of image",
+        list(dict.fromkeys([candidate.modality, *MODALITIES, OTHER])),
+        format_func=say.modality_name,
+        accept_new_options=True,
+        help="The modality. Type another if yours is not listed.",
+    )
+    limit = row.number_input(
+        "Images to use",
+        min_value=_FEWEST_IMAGES,
+        value=None,
+        step=100,
+        placeholder="All",
+        help="A random sample in the class proportions, for a quicker first look.",
+    )
+    modality = modality_named(kind or OTHER)
+    order = _grade_order(candidate.grades)
+    backbones = choose_backbones(modality, "backbones")
+    notice(
+        "The run goes on if you close this tab. Its progress shows at the top of every page.",
+        "note",
+    )
+    if st.button("Start", type="primary"):
+        if not name:
+            raise UserError("Give the data set a name.")
+        if 0 < len(order) < len(candidate.grades):
+            raise UserError("Put every class in the order of grades, or leave that box empty.")
+        chosen = {"name": name, "modality": modality, "limit": limit, "order": order}
+        request = candidate.request | chosen | {"backbone": backbones}
+        try:
+            _add(cache, request, candidate.archive)
+        except changes.UploadInTheWay:
+            earlier, images = changes.Snapshot.of(cache, name), find_images(cache.uploads(name))
+            _ask_to_replace(cache, request, candidate.archive, earlier, len(images))
+
+
+def _add(
+    cache: Cache, request: Request, archive: bytes | None, replacing: changes.Snapshot | None = None
+) -> None:
+    with st.spinner("Starting"):
+        changes.add_dataset(cache, request, archive, replacing)
+        st.session_state["added"] = st.session_state.get("added", 0) + 1
+    st.rerun()
+
+
+@st.dialog("Replace the earlier upload?")
+def _ask_to_replace(
+    cache: Cache, request: Request, archive: bytes | None, earlier: changes.Snapshot, images: int
+) -> None:
+    contents = say.counted(images, "image") if images else "the files"
+    notice(
+        f"{earlier.dataset} already holds {contents} of an upload whose run did not finish. "
+        "Replacing deletes them, and cannot be undone. To keep both, choose another name."
+    )
+    row = st.container(horizontal=True)
+    if row.button("Keep them"):
+        st.rerun()
+    if row.button("Yes, replace", type="primary"):
+        with shown_in_place():
+            _add(cache, request, archive, earlier)
+
+
+def _grade_order(classes: tuple[str, ...]) -> list[str]:
+    if len(classes) < 3:
+        return []
+    return st.multiselect(
+        "Order of grades (optional)",
+        classes,
+        placeholder="If the classes are grades, choose them from the lowest to the highest",
+        help="With an order, a prediction set can be a range of grades.",
+    )

@@ -1,0 +1,36 @@
+"""Picking the backbones of a run."""
+
+from collections.abc import Collection
+
+import streamlit as st
+
+from uqcore.backbones.catalogue import BACKBONES, BASELINE, DEFAULT_BACKBONE, made_for
+from uqcore.dashboard.components.notices import notice
+from uqcore.present.sections.backbone_facts import before_running, menu_entry, suggestion
+
+
+def choose_backbones(
+    modality: str,
+    key: str,
+    stored: Collection[str] = (),
+    preselected: Collection[str] | None = None,
+) -> list[str]:
+    """Those made for the modality come first. By default the two small ones start chosen."""
+    suggested = [record for record in made_for(modality) if record.name not in stored]
+    names = dict.fromkeys([*(record.name for record in suggested), *BACKBONES])
+    if preselected is None:
+        preselected = [] if stored else [DEFAULT_BACKBONE, BASELINE]
+    chosen: list[str] = st.multiselect(
+        "Backbones",
+        [name for name in names if name not in stored],
+        [name for name in preselected if name in names],
+        lambda name: menu_entry(BACKBONES[name]),
+        key=key,
+        help="A backbone is a ready-made model that turns an image into numbers. Each gives one "
+        "study. Larger ones take longer, and open weights are downloaded on first use.",
+    )
+    if suggested:
+        notice(suggestion(suggested), "note")
+    for name in chosen:
+        notice(before_running(BACKBONES[name]), "note")
+    return chosen

@@ -1,0 +1,153 @@
+"""A card for each data set in the cache, with the buttons that change it."""
+
+from contextlib import suppress
+
+import streamlit as st
+
+from uqcore.dashboard.components.errors import shown_in_place
+from uqcore.dashboard.components.live_panel import pressed_in
+from uqcore.dashboard.components.notices import notice
+from uqcore.dashboard.data_page import changes
+from uqcore.dashboard.data_page.backbone_choice import choose_backbones
+from uqcore.dashboard.data_page.changes import Snapshot
+from uqcore.dashboard.data_page.origins import permitted, request_of, unfinished_request
+from uqcore.dashboard.state.shared_studies import drawn
+from uqcore.data.modalities import OTHER
+from uqcore.errors import UserError
+from uqcore.pipeline.jobs import Request, running
+from uqcore.present import wording as say
+from uqcore.present.blocks import Block, Section, Text, Toolbar
+from uqcore.present.pages.data_page import disk_size, holding
+from uqcore.store.cache import Cache, StudyFile, file_name
+from uqcore.store.jobs import unfinished
+
+_BROKEN = (
+    "The study with {} cannot be opened: it is damaged, or from a later uqcore. "
+    "Run it again, or remove it."
+)
+
+
+def show_holdings(cache: Cache, may_change: bool) -> None:
+    stored, busy = cache.files(), running(cache)
+    names = sorted({*(file.dataset for file in stored), *unfinished(cache)}, key=str.casefold)
+    if not names:
+        notice("There are no data sets yet.")
+        return
+    sizes = {name: cache.disk_use(name) for name in names}
+    notice(
+        f"{say.counted(len(names), 'data set')}, {disk_size(sum(sizes.values()))} on disk. "
+        "A study is one data set under one backbone, the model that reads its images.",
+        "note",
+    )
+    for name in names:
+        files, _ = cache.readable(name)
+        broken = [file.backbone for file in stored if file.dataset == name and file not in files]
+        with shown_in_place():
+            request = None if files or broken else unfinished_request(cache, name)
+            actions = _actions(files, can_run=bool(request)) if may_change else []
+            card = drawn(_card, name, files, broken, sizes[name], name in busy, actions)
+            pressed = pressed_in(card, f"holding-{file_name(name).encode().hex()}")
+            if pressed == "extend" and may_change:
+                _extend(cache, Snapshot.of(cache, name), files)
+            elif pressed == "run" and may_change and request:
+                _run(cache, Snapshot.of(cache, name), request)
+            elif pressed == "remove" and may_change:
+                _remove(cache, Snapshot.of(cache, name))
+
+
+def _actions(files: list[StudyFile], can_run: bool) -> list[tuple[str, str]]:
+    """The label and the action of each button on a card."""
+    actions = [("Run", "run")] if can_run else []
+    # An import or a validation has no run to repeat.
+    if any(file.about.model and not file.about.borrows_heads for file in files):
+        actions.append(("Add a backbone", "extend"))
+    return [*actions, ("Remove…", "remove")]
+
+
+def _card(
+    name: str,
+    files: list[StudyFile],
+    broken: list[str],
+    size: int,
+    busy: bool,
+    actions: list[tuple[str, str]],
+) -> list[Block]:
+    state = "Its first study is on the way." if busy else "It has no study to show."
+    empty: list[Block] = [Text(name, "heading"), Text(f"{state} {disk_size(size)} on disk.")]
+    blocks = holding(files, size) if files else empty
+    blocks += [Text(_BROKEN.format(backbone), "warning") for backbone in broken]
+    if busy:
+        blocks.append(Text("A run is in progress. Follow it at the top of the page.", "note"))
+    elif actions:
+        blocks.append(Toolbar("", actions))
+    return [Section("", blocks)]
+
+
+def _repeatable(cache: Cache, files: list[StudyFile]) -> Request | None:
+    for file in files:
+        with suppress(UserError):
+            return permitted(cache, request_of(file.about))
+    return None
+
+
+@st.dialog("Add a backbone", width="medium", on_dismiss="rerun")
+def _extend(cache: Cache, shown: Snapshot, files: list[StudyFile]) -> None:
+    files = sorted(files, key=lambda file: file.about.created, reverse=True)
+    about = files[0].about
+    alike = [file for file in files if file.about.fingerprint == about.fingerprint]
+    request = _repeatable(cache, alike)
+    if request is None:
+        notice(
+            f"A new backbone has to read the original images of {about.dataset}, and this "
+            "dashboard has no access to them. Whoever runs it can allow their folder with "
+            "`uqcore serve --data-root`, or run this command again with another backbone:"
+        )
+        st.code(about.command, language=None, wrap_lines=True)
+        return
+    notice(f"It is run on the same cases of {about.dataset}, so the studies can be compared.")
+    backbones = choose_backbones(about.modality, "more", [file.backbone for file in alike])
+    _offer_start(cache, shown, request | {"backbone": backbones})
+
+
+@st.dialog("Run", width="medium", on_dismiss="rerun")
+def _run(cache: Cache, shown: Snapshot, request: Request) -> None:
+    notice(f"The first run of {shown.dataset} did not finish. This goes on from where it was.")
+    modality = request.get("modality", OTHER)
+    backbones = choose_backbones(modality, "again", preselected=request.get("backbone"))
+    _offer_start(cache, shown, request | {"backbone": backbones})
+
+
+def _offer_start(cache: Cache, shown: Snapshot, request: Request) -> None:
+    if st.button("Start", type="primary", key="start-more"):
+        with shown_in_place():
+            changes.run(cache, request, shown)
+            st.rerun()
+
+
+@st.dialog("Remove", on_dismiss="rerun")
+def _remove(cache: Cache, shown: Snapshot) -> None:
+    """Each click runs this again, so it reads only `shown` and never the cache."""
+    name, backbone = shown.dataset, None
+    if len(shown.studies) > 1:
+        chosen = st.selectbox(
+            "What should go?",
+            [*shown.backbones, ""],
+            format_func=lambda option: (
+                f"The study with {option}" if option else "The whole data set"
+            ),
+        )
+        backbone = chosen or None
+    if backbone:
+        notice(f"This removes the study of {name} with {backbone}. Its other studies stay.")
+    else:
+        images = (
+            "The uploaded images go too." if shown.upload_stamp else "The original images stay."
+        )
+        notice(f"This removes {name} and all its results, and cannot be undone. {images}")
+    row = st.container(horizontal=True)
+    if row.button("Keep it"):
+        st.rerun()
+    if row.button("Yes, remove", type="primary"):
+        with shown_in_place():
+            changes.remove(cache, shown, backbone)
+            st.rerun()

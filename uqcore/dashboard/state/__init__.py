@@ -1,0 +1,1 @@
+"""The address, and what all tabs share."""

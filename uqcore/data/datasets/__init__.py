@@ -1,0 +1,1 @@
+"""Published data sets, and how to fetch and read them."""

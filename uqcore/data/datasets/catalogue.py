@@ -1,0 +1,37 @@
+"""Published data sets. A new one is a record in `DATASETS`, with a layout that can read it."""
+
+import os
+from pathlib import Path
+
+from uqcore.data.datasets.brats import BRATS_PATH
+from uqcore.data.datasets.chest import COVID_RADIOGRAPHY, RSNA_PNEUMONIA
+from uqcore.data.datasets.fundus import APTOS_2019, IDRID, RETINA
+from uqcore.data.datasets.histology import KATHER_2016, NCT_CRC
+from uqcore.data.datasets.medmnist import MEDMNIST
+from uqcore.data.datasets.polcovid import POLCOVID
+from uqcore.data.datasets.record import Dataset
+from uqcore.data.datasets.tcga import TCGA_UT
+from uqcore.data.readers.class_folders import sample_images
+
+__all__ = ["DATASETS", "Dataset", "matching", "recognise"]
+
+DATASETS: dict[str, Dataset] = {
+    dataset.name: dataset
+    for dataset in (
+        *(RETINA, IDRID, APTOS_2019),
+        *(NCT_CRC, TCGA_UT, BRATS_PATH, KATHER_2016),
+        *(RSNA_PNEUMONIA, POLCOVID, COVID_RADIOGRAPHY),
+        *MEDMNIST,
+    )
+}
+
+
+def matching(path: Path, images: list[str]) -> Dataset | None:
+    return next((own for own in DATASETS.values() if own.layout.matches(path, images)), None)
+
+
+def recognise(path: str | os.PathLike[str]) -> str | None:
+    """The data set's name, from a few file names in each folder or from an .npz file's name."""
+    path = Path(path)
+    dataset = matching(path, sample_images(path) if path.is_dir() else [])
+    return dataset.name if dataset else None

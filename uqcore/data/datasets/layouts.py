@@ -1,0 +1,128 @@
+"""Layouts that several published data sets share, and the parts that the others are made of."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+
+import pandas as pd
+
+from uqcore.data.readers.class_folders import place_in_folders
+from uqcore.data.readers.labels_table import one_row_each
+from uqcore.data.readers.npz import read_npz
+from uqcore.data.source import Files, Source, labelled_source, one_spelling
+from uqcore.data.tables.sheets import read_sheet
+from uqcore.errors import UserError, listing
+
+UNLABELLED = "the competition's test images have no labels"
+
+
+@dataclass(frozen=True)
+class NpzFile:
+    """A file in MedMNIST's layout, known by its name."""
+
+    name: str
+    multi_label: bool = False
+
+    def matches(self, path: Path, images: list[str]) -> bool:
+        return path.name.casefold() == self.name and path.is_file()
+
+    def read(self, path: Path, images: list[str], classes: tuple[str, ...]) -> Source:
+        return read_npz(path, classes, self.multi_label)
+
+
+@dataclass(frozen=True)
+class ClassFolders:
+    """One folder for each class, in the order of the record's classes, at any depth."""
+
+    folders: tuple[str, ...]
+
+    def matches(self, path: Path, images: list[str]) -> bool:
+        return {folder_of(image) for image in images} - {""} == set(self.folders)
+
+    def read(self, path: Path, images: list[str], classes: tuple[str, ...]) -> Source:
+        rows = self.rows([image for image in images if folder_of(image)], classes)
+        return source_of_rows(path, images, rows, classes, lambda _: "not in a class folder")
+
+    def rows(self, images: list[str], classes: tuple[str, ...]) -> pd.DataFrame:
+        names = dict(zip(self.folders, classes, strict=True))
+        labels = [names[folder_of(image)] for image in images]
+        return pd.DataFrame({"image": images, "label": labels, "split": folder_splits(images)})
+
+
+def folder_of(image: str) -> str:
+    return image.rpartition("/")[0].rpartition("/")[2]
+
+
+def stem_of(image: str) -> str:
+    return PurePosixPath(image).stem
+
+
+def in_folders(images: list[str]) -> list[str]:
+    """A picture that lies beside a data set's folders says nothing of which one it is."""
+    return [image for image in images if "/" in image] or images
+
+
+def folder_splits(images: list[str]) -> list[str]:
+    """The user's own split folders, if they hold every image."""
+    splits: list[str] = place_in_folders(images)["split"].tolist()
+    return splits if all(splits) else [""] * len(images)
+
+
+def parents_of(images: list[str], folder: str) -> list[str]:
+    """Each place that holds a folder of this name with images in it, the shallowest first."""
+    held = {image.rpartition("/")[0] for image in images if folder_of(image) == folder}
+    return sorted((place.removesuffix(folder) for place in held), key=lambda own: (len(own), own))
+
+
+def published_table(path: Path, *needed: str) -> pd.DataFrame:
+    table = read_sheet(path, lambda cell: cell in needed)
+    if missing := [name for name in needed if name not in table.columns]:
+        raise UserError(
+            f"{path.name} lacks the column '{missing[0]}' that the published file has. "
+            "Fetch it again, or give your own table with --labels."
+        )
+    return table
+
+
+def coded_rows(
+    table: pd.DataFrame,
+    title: str,
+    columns: tuple[str, str],
+    folder: str,
+    images: list[str],
+    classes: tuple[str, ...],
+) -> tuple[pd.DataFrame, dict[str, str]]:
+    """The rows of a table of file stems and class numbers, and those whose image is missing."""
+    stems, codes = table[columns[0]], pd.Series(one_spelling(table[columns[1]]), table.index)
+    labels = codes.map({str(code): name for code, name in enumerate(classes)})
+    if (wrong := labels.isna() & (codes != "")).any():
+        raise UserError(
+            f"Rows {listing(table.index[wrong], 3)} of {title} have {listing(codes[wrong], 3)} in "
+            f"'{columns[1]}', which runs from 0 to {len(classes) - 1}. Fetch the file again."
+        )
+    files = {stem_of(image): image for image in images if image.rpartition("/")[0] == folder}
+    rows = pd.DataFrame({"image": stems.map(files), "label": labels, "patient": ""})
+    absent = stems[rows["image"].isna() & (stems != "")]
+    missing = {
+        f"{folder}/{stem}": f"row {row} of {title} names no image in the folder"
+        for row, stem in absent.items()
+    }
+    if (rows := rows.dropna()).empty:
+        raise UserError(f"No row of {title} labels an image in {folder}. Unpack it all again.")
+    return one_row_each(rows, title), missing
+
+
+def source_of_rows(
+    path: Path,
+    images: Iterable[str],
+    rows: pd.DataFrame,
+    classes: tuple[str, ...],
+    why_left_out: Callable[[str], str],
+    missing: dict[str, str] | None = None,
+) -> Source:
+    """Columns of `rows` beyond the usual four are kept as the cases' own."""
+    used = set(rows["image"])
+    skipped = {image: why_left_out(image) for image in images if image not in used}
+    extra = rows.drop(columns=["image", "label", "patient", "split"], errors="ignore").fillna("")
+    source = labelled_source(path.name, rows, Files(path), classes=classes, columns=extra)
+    return replace(source, skipped=skipped | (missing or {}))

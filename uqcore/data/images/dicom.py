@@ -1,0 +1,123 @@
+"""DICOM's display pipeline: rescale, then window, then inversion. No header field leaves here."""
+
+from typing import Any
+
+import numpy as np
+import pydicom
+from numpy.typing import NDArray
+from PIL import Image
+from pydicom.multival import MultiValue
+from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi, pixel_array
+
+from uqcore.data.images.dicom_header import open_dicom
+from uqcore.data.images.greyscale import stretch_to_bytes
+from uqcore.data.limits import check_size
+
+_BLANK_WINDOW = "The file's window hides the whole picture, so its full range was used."
+_NEARLY_SQUARE, _MOST_OBLONG = 1.02, 10
+
+
+def decode_dicom(content: bytes) -> tuple[Image.Image, int, str]:
+    """The first frame, the number of frames, and any remark on how it is shown."""
+    header, frames = open_dicom(content)
+    _lift_frame_settings(header)
+    frame = pixel_array(header, index=0)  # Colour comes back as RGB, converted once.
+    remark = ""
+    if header.PhotometricInterpretation == "PALETTE COLOR":
+        colours = apply_color_lut(frame, header)[..., :3]
+        # Some scanners keep 8-bit colours in 16-bit entries.
+        shown = stretch_to_bytes(colours, 0, 255 if colours.max() < 256 else 65535)
+    elif header.SamplesPerPixel > 1:
+        shown = stretch_to_bytes(frame, 0, 2**header.BitsStored - 1)
+    else:
+        shown, remark = _grey(frame, header)
+    return _with_square_pixels(Image.fromarray(shown), header).convert("RGB"), frames, remark
+
+
+def _lift_frame_settings(header: pydicom.Dataset) -> None:
+    """Enhanced files keep the rescale and the window in functional groups."""
+    for groups in ("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence"):
+        for group in (header.get(groups) or [])[:1]:
+            for name in ("PixelValueTransformationSequence", "FrameVOILUTSequence"):
+                for settings in (group.get(name) or [])[:1]:
+                    header.update(settings)
+
+
+def _grey(frame: NDArray[Any], header: pydicom.Dataset) -> tuple[NDArray[np.uint8], str]:
+    values = _rescaled(frame, header)
+    shown, remark = _windowed(values, header), ""
+    if shown is not None and shown.min() == shown.max() and frame.min() < frame.max():
+        shown, remark = None, _BLANK_WINDOW
+    if shown is None:
+        if values.dtype == np.uint8 and header.BitsStored == 8 and not remark:
+            shown = values  # Already meant for a screen.
+        else:
+            inside = values[~_is_padding(frame, header) & np.isfinite(values)]
+            span = (float(inside.min()), float(inside.max())) if inside.size else (0, 0)
+            shown = stretch_to_bytes(values, *span)
+    return 255 - shown if _is_negative(header) else shown, remark
+
+
+def _rescaled(frame: NDArray[Any], header: pydicom.Dataset) -> NDArray[Any]:
+    if header.get("ModalityLUTSequence"):
+        return apply_modality_lut(frame, header)
+    slope = _first(header.get("RescaleSlope")) or 1.0
+    intercept = _first(header.get("RescaleIntercept")) or 0.0
+    return frame if (slope, intercept) == (1, 0) else frame * slope + intercept
+
+
+def _is_padding(frame: NDArray[Any], header: pydicom.Dataset) -> NDArray[np.bool_]:
+    """The filler around a round field of view, which is far outside the picture's own range."""
+    value, limit = header.get("PixelPaddingValue"), header.get("PixelPaddingRangeLimit")
+    if not isinstance(value, int):
+        return np.zeros(frame.shape, dtype=bool)
+    # Writers mix up the signed and the unsigned form of these two.
+    ends = np.array([value, limit if isinstance(limit, int) else value]).astype(frame.dtype)
+    return np.asarray((frame >= ends.min()) & (frame <= ends.max()))
+
+
+def _is_negative(header: pydicom.Dataset) -> bool:
+    """Both fields say the same thing, so together they still invert once."""
+    return bool(
+        header.PhotometricInterpretation == "MONOCHROME1"
+        or header.get("PresentationLUTShape") == "INVERSE"
+    )
+
+
+def _windowed(values: NDArray[Any], header: pydicom.Dataset) -> NDArray[np.uint8] | None:
+    if header.get("VOILUTSequence"):
+        bits = header.VOILUTSequence[0].LUTDescriptor[2]
+        return stretch_to_bytes(apply_voi(np.rint(values).astype(np.int32), header), 0, 2**bits - 1)
+    centre, width = _first(header.get("WindowCenter")), _first(header.get("WindowWidth"))
+    if centre is None or width is None or width <= 0:
+        return None
+    function = header.get("VOILUTFunction") or "LINEAR"
+    if function == "SIGMOID":
+        return stretch_to_bytes(np.tanh(2 * (values - centre) / width), -1, 1)
+    if function == "LINEAR":
+        centre, width = centre - 0.5, max(width - 1, 1e-3)
+    return stretch_to_bytes(values, centre - width / 2, centre + width / 2)
+
+
+def _with_square_pixels(image: Image.Image, header: pydicom.Dataset) -> Image.Image:
+    """Stretches the side whose pixels are the longer."""
+    for name in ("PixelSpacing", "ImagerPixelSpacing", "PixelAspectRatio"):
+        sides = header.get(name)
+        if isinstance(sides, MultiValue) and len(sides) == 2 and all(map(_is_length, sides)):
+            tall = float(sides[0]) / float(sides[1])
+            if _NEARLY_SQUARE < max(tall, 1 / tall) <= _MOST_OBLONG:
+                size = round(image.width * max(1, 1 / tall)), round(image.height * max(1, tall))
+                check_size(*size)
+                return image.resize(size, Image.Resampling.BICUBIC)
+            break
+    return image
+
+
+def _is_length(side: Any) -> bool:
+    return isinstance(side, int | float) and side > 0
+
+
+def _first(value: Any) -> float | None:
+    if isinstance(value, MultiValue):
+        value = value[0] if value else None
+    return None if value in (None, "") else float(value)

@@ -1,0 +1,77 @@
+"""Telling segmentation masks from the images that they lie beside."""
+
+import os
+import re
+from collections import Counter, defaultdict
+from pathlib import Path
+
+import numpy as np
+
+from uqcore.data.images.decoding import UnreadableImage, decode, read_file
+from uqcore.data.source import plain
+
+LOOKS_LIKE_A_MASK = "looks like a mask"
+
+_MASK_FOLDER = re.compile(
+    r"(lung|gt|seg|segmentation|binary|manual|infection|lesion|tumou?r|roi|train|val|test)?"
+    r"(masks?|segmentations?|annotations?)"
+)
+_MASK_FILE = re.compile(
+    r"[ _.-](mask|seg|segmentation)([ _-]?\d+)?$|^mask([ _.-]|\d|$)", re.IGNORECASE
+)
+_LAST_WORD = re.compile(r"[ _.-]+[^ _.-]*$")
+_SAMPLED, _MOST_FAMILIES, _SIDE = 3, 100, 128
+
+
+def is_mask(image: str) -> bool:
+    """By its name alone."""
+    *folders, name = image.split("/")
+    in_mask_folder = any(_MASK_FOLDER.fullmatch(plain(folder)) for folder in folders)
+    return in_mask_folder or bool(_MASK_FILE.search(os.path.splitext(name)[0]))
+
+
+def find_masks(root: Path, images: list[str]) -> set[str]:
+    """Those named as masks, and those that are named after another image and look like one."""
+    masks = set(filter(is_mask, images))
+    families = _companions([image for image in images if image not in masks])
+    flat: list[str] = []
+    for family in sorted(families, key=len, reverse=True)[:_MOST_FAMILIES]:
+        sample = family[:: max(1, len(family) // _SAMPLED)][:_SAMPLED]
+        if all(_shows_a_mask(root / image) for image in sample):
+            flat += [image for image in family if _shows_a_mask(root / image)]
+    # Where every picture is flat, such as drawings or ECG traces, that says nothing.
+    others = sorted(set(images) - masks - set(flat))[:: max(1, len(images) // _MOST_FAMILIES)]
+    if flat and not all(_shows_a_mask(root / image) for image in others):
+        masks.update(flat)
+    return masks
+
+
+def _companions(images: list[str]) -> list[list[str]]:
+    """Files such as `7_gt.png` or `outlines/7.png` beside a `7.jpg`, by the way they are named."""
+    names = [os.path.splitext(image.rpartition("/")[2]) for image in images]
+    stems = Counter(stem for stem, _ in names)
+    families = defaultdict(list)
+    for image, (stem, suffix) in zip(images, names, strict=True):
+        shorter = _LAST_WORD.sub("", stem)
+        if stems[stem] > 1:
+            families[_without_numbers(image.rpartition("/")[0]), suffix].append(image)
+        elif shorter != stem and shorter in stems:
+            families[_without_numbers(stem[len(shorter) :]), suffix].append(image)
+    return list(families.values())
+
+
+def _without_numbers(name: str) -> str:
+    return re.sub(r"\d+", "0", name)
+
+
+def _shows_a_mask(path: Path) -> bool:
+    """Flat regions with sharp edges. A JPEG's are only nearly flat."""
+    try:
+        image = decode(read_file(path), _SIDE * 8).image
+    except UnreadableImage:
+        return False
+    if colours := image.getcolors(8):
+        return len(colours) > 1 or colours[0][1] == (0, 0, 0)
+    values = np.asarray(image.resize((_SIDE, _SIDE), 0))
+    black, white = (values < 16).all(axis=2).mean(), (values > 239).all(axis=2).mean()
+    return bool(black + white > 0.98 and min(black, white) > 0.001)

@@ -1,0 +1,1 @@
+"""Tables of features or of a model's outputs."""

@@ -1,0 +1,102 @@
+"""The cases of an imported table: on their own, or matched to those of a stored data set."""
+
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from uqcore.data.imports.column_roles import Described
+from uqcore.data.imports.numeric_table import NumberTable
+from uqcore.data.readers.class_folders import find_images
+from uqcore.data.readers.labels_table import FileIndex, find_image_column, one_row_each
+from uqcore.data.source import Files, Source, labelled_source, one_spelling
+from uqcore.data.tables.columns import ColumnFlags
+from uqcore.errors import UserError, listing
+
+
+def own_source(table: NumberTable, described: Described) -> Source:
+    """Its cases are indexed by row number. It has pixels if any image lies beside the table."""
+    title, root = table.title, table.path.parent.resolve()
+    rows = described.rows.assign(image=described.names)
+    unnamed = rows.index[rows["image"] == ""]
+    rows.loc[unnamed, "image"] = [f"row {row:07d}" for row in unnamed]
+    files = _files_named(rows["image"], root) if described.found["image"] else {}
+    rows.loc[list(files), "image"] = list(files.values())
+    skipped = dict.fromkeys(rows["image"][rows["label"] == ""], f"has no label in {title}")
+    rows = rows[rows["label"] != ""]
+    one_row_each(rows[rows.duplicated("image", keep=False)], title)
+    classes = table.class_names if rows["label"].isin(table.class_names).all() else None
+    pixels = Files(root) if files else None
+    source = labelled_source(
+        table.path.stem, rows, pixels, classes=classes, columns=described.columns
+    )
+    used = ", ".join(f"{kind} '{name}'" for kind, name in described.found.items() if name)
+    notes = [f"Columns of {title}: {used}."]
+    if described.found["image"] and not files:
+        notes.append(f"The images that {title} names are not beside it, so none is shown.")
+    return replace(source, skipped=skipped, notes=tuple(notes))
+
+
+def _files_named(written: "pd.Series[str]", root: Path) -> dict[int, str]:
+    with suppress(OSError):
+        if all((root / name).is_file() for name in written):
+            return dict(zip(written.index, written, strict=True))
+    with suppress(UserError):
+        if images := find_images(root):
+            files = FileIndex(root, images)
+            found = zip(written.index, map(files.matches, written), strict=True)
+            return {row: own[0] for row, own in found if len(own) == 1}
+    return {}
+
+
+def matched_rows(table: NumberTable, described: Described, stored: Source) -> "pd.Series[int]":
+    """The rows that name a stored case, indexed by that case. A case may be named twice."""
+    cases = dict(zip(stored.cases["image"], stored.cases.index, strict=True))
+    written = described.names
+    if not written.isin(list(cases)).all():
+        files = FileIndex(Path(), list(cases))
+        if not described.found["image"]:
+            column = find_image_column(described.columns, ColumnFlags(), files)
+            written = described.columns[column] if column else written
+        found = [[name] if name in cases else files.matches(name) for name in written]
+        for row, own in zip(written.index, found, strict=True):
+            if len(own) > 1:
+                raise UserError(
+                    f"Row {row} of {table.title}: '{written[row]}' may be any of "
+                    f"{listing(own, 3)}. Write more of its path."
+                )
+        written = pd.Series([own[0] if own else None for own in found], written.index).dropna()
+    if written.empty:
+        raise UserError(
+            f"'{stored.name}' is already in the cache, and no row of {table.title} names one of "
+            f"its cases ({listing(cases, 3)}). To join it, give --image-column. To keep the "
+            "table apart, choose another --name."
+        )
+    rows = pd.Series(written.index, index=written.map(cases).to_numpy())
+    if described.found["label"] and not stored.multi_label:
+        _check_labels(described.rows["label"].loc[written.index], rows, stored, table.title)
+    return rows
+
+
+def _check_labels(
+    given: "pd.Series[str]", rows: "pd.Series[int]", stored: Source, title: str
+) -> None:
+    """A label may be the class's name or its place, from 0."""
+    spelt = [label.casefold() for label in one_spelling(given)]
+    codes = {name.casefold(): code for code, name in enumerate(stored.classes)}
+    if codes.keys().isdisjoint(spelt):
+        codes = {str(code): code for code in range(len(stored.classes))}
+    cases = stored.cases.loc[rows.index]
+    clashes = [
+        f"{image} (row {row}: '{label}', not '{stored.classes[own]}')"
+        for row, image, (own,), label, key in zip(
+            rows, cases["image"], cases["labels"], given, spelt, strict=True
+        )
+        if label and codes.get(key) != own
+    ]
+    if clashes:
+        raise UserError(
+            f"{title} and '{stored.name}' differ on the labels of {len(clashes)} cases: "
+            f"{listing(clashes, 3)}. Mend them, or choose another --name."
+        )

@@ -1,0 +1,109 @@
+"""Which columns of an imported table describe its cases, and which are its numbers."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from uqcore.data.imports.numeric_table import NumberTable
+from uqcore.data.readers.labels_table import read_splits
+from uqcore.data.source import plain
+from uqcore.data.tables.columns import ColumnFlags, named_like
+from uqcore.errors import UserError, listing
+
+_ROW_COUNTER = re.compile(r"column 1|Unnamed: \d+(\.\d+)?|__index_level_\d+__|level_0|index|row")
+_ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|ids|uid|uuid|idx|index|identifier))|.*[a-z](Id|ID)")
+_EXPORTED = ("probability:", "p_value:")
+
+
+def is_id(name: str) -> bool:
+    named = _ID_NAME.fullmatch(name) or named_like(name, "image", "patient", "split")
+    return bool(named or _ROW_COUNTER.fullmatch(name))
+
+
+def fractional_columns(table: NumberTable) -> set[str]:
+    """Measurements, whatever they are called: 'lesion' of 0.73 is no patient."""
+    numbers = table.head_numbers
+    values = numbers.to_numpy()
+    return set(numbers.columns[(np.isfinite(values) & (values != values.round())).any(axis=0)])
+
+
+def number_columns(table: NumberTable, flags: ColumnFlags) -> list[str]:
+    """Every numeric column that is not the label, the image, the patient, the split or an id."""
+    if table.matrix:
+        return list(table.matrix)
+    flagged = {plain(flag) for flag in vars(flags).values() if flag}
+    fractional = fractional_columns(table)
+    label = flags.find("label", _describing(table, flags))
+    return [
+        name
+        for name in table.head_numbers.columns
+        if name != label and plain(name) not in flagged and (name in fractional or not is_id(name))
+    ]
+
+
+def _describing(table: NumberTable, flags: ColumnFlags) -> pd.DataFrame:
+    flagged = {plain(flag) for flag in vars(flags).values() if flag}
+    numbers = fractional_columns(table) | set(table.matrix)
+    numbers |= {name for name in table.headings if name.startswith(_EXPORTED)}
+    return table.head[[n for n in table.headings if n not in numbers or plain(n) in flagged]]
+
+
+@dataclass(frozen=True)
+class Described:
+    rows: pd.DataFrame
+    """`image`, `label`, `patient` and `split` as text, by row number. Any may be empty."""
+    columns: pd.DataFrame
+    """Every column that is not among the numbers."""
+    found: dict[str, str | None]
+    numbers: list[str]
+
+    @property
+    def names(self) -> "pd.Series[str]":
+        """Each case's image, else an id that it shares with no other, else its row's number."""
+        if self.found["image"]:
+            return self.rows["image"]
+        for name, ids in self.columns.items():
+            usable = is_id(str(name)) and not (_ROW_COUNTER.fullmatch(str(name)) and _counts(ids))
+            if usable and ids.is_unique and (ids != "").all():
+                return ids
+        return pd.Series([f"row {row:07d}" for row in self.rows.index], self.rows.index)
+
+
+def _counts(ids: "pd.Series[str]") -> bool:
+    return bool(ids.str.isdigit().all())
+
+
+def describe_rows(table: NumberTable, flags: ColumnFlags, joins: bool) -> Described:
+    """A table that `joins` a data set needs no labels, and takes that data set's patients."""
+    numbers = number_columns(table, flags)
+    taken = set(numbers)
+    kept = [n for n in table.headings if n not in taken and not n.startswith(_EXPORTED)]
+    head = _describing(table, flags)
+    head = head[[name for name in head.columns if name not in taken]]
+    found = {kind: flags.find(kind, head) for kind in ("image", "label", "split")}
+    if not kept or not (found["label"] or joins):
+        raise UserError(
+            f"Which column of {table.title} holds the label? Give --label-column, "
+            f"one of: {listing(_describing(table, flags).columns) or listing(table.headings)}."
+        )
+    columns = table.texts(kept)
+    asked = [name for name in head.columns if not _ROW_COUNTER.fullmatch(name) or flags.patient]
+    found["patient"] = None if joins else flags.find_patient(columns[asked], set(found.values()))
+    rows = pd.DataFrame(
+        {kind: _unescaped(columns[name]) if name else "" for kind, name in found.items()},
+        index=columns.index,
+    )
+    if found["split"]:
+        rows["split"] = read_splits(rows["split"], table.title, found["split"])
+    if table.class_names:
+        names = {str(code): name for code, name in enumerate(table.class_names)}
+        if rows["label"].isin(list(names)).all():
+            rows["label"] = rows["label"].map(names)
+    return Described(rows, columns.loc[:, (columns != "").any()], found, numbers)
+
+
+def _unescaped(cells: "pd.Series[str]") -> "pd.Series[str]":
+    """`uqcore export` guards a would-be formula with an apostrophe, and Parquet has NaN."""
+    return cells.str.replace(r"^'([=+\-@])", r"\1", regex=True).replace("nan", "")

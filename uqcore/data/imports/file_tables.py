@@ -1,0 +1,121 @@
+"""CSV, Excel and Parquet files as tables of numbers."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from pyarrow import csv
+
+from uqcore.data.imports.numeric_table import ROWS_AT_ONCE, Batch, NumberTable
+from uqcore.data.tables.sheets import read_sheet, reading, text_layout
+from uqcore.errors import UserError
+
+_BYTES_AT_ONCE = 4 << 20
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    with reading(path):
+        try:
+            yield
+        except pa.ArrowException as error:
+            raise UserError(
+                f"Cannot read {path.name} ({str(error)[:160]}). Mend it, or save it again."
+            ) from error
+
+
+class TextTable(NumberTable):
+    def __init__(self, path: Path, is_heading: Callable[[str], bool]) -> None:
+        super().__init__(path)
+        self._separator, self._header, self.headings = text_layout(path, is_heading)
+        self.comma_separated = self._separator == ","
+
+    def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
+        options = (
+            csv.ReadOptions(
+                use_threads=False,  # A ragged row is then named by its number.
+                block_size=_BYTES_AT_ONCE,
+                skip_rows=self._header,
+                column_names=self.headings,
+            ),
+            csv.ParseOptions(
+                delimiter=self._separator, newlines_in_values=True, ignore_empty_lines=False
+            ),
+            csv.ConvertOptions(
+                column_types=dict.fromkeys(columns, pa.string()), include_columns=list(columns)
+            ),
+        )
+        start = self._header + 1
+        with _reading(self.path), csv.open_csv(self.path, *options) as reader:
+            for batch in reader:
+                yield start + np.arange(len(batch)), batch.columns
+                start += len(batch)
+
+
+class WorkbookTable(NumberTable):
+    def __init__(self, path: Path, is_heading: Callable[[str], bool]) -> None:
+        super().__init__(path)
+        self._cells = read_sheet(path, is_heading)
+        self.headings = list(self._cells.columns)
+
+    def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
+        arrays = [pa.array(self._cells[name].tolist(), pa.string()) for name in columns]
+        yield self._cells.index.to_numpy(), arrays
+
+
+class ParquetTable(NumberTable):
+    """Rows count from 1. A column of lists of numbers, `v`, is the columns `v[0]`, `v[1]`, ..."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._places: dict[str, tuple[str, int | None]] = {}
+        self._widths: dict[str, int] = {}
+        with _reading(path), self._open() as file:
+            first = next(file.iter_batches(ROWS_AT_ONCE, use_threads=False), None)
+        if first is None:
+            raise UserError(f"{path.name} has no rows.")
+        for name, column in zip(first.column_names, first.columns, strict=True):
+            if _holds_vectors(column.type):
+                self._widths[name] = width = pc.mode(pc.list_value_length(column))[0][0].as_py()
+                self._places |= {f"{name}[{k}]": (name, k) for k in range(width)}
+            else:
+                self._places[name] = name, None
+        self.headings = list(self._places)
+
+    def _open(self) -> pq.ParquetFile:
+        # Without a buffer, a whole row group is read at once, and it may be the whole file.
+        return pq.ParquetFile(self.path, buffer_size=1 << 16, pre_buffer=False)
+
+    def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
+        places = [self._places[name] for name in columns]
+        stored, start = list(dict.fromkeys(name for name, _ in places)), 1
+        with _reading(self.path), self._open() as file:
+            for batch in file.iter_batches(ROWS_AT_ONCE, columns=stored, use_threads=False):
+                lists = {
+                    name: self._vectors(batch[name], name, start)
+                    for name in stored
+                    if name in self._widths
+                }
+                arrays = [batch[name] if k is None else lists[name][k] for name, k in places]
+                yield start + np.arange(len(batch)), arrays
+                start += len(batch)
+
+    def _vectors(self, column: pa.Array, name: str, start: int) -> list[pa.Array]:
+        width = self._widths[name]
+        lengths = pc.list_value_length(column).fill_null(0).to_numpy()
+        if (odd := np.flatnonzero(lengths != width)).size:
+            raise UserError(
+                f"Row {start + odd[0]} of {self.title} has {lengths[odd[0]]} numbers in the column "
+                f"'{name}', where others have {width}. Mend or remove the row."
+            )
+        values = column.flatten().to_numpy(zero_copy_only=False).reshape(-1, width)
+        return [pa.array(own) for own in np.ascontiguousarray(values.T)]
+
+
+def _holds_vectors(kind: pa.DataType) -> bool:
+    lists = pa.ListType | pa.LargeListType | pa.FixedSizeListType
+    return isinstance(kind, lists) and pa.types.is_floating(kind.value_type)

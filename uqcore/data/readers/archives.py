@@ -1,0 +1,142 @@
+"""Unpacking a ZIP that anyone may have made."""
+
+import io
+import shutil
+import stat
+import zipfile
+import zlib
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+
+from uqcore.data.limits import MEGABYTE
+from uqcore.data.readers.class_folders import is_hidden, visible_entries
+from uqcore.errors import UserError
+
+_DEEPEST = 32
+# Images shrink a few times at most. A bomb shrinks a thousand times.
+_GREATEST_RATIO = 100
+_HARMLESS_BYTES = 100 * MEGABYTE
+_ENTRY_MARK = b"PK\x01\x02"
+_ENCRYPTED = 0x1
+# zipfile inflates these a piece at a time. It puts no bound on the others.
+_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+_TOO_LARGE = "Add a set this large from a folder on the server, or with `uqcore run`."
+
+
+@dataclass(frozen=True)
+class Limits:
+    megabytes: int = 1000
+    entries: int = 100_000
+    unpacked_megabytes: int = 4000
+
+    def __str__(self) -> str:
+        return (
+            f"{self.megabytes:,} MB, {self.entries:,} files and "
+            f"{self.unpacked_megabytes:,} MB once unpacked"
+        )
+
+
+LIMITS = Limits()
+
+
+def unpack_upload(content: bytes, target: Path, limits: Limits = LIMITS) -> Path:
+    """Makes `target`, or leaves nothing. Returns the folder in it where the contents begin."""
+    if len(content) > limits.megabytes * MEGABYTE:
+        raise UserError(f"The ZIP is larger than {limits.megabytes:,} MB. {_TOO_LARGE}")
+    # Counted in the raw bytes, since merely listing millions of entries takes minutes.
+    if content.count(_ENTRY_MARK) > limits.entries:
+        raise UserError(f"The ZIP holds more than {limits.entries:,} files. {_TOO_LARGE}")
+    target.mkdir()
+    try:
+        _extract(content, target, limits)
+    except UserError:
+        shutil.rmtree(target)
+        raise
+    while len(inside := visible_entries(target)) == 1 and inside[0].is_dir():
+        target = inside[0]
+    return target
+
+
+def _extract(content: bytes, target: Path, limits: Limits) -> None:
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            files = _checked_files(archive.infolist())
+            _check_folders([parts for _, parts in files], limits)
+            _check_room(sum(entry.file_size for entry, _ in files), len(content), target, limits)
+            for entry, parts in files:
+                path = target.joinpath(*parts)
+                path.parent.mkdir(parents=True, exist_ok=True)
+                # Reading stops at the size that the entry declares, so that sum is a true bound.
+                with archive.open(entry) as packed, path.open("xb") as unpacked:
+                    shutil.copyfileobj(packed, unpacked)
+    except UserError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError) as error:
+        raise UserError("This file is not a ZIP, or is damaged. Make the ZIP again.") from error
+    except (FileExistsError, NotADirectoryError) as error:
+        name = Path(error.filename).name
+        raise UserError(f"The ZIP holds two things called '{name}'. Rename one.") from error
+    except OSError as error:
+        raise UserError(
+            f"The ZIP cannot be unpacked: {error.strerror}. Shorten its names, or free some space."
+        ) from error
+
+
+def _checked_files(entries: list[zipfile.ZipInfo]) -> list[tuple[zipfile.ZipInfo, tuple[str, ...]]]:
+    """Each visible file, with the parts of its path."""
+    files = []
+    for entry in entries:
+        path = PureWindowsPath(entry.filename)  # It knows both slashes, and drives.
+        if fault := _fault(entry, path):
+            raise UserError(
+                f"The ZIP was refused: '{entry.filename[:120]}' {fault}. Make a plain ZIP of the "
+                "folder, with no password and no links."
+            )
+        is_folder = entry.filename.endswith(("/", "\\"))
+        if path.parts and not is_folder and not any(map(is_hidden, path.parts)):
+            files.append((entry, path.parts))
+    if not files:
+        raise UserError("The ZIP is empty. Put a folder of images for each class in it.")
+    return files
+
+
+def points_outside(name: str) -> bool:
+    parts = PureWindowsPath(name).parts
+    return ".." in parts or any(PureWindowsPath(part).anchor for part in parts)
+
+
+def _fault(entry: zipfile.ZipInfo, path: PureWindowsPath) -> str:
+    if points_outside(entry.filename):
+        return "points outside its folder"
+    if len(path.parts) > _DEEPEST:
+        return f"is more than {_DEEPEST} folders deep"
+    if stat.S_ISLNK(entry.external_attr >> 16):
+        return "is a link"
+    if entry.flag_bits & _ENCRYPTED:
+        return "needs a password"
+    return "" if entry.compress_type in _METHODS else "is not compressed with Deflate"
+
+
+def _check_folders(paths: list[tuple[str, ...]], limits: Limits) -> None:
+    """One entry can imply many folders."""
+    folders: set[tuple[str, ...]] = set()
+    for parts in paths:
+        folders.update(parts[:depth] for depth in range(1, len(parts)))
+        if len(folders) > limits.entries:
+            raise UserError(f"The ZIP holds more than {limits.entries:,} folders. {_TOO_LARGE}")
+
+
+def _check_room(size: int, packed: int, target: Path, limits: Limits) -> None:
+    megabytes = f"{size / MEGABYTE:,.0f} MB"
+    if size > limits.unpacked_megabytes * MEGABYTE:
+        raise UserError(
+            f"The ZIP unpacks to {megabytes}, and the limit is {limits.unpacked_megabytes:,} MB. "
+            f"{_TOO_LARGE}"
+        )
+    if size > max(_HARMLESS_BYTES, _GREATEST_RATIO * packed):
+        raise UserError(
+            f"The ZIP unpacks to {megabytes}, over {_GREATEST_RATIO} times its own size, which "
+            f"images do not. If it does hold images, add them from a folder or with `uqcore run`."
+        )
+    if size > shutil.disk_usage(target).free:
+        raise UserError(f"The ZIP unpacks to {megabytes}, more than the disk has free. Make room.")

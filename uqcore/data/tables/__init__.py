@@ -1,0 +1,1 @@
+"""CSV and Excel tables, as people save them."""

@@ -1,0 +1,45 @@
+"""Slips in a labels table that would otherwise read as data."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from uqcore.data.images.masks import is_mask
+from uqcore.errors import UserError
+from uqcore.notices import Notice
+
+_SPOILT = {
+    r"#(N/A|NV|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!)": "is a formula's error. Mend or clear it",
+    r"\d([.,]\d+)?E\+\d\d": "is a number that Excel rounded. Format the column as text and "
+    "enter it again",
+    r"(?s).*\n.*[,;\t].*": "runs on into the next rows. Remove the stray quotes",
+}
+
+
+def refuse_spoilt(cells: "pd.Series[str]", title: str) -> None:
+    """Values that would pass for a class or a patient of their own."""
+    for pattern, fault in _SPOILT.items():
+        for row, cell in cells[cells.str.fullmatch(pattern)].items():
+            raise UserError(f"Row {row} of {title}: {cell[:40]!r} in '{cells.name}' {fault}.")
+
+
+def doubts_about(rows: pd.DataFrame, folders: "pd.Series[str]", title: str) -> Iterator[Notice]:
+    if masks := list(filter(is_mask, rows["image"])):
+        yield Notice.naming(
+            "masks-as-images",
+            f"{len(masks):,} files that {title} names look like masks, and are used as images:",
+            masks,
+            "If they are masks, remove their rows or give --image-column.",
+        )
+    labels, folders = rows["label"].str.casefold(), folders.str.casefold()
+    misfiled = rows.index[folders.isin(set(labels)) & (folders != labels)]
+    if len(misfiled):
+        yield Notice.naming(
+            "misfiled",
+            f"{len(misfiled):,} images lie in the folder of another class than {title} gives them:",
+            (f"{image} (row {row})" for row, image in rows["image"][misfiled].items()),
+            "The table was followed.",
+        )
+    if joined := sorted(label for label in set(rows["label"]) if "|" in label):
+        summary = f"Labels such as '{joined[0]}' are each one class, and not several findings"
+        yield Notice("joined-labels", summary)

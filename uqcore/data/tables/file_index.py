@@ -1,0 +1,98 @@
+"""From a name as a table writes it to the file that it means."""
+
+import operator
+import os
+import re
+import unicodedata
+from collections import defaultdict
+from pathlib import Path
+
+from uqcore.data.images.formats import SUFFIXES
+from uqcore.data.images.masks import is_mask
+
+_NUMBER = re.compile(r"0*(\d+)([.,]0+)?")
+
+
+class FileIndex:
+    """Finds the file that a table means, however much of its path and suffix is written."""
+
+    def __init__(self, root: Path, images: list[str]) -> None:
+        self._root = path_parts(root.as_posix())
+        self._paths = set(images)
+        self._by_stem: dict[str, list[str]] = defaultdict(list)
+        self._by_number: dict[str, list[str]] = defaultdict(list)
+        # Where every patient's folder has a 1.png, the stem alone would make matching quadratic.
+        self._by_folder: dict[tuple[str, str], list[str]] = defaultdict(list)
+        for image in images:
+            *folders, name = path_parts(image) or [""]
+            stem = _stem(name)
+            self._by_stem[stem].append(image)
+            self._by_folder[folders[-1] if folders else "", stem].append(image)
+            if number := _NUMBER.fullmatch(stem):
+                self._by_number[number[1]].append(image)
+
+    def matches(self, written: str, any_zeros: bool = True) -> list[str]:
+        """The files that share the longest ending with what is written.
+
+        Excel makes 7 of 007. With `any_zeros`, 7 finds 007.png where there is no 7.png.
+        """
+        if written in self._paths:
+            return [written]
+        *folders, name = path_parts(written) or [""]
+        stem = _stem(name)
+        if folders:
+            near = [
+                own for key in (folders[-1], "") for own in self._by_folder.get((key, stem), [])
+            ]
+        else:
+            near = self._by_stem.get(stem, [])
+        if not near and any_zeros and (number := _NUMBER.fullmatch(stem)):
+            near = self._by_number.get(number[1], [])
+        if len(near) == 1 and not folders:
+            return list(near)
+        fits = {image: fit for image in near if (fit := self._fit(image, folders, name))}
+        best = max(fits.values(), default=None)
+        tied = [image for image, fit in fits.items() if fit == best]
+        # Between different folders, a row's split or label says more than its letter case does.
+        same_path = len(tied) > 1 and len({tuple(path_parts(image)) for image in tied}) == 1
+        return closest_in_letter_case(written, tied) if same_path else tied
+
+    def _fit(self, image: str, folders: list[str], name: str) -> tuple[int, ...] | None:
+        *own_folders, own_name = path_parts(image)
+        pairs = zip(reversed(folders), reversed(self._root + own_folders), strict=False)
+        shared = next((k for k, (a, b) in enumerate(pairs) if a != b), len(folders))
+        if shared < min(len(folders), len(own_folders)):
+            return None  # A folder that contradicts the file's own means another file of that name.
+        return shared, not is_mask(image), own_name == name, folders == own_folders
+
+
+def closest_in_letter_case(written: str, images: list[str]) -> list[str]:
+    """The files spelt most exactly as written, judged from the name back through the folders."""
+
+    def parts_backwards(path: str) -> list[str]:
+        *folders, name = _cased_parts(path) or [""]
+        stem = _stem(name)
+        return [stem, name.removeprefix(stem), *reversed(folders)]
+
+    def agreement(image: str) -> list[bool]:
+        return list(map(operator.eq, parts_backwards(written), parts_backwards(image)))
+
+    best = max(map(agreement, images))
+    return [image for image in images if agreement(image) == best]
+
+
+def path_parts(path: str) -> list[str]:
+    """The folders and the name, without their letter case."""
+    return [part.casefold() for part in _cased_parts(path)]
+
+
+def _cased_parts(path: str) -> list[str]:
+    """Explorer's "Copy as path" adds quotes, and Excel users an apostrophe."""
+    text = unicodedata.normalize("NFC", path).replace("\\", "/").strip("\"'")
+    parts = [part.strip() for part in text.split("/")]
+    return [part for part in parts if part not in ("", ".", "..")]
+
+
+def _stem(name: str) -> str:
+    stem, suffix = os.path.splitext(name)
+    return stem.strip() if suffix.casefold() in SUFFIXES else name

@@ -1,0 +1,116 @@
+"""Labels written as a column for each class, with a 1 in the right one."""
+
+import re
+from collections.abc import Iterator
+from itertools import groupby
+
+import numpy as np
+import pandas as pd
+
+from uqcore.data.source import plain
+from uqcore.data.tables.columns import (
+    NO_COLUMN,
+    AmbiguousColumn,
+    ColumnFlags,
+    flagged_column,
+    named_like,
+)
+from uqcore.errors import UserError, listing
+
+_YES = r"1([.,]0+)?(e\+?0+)?|true|yes|y|x"
+_NO = r"0([.,]0+)?(e\+?0+)?|false|no|n|"
+_NEARLY = 0.8
+# Complementary columns that describe the case, and do not label it.
+_NOT_A_CLASS = re.compile(
+    r"(is|sex|gender)?(fe)?male|(sex|gender)[fm]?|[fm]|left|right|ap|pa|train|val|test|labels?|target"
+    r"|(site|hospital|scanner|fold).*"
+)
+
+
+def one_hot_columns(table: pd.DataFrame, flags: ColumnFlags) -> list[str]:
+    """Those that `--label-column A,B,C` names, or else neighbours that mark each row once."""
+    if flags.label is not None:
+        if "," not in flags.label or plain(flags.label) in map(plain, table.columns):
+            return []
+        named = (flagged_column("label", name.strip(), table) for name in flags.label.split(","))
+        return list(dict.fromkeys(filter(None, named)))
+    flagged = {plain(flag) for flag in vars(flags).values() if flag}
+    table = table[[name for name in table.columns if plain(name) not in flagged]]
+    found = [names for run in _runs_of_marks(table) for names in _one_hot_within(table[run])]
+    if not found:
+        # Were one row's slip to hide the set, "High grade" alone would pass for the label.
+        found = [run for run in _runs_of_marks(table, _NEARLY) if _nearly_one_hot(table[run])]
+    marked = {name for names in found for name in names}
+    if any(named_like(name, "label") for name in table.columns if name not in marked):
+        return []
+    if len(found) > 1:
+        raise AmbiguousColumn(
+            f"More than one set of columns may be the label: "
+            f"{' or '.join(','.join(names) for names in found)}. "
+            "Name the right one with --label-column."
+        )
+    return found[0] if found else []
+
+
+def labels_of_marks(cells: pd.DataFrame, title: str) -> "pd.Series[str]":
+    """The heading of each row's marked column. A row that is blank throughout has no label."""
+    for name in cells.columns:
+        for row, cell in cells[name][~_fits(cells[name], f"{_YES}|{_NO}")].items():
+            raise UserError(f"Row {row} of {title} has '{cell}' in '{name}'. Write 1 or 0 there.")
+    marks, blank = _marks(cells), (cells == "").all(axis=1)
+    for row in cells.index[(marks.sum(axis=1) != 1) & ~blank]:
+        own = cells.columns[marks.loc[row].to_numpy()]
+        fault = f"marks {listing(own)} at once" if len(own) else "marks none"
+        raise UserError(
+            f"Row {row} of {title} {fault}, and each row must mark one of "
+            f"{listing(cells.columns)}. Mend the row, or give --label-column with one column, "
+            f"or {NO_COLUMN} to take the folders' names."
+        )
+    names = pd.Series(cells.columns[marks.to_numpy().argmax(axis=1)], cells.index)
+    return names.where(~blank, "")
+
+
+def refuse_near_misses(table: pd.DataFrame, title: str) -> None:
+    """Where columns of marks are the only labels in sight, names the row that spoils them."""
+    if runs := list(_runs_of_marks(table, 0.5)):
+        labels_of_marks(table[max(runs, key=len)], title)
+
+
+def _nearly_one_hot(cells: pd.DataFrame) -> bool:
+    marks = _marks(cells)
+    return bool((marks.sum(axis=1) == 1).mean() >= _NEARLY and marks.any().sum() > 1)
+
+
+def _runs_of_marks(table: pd.DataFrame, share: float = 1) -> Iterator[list[str]]:
+    def holds_marks(name: str) -> bool:
+        if _NOT_A_CLASS.fullmatch(plain(name)) or (table[name] == "").all():
+            return False
+        return bool(_fits(table[name], f"{_YES}|{_NO}").mean() >= share)
+
+    for marked, names in groupby(table.columns, holds_marks):
+        if marked and len(run := list(names)) > 1:
+            yield run
+
+
+def _one_hot_within(cells: pd.DataFrame) -> Iterator[list[str]]:
+    """A column such as `smoker` may stand next to the classes, and is no part of them."""
+    marks = _marks(cells).to_numpy()
+    blank, start = (cells == "").all(axis=1).to_numpy(), 0
+    while start < marks.shape[1]:
+        taken, end = marks[:, start].copy(), start + 1
+        while end < marks.shape[1] and not (taken & marks[:, end]).any():
+            taken, end = taken | marks[:, end], end + 1
+        whole = (taken | blank).all() and taken.mean() > 0.5
+        if whole and np.count_nonzero(marks[:, start:end].any(axis=0)) > 1:
+            yield list(cells.columns[start:end])
+            start = end
+        else:
+            start += 1
+
+
+def _fits(cells: "pd.Series[str]", pattern: str) -> "pd.Series[bool]":
+    return cells.str.fullmatch(f"(?:{pattern})", case=False)
+
+
+def _marks(cells: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame({name: _fits(cells[name], _YES) for name in cells.columns})

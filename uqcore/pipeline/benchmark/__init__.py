@@ -1,0 +1,1 @@
+"""Running grids of backbones and data sets."""

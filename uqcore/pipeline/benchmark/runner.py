@@ -1,0 +1,143 @@
+"""Running a grid on what is available."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from uqcore.backbones.loading.weights import find_model
+from uqcore.backbones.lookup import backbones_named
+from uqcore.data.datasets.catalogue import DATASETS, recognise
+from uqcore.data.readers.class_folders import visible_entries
+from uqcore.errors import UserError
+from uqcore.pipeline.benchmark.grids import Grid, GridRow
+from uqcore.pipeline.config import Settings
+from uqcore.pipeline.run import run
+from uqcore.store.atomic import CannotWrite
+from uqcore.study.benchmark.samples import TRIAL_SUFFIX, sample_mark
+
+SIZES = (224, 128, 64, 28)
+_FOLDERS_DEEP = 3
+_MOST_ENTRIES_SEARCHED = 200
+EVERY = "all"
+
+
+@dataclass(frozen=True)
+class Skip:
+    dataset: str
+    backbone: str
+    reason: str
+
+
+@dataclass
+class BenchmarkRun:
+    grid: Grid
+    settings: Settings
+    data: Path | None = None
+    backbones: Sequence[str] = ()
+    """In place of the grid's."""
+    download: bool = False
+    size: int | None = None
+    """Of MedMNIST's images. By default, the largest at hand."""
+    skipped: list[Skip] = field(default_factory=list)
+    _usable: dict[str, str | None] = field(default_factory=dict)
+
+    def run(self) -> list[Skip]:
+        """Studies that are up to date cost nothing, so running again resumes."""
+        if self.data and not self.data.is_dir():
+            raise UserError(f"There is no folder {self.data}. Check the path after --data.")
+        if self.size not in (None, *SIZES):
+            raise UserError("--size is 28, 64, 128 or 224.")
+        for name in self.backbones:
+            backbones_named([name])  # A slip of the keyboard is no reason to skip.
+        found = published_sets_in(self.data) if self.data else {}
+        for row in self.grid.rows:
+            if source := self._source(row, found):
+                self._run_row(row, source)
+        return self.skipped
+
+    def _source(self, row: GridRow, found: dict[str, Path]) -> str | None:
+        if row.source not in DATASETS:
+            return row.source
+        names = [row.source]
+        if f"{row.source}_224" in DATASETS:
+            sizes = [self.size] if self.size else SIZES
+            names = [f"{row.source}_{size}".removesuffix("_28") for size in sizes]
+        for name in names:
+            if name in found:
+                return str(found[name])
+            if DATASETS[name].is_downloaded(self.settings.cache.downloads):
+                return name
+        dataset = DATASETS[names[0]]
+        if self.download and dataset.downloads:
+            return dataset.name
+        remedy = "Add --download to fetch it." if dataset.downloads else dataset.access
+        self.skipped.append(Skip(row.name, EVERY, f"Not found in --data. {remedy}"))
+        return None
+
+    def _study_name(self, spec: str) -> str | None:
+        """None where the weights cannot be had, which is found out and listed once."""
+        if spec not in self._usable:
+            try:
+                [backbone] = backbones_named([spec])
+                self.settings.reporter.progress(f"Finding the weights of {backbone.name}")
+                find_model(backbone)
+                self._usable[spec] = backbone.name
+            except UserError as error:
+                self._usable[spec] = None
+                self.skipped.append(Skip(EVERY, spec, str(error)))
+        return self._usable[spec]
+
+    def _run_row(self, row: GridRow, source: str) -> None:
+        settings, name = self.settings, self.grid.dataset(row)
+        specs = [spec for spec in self.backbones or row.backbones if self._study_name(spec)]
+        try:
+            if specs:
+                run(
+                    source,
+                    name=name,
+                    backbone=specs,
+                    per_image=self.grid.per_image,
+                    limit=settings.limit,
+                    seed=settings.seed,
+                    device=settings.device,
+                    precision=settings.precision,
+                    replace=settings.replace,
+                    refit=settings.refit,
+                    cache=settings.cache.root,
+                    progress=settings.reporter,
+                    **row.options,
+                )
+        except CannotWrite:
+            raise
+        except UserError as error:
+            stored = {file.backbone for file in settings.cache.files(name)}
+            lacking = [spec for spec in specs if self._usable[spec] not in stored]
+            self.skipped.append(Skip(row.name, ", ".join(lacking) or EVERY, str(error)))
+
+
+def with_trials_apart(grid: Grid, settings: Settings) -> Grid:
+    """The grid, with a new name for each row whose sample would take a full study's place."""
+    if settings.limit is None:
+        return grid
+    rows = []
+    for row in grid.rows:
+        stored = [file.about for file in settings.cache.readable(grid.dataset(row))[0]]
+        taken = any(
+            about.images + about.skipped > settings.limit and not sample_mark(about)
+            for about in stored
+        )
+        rows.append(replace(row, name=row.name + TRIAL_SUFFIX) if taken else row)
+    return replace(grid, rows=tuple(rows))
+
+
+def published_sets_in(folder: Path, depth: int = _FOLDERS_DEEP) -> dict[str, Path]:
+    """By name: those below a folder, or else the folder itself."""
+    entries = visible_entries(folder) if folder.is_dir() and depth else []
+    found: dict[str, Path] = {}
+    for entry in entries if len(entries) <= _MOST_ENTRIES_SEARCHED else []:
+        if entry.is_dir() or entry.suffix == ".npz":
+            name = recognise(entry)
+            found = ({name: entry} if name else published_sets_in(entry, depth - 1)) | found
+    if not found and depth == _FOLDERS_DEEP and (name := recognise(folder)):
+        return {name: folder}
+    return found

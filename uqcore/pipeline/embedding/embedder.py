@@ -1,0 +1,166 @@
+"""Embedding the images that the cache lacks, with decoding beside the model."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+import pandas as pd
+
+from uqcore.backbones.embedding.engines import Engine, start_engines
+from uqcore.backbones.embedding.precision import REDUCTIONS, SAMPLE, Mode, choose_mode
+from uqcore.backbones.embedding.preprocess import Bytes, model_input
+from uqcore.backbones.loading.weights import Model
+from uqcore.backbones.record import Preprocessing
+from uqcore.data.images.decoding import UnreadableImage, as_jpeg
+from uqcore.data.processes import LEAST_CORES, in_processes
+from uqcore.data.source import Files, Loader, Pixels
+from uqcore.data.threads import in_threads, usable_cores
+from uqcore.errors import UserError
+from uqcore.stats.ood.neighbours import Vectors
+from uqcore.store.shards import Shards
+
+PROCESSES_FROM = 5000
+"""Images. Fewer would not repay the second that processes take to start."""
+_DECODED_AHEAD = 512
+
+
+@dataclass(frozen=True)
+class _Decoded:
+    pixels: Bytes | None
+    thumbnail: bytes | None
+    note: str
+
+
+class Embedder:
+    """The model is loaded when the first image needs it, so a repeated run never loads it."""
+
+    whole_job = 0
+    """Images in the data set, cached or not, so that a resumed run compiles if the first did."""
+
+    def __init__(self, model: Model, devices: str) -> None:
+        self.model, self._devices = model, devices
+        self._recipe = model.backbone.preprocessing
+
+    @cached_property
+    def engines(self) -> list[Engine]:
+        return start_engines(self.model, self._devices)
+
+    def describe_devices(self) -> str:
+        """Where the model runs, in words."""
+        if self.model.file is None:
+            return "the CPU"
+        from uqcore.backbones.embedding.devices import describe_devices  # It imports torch.
+
+        return describe_devices(self._devices)
+
+    def quickest_mode(self, pixels: Pixels, images: Sequence[str]) -> Mode:
+        if self.model.file is None:
+            return Mode()
+        sample = list(images[:: max(1, len(images) // SAMPLE)][:SAMPLE])
+        work = (partial(_decode_each_way, self._recipe, load) for load in pixels.loaders(sample))
+        readable = [ways for ways in in_threads(work) if not isinstance(ways, UnreadableImage)]
+        if not readable:
+            return Mode()
+        decoded = dict(zip(REDUCTIONS, np.stack(readable, axis=1), strict=True))
+        return choose_mode(self.engines[0], decoded)
+
+    def fill(
+        self, pixels: Pixels, todo: pd.DataFrame, mode: Mode, vectors: Shards, thumbnails: Shards
+    ) -> Iterator[tuple[str, str | None]]:
+        """Yields each row's hash, with the reason if it cannot be read.
+
+        `todo` has `image`, `hash`, and whether each needs its `vector` and its `thumbnail`.
+        """
+        loaders = pixels.loaders(todo["image"].tolist())
+        needs = zip(loaders, todo["vector"], todo["thumbnail"], strict=True)
+        work = (partial(_decode, self._recipe, load, mode, *wanted) for load, *wanted in needs)
+        spread = in_processes if self._outruns_threads(pixels, todo) else in_threads
+        with vectors.writer() as keep_vector, thumbnails.writer() as keep_thumbnail:
+            batches = _Batches(self, mode, keep_vector)
+            for content, found in zip(todo["hash"], spread(work, _DECODED_AHEAD), strict=True):
+                if isinstance(found, UnreadableImage):
+                    yield content, str(found)
+                    continue
+                if found.thumbnail:
+                    keep_thumbnail(content, found.thumbnail, "")
+                if found.pixels is not None:
+                    batches.add(content, found.pixels, found.note)
+                yield content, None
+            batches.finish()
+
+    def _outruns_threads(self, pixels: Pixels, todo: pd.DataFrame) -> bool:
+        """Pillow holds Python's lock for part of each image, which would starve a GPU."""
+        if len(todo) < PROCESSES_FROM or usable_cores() < LEAST_CORES:
+            return False
+        no_network = self.model.file is None or not todo["vector"].any()
+        return isinstance(pixels, Files) and (no_network or self.engines[0].device != "cpu")
+
+
+def _decode(
+    recipe: Preprocessing, load: Loader, mode: Mode, vector: bool = True, thumbnail: bool = False
+) -> _Decoded:
+    picture = load(mode.least_side(recipe))
+    return _Decoded(
+        model_input(picture.image, recipe) if vector else None,
+        as_jpeg(picture.image) if thumbnail else None,
+        picture.note or "",
+    )
+
+
+def _decode_each_way(recipe: Preprocessing, load: Loader) -> Bytes:
+    sides = (Mode(reduced_jpeg=reduction).least_side(recipe) for reduction in REDUCTIONS)
+    return np.stack([model_input(load(side).image, recipe) for side in sides])
+
+
+class _Batches:
+    """Deals full batches to the devices in turn, and keeps each one batch ahead."""
+
+    def __init__(
+        self, embedder: Embedder, mode: Mode, keep: Callable[[str, bytes, str], None]
+    ) -> None:
+        self._embedder, self._mode, self._keep = embedder, mode, keep
+        self._waiting: list[tuple[str, Bytes, str]] = []
+        self._running: deque[tuple[list[tuple[str, str]], Callable[[], Vectors]]] = deque()
+        self._turn = 0
+
+    def add(self, content: str, pixels: Bytes, note: str) -> None:
+        self._waiting.append((content, pixels, note))
+        if len(self._waiting) >= self._engine.batch_size:
+            self._launch()
+
+    def finish(self) -> None:
+        if self._waiting:
+            self._launch()
+        while self._running:
+            self._collect()
+
+    @property
+    def _engine(self) -> Engine:
+        engines = self._embedder.engines
+        return engines[self._turn % len(engines)]
+
+    def _launch(self) -> None:
+        engine, pixels = self._engine, [pixels for _, pixels, _ in self._waiting]
+        # Kernels differ with the batch's size. Padding gives a resumed run the same numbers.
+        batch = np.stack(pixels + pixels[-1:] * (engine.batch_size - len(pixels)))
+        rows = [(content, note) for content, _, note in self._waiting]
+        devices = len(self._embedder.engines)
+        if self._turn < devices:
+            engine.warm_up(batch, self._mode.precision, self._embedder.whole_job // devices)
+        self._running.append((rows, engine.start(batch, self._mode.precision)))
+        self._waiting, self._turn = [], self._turn + 1
+        if len(self._running) > devices:
+            self._collect()
+
+    def _collect(self) -> None:
+        rows, finish = self._running.popleft()
+        vectors = finish().astype("<f4", copy=False)
+        if not np.isfinite(vectors).all():
+            raise UserError(
+                f"{self._embedder.model.backbone.name} gave values that are not numbers in "
+                f"{self._mode.precision}. Use --precision fp32, or check its weights."
+            )
+        for (content, note), vector in zip(rows, vectors, strict=False):
+            self._keep(content, vector.tobytes(), note)

@@ -1,0 +1,97 @@
+"""Making sure that the cache holds an embedding and a thumbnail of every case."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from uqcore.backbones.embedding.precision import Mode
+from uqcore.data.source import Pixels, Source
+from uqcore.notices import Notice
+from uqcore.pipeline.config import Settings
+from uqcore.pipeline.embedding.embedder import Embedder
+from uqcore.pipeline.training.preparation import decoding_notices, stop_if_many
+from uqcore.store.shards import Shards
+
+
+@dataclass(frozen=True)
+class Features:
+    """Where a study's inputs are, and what made them."""
+
+    backbone: str
+    key: str
+    shards: Shards | None = None
+    model: dict[str, Any] = field(default_factory=dict)
+    weights_hash: str = ""
+    mode: str = "fp32"
+    unreadable: dict[str, str] = field(default_factory=dict)
+    notes: tuple[Notice, ...] = ()
+
+
+def embed_source(
+    source: Source, embedder: Embedder, settings: Settings, mode: Mode | None = None
+) -> Features:
+    """`mode` overrides the settings' precision."""
+    assert source.pixels is not None
+    cache, model, reporter = settings.cache, embedder.model, settings.reporter
+    distinct = source.cases.drop_duplicates("hash")[["image", "hash"]]
+    hashes = distinct["hash"].tolist()
+    mode = mode or _mode(source.pixels, distinct, embedder, settings)
+    vectors = cache.embeddings(source.name, model.key, mode.name)
+    thumbnails = cache.thumbnails(source.name)
+    if damaged := vectors.drop_damaged() + thumbnails.drop_damaged():
+        reporter.warn(f"Damaged shards in the cache: {damaged}. Their images are read again.")
+    vectors.adopt(cache.embeddings_anywhere(model.key, mode.name), hashes)
+    thumbnails.adopt(cache.thumbnails_anywhere(), hashes)
+    todo = distinct.assign(
+        vector=distinct["hash"].isin(vectors.missing(hashes)),
+        thumbnail=distinct["hash"].isin(thumbnails.missing(hashes)),
+    ).query("vector or thumbnail")
+
+    if todo["vector"].any():
+        reporter.note(f"{model.backbone.name} runs on {embedder.describe_devices()}.")
+    task, names = f"Embedding {source.name} with {model.backbone.name}", todo.set_index("hash")
+    faults: dict[str, str] = {}
+    named_faults: dict[str, str] = {}
+    embedder.whole_job = len(distinct)
+    done = embedder.fill(source.pixels, todo, mode, vectors, thumbnails)
+    for count, (content, fault) in enumerate(done, 1):
+        reporter.progress(task, count, len(todo))
+        if fault:
+            faults[content] = named_faults[str(names.at[content, "image"])] = fault
+            stop_if_many(named_faults, len(distinct))
+    embedded = int((todo["vector"] & ~todo["hash"].isin(list(faults))).sum())
+    cached = len(distinct) - int(todo["vector"].sum())
+    reporter.note(f"{model.backbone.name}: embedded {embedded}, {cached} cached ({mode.name}).")
+
+    bad = source.cases[source.cases["hash"].isin(list(faults))]
+    return Features(
+        backbone=model.backbone.name,
+        key=model.key,
+        shards=vectors,
+        model=asdict(model.backbone),
+        weights_hash=model.weights_hash,
+        mode=mode.name,
+        unreadable={image: faults[content] for image, content in bad[["image", "hash"]].to_numpy()},
+        notes=_reading_notes(distinct, vectors),
+    )
+
+
+def _mode(pixels: Pixels, distinct: pd.DataFrame, embedder: Embedder, settings: Settings) -> Mode:
+    if embedder.model.file is None:
+        return Mode()
+    if settings.precision != "auto":
+        return Mode(settings.precision)
+    hashes = distinct["hash"].tolist()
+    everywhere = settings.cache.embeddings_anywhere(embedder.model.key)
+    lacking = [(len(shards.missing(hashes)), shards.folder.name) for shards in everywhere]
+    if lacking and min(lacking)[0] < len(hashes):
+        return Mode.named(min(lacking)[1])
+    settings.reporter.progress(f"Loading {embedder.model.backbone.name}")
+    return embedder.quickest_mode(pixels, distinct["image"].tolist())
+
+
+def _reading_notes(distinct: pd.DataFrame, vectors: Shards) -> tuple[Notice, ...]:
+    notes = distinct.join(vectors.index()["note"], on="hash").dropna()
+    noted = notes[notes["note"] != ""]
+    return decoding_notices(dict(zip(noted["image"], noted["note"], strict=True)))

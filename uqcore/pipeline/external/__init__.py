@@ -1,0 +1,1 @@
+"""External validation: a study at another site."""

@@ -1,0 +1,145 @@
+"""Another site's images, in the terms of a finished study: its classes and its embeddings."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from uqcore.backbones.embedding.precision import Mode
+from uqcore.backbones.loading.weights import find_model
+from uqcore.backbones.record import Backbone
+from uqcore.data.datasets.catalogue import matching
+from uqcore.data.readers.class_folders import (
+    find_images,
+    is_mask,
+    place_in_folders,
+    visible_entries,
+)
+from uqcore.data.readers.dispatch import ReadOptions
+from uqcore.data.source import Files, Source, folded
+from uqcore.data.tables.columns import ColumnFlags
+from uqcore.data.tables.sheets import SHEET_SUFFIXES
+from uqcore.data.units import with_groups
+from uqcore.errors import UserError, listing
+from uqcore.notices import Notice
+from uqcore.pipeline.config import Settings
+from uqcore.pipeline.embedding.embedder import Embedder
+from uqcore.pipeline.embedding.features import Features, embed_source
+from uqcore.pipeline.training.dataset_run import report_reading
+from uqcore.pipeline.training.open_source import open_source
+from uqcore.store.records import About, StoredStudy
+
+
+def read_site(
+    spec: str | os.PathLike[str],
+    about: About,
+    settings: Settings,
+    options: ReadOptions,
+    mapping: Mapping[str, str],
+    unlabelled: bool,
+) -> Source:
+    """With the study's classes, or with none where the images have no labels."""
+    root = Path(spec).expanduser().resolve()
+    if root.is_dir() and (unlabelled or _has_no_table(root, options)):
+        everything = find_images(root)
+        images = [image for image in everything if not is_mask(image)]
+        folders = set(place_in_folders(images)["label"])
+        if unlabelled or (len(folders) == 1 and not matching(root, everything)):
+            if not images:
+                raise UserError(f"There are no images in {root}. Check the path.")
+            # A site may have one class only, which the usual readers refuse.
+            known = {folded(name) for name in (*about.classes, *mapping)}
+            classes = () if unlabelled else tuple(f for f in folders if folded(f) in known)
+            cases = pd.DataFrame({"image": images, "patient": "", "split": ""})
+            cases["labels"] = pd.Series([(0,) * len(classes)] * len(images))
+            site = Source(root.name, classes, cases, cases[[]], Files(root))
+            return in_classes_of(about, site, mapping) if classes else site
+    site = open_source(spec, settings, options)
+    return replace(site, classes=()) if unlabelled else in_classes_of(about, site, mapping)
+
+
+def _has_no_table(root: Path, options: ReadOptions) -> bool:
+    sheets = (path for path in visible_entries(root) if path.suffix.lower() in SHEET_SUFFIXES)
+    return not (options.labels or options.flags != ColumnFlags() or any(sheets))
+
+
+def in_classes_of(about: About, site: Source, mapping: Mapping[str, str]) -> Source:
+    """Several of the site's classes may map to one of the study's."""
+    if site.multi_label and not about.multi_label:
+        raise UserError(
+            f"An image of '{site.name}' may have several findings, and '{about.dataset}' gives "
+            "each image one class. Give a table with one label for each image, with --labels."
+        )
+    both = (
+        f"The site has: {listing(site.classes, 40)}. The study has: {listing(about.classes, 40)}."
+    )
+    ours = {folded(name): k for k, name in enumerate(about.classes)}
+    theirs = {folded(name): folded(name) for name in site.classes}
+    for their, our in mapping.items():
+        if folded(their) not in theirs or folded(our) not in ours:
+            raise UserError(f"--map {their}={our} must name a class of each, site first. {both}")
+        theirs[folded(their)] = folded(our)
+    if strangers := [name for name in site.classes if theirs[folded(name)] not in ours]:
+        raise UserError(
+            f"No class of the study matches {listing(strangers)}. {both} Pair them with "
+            "--map THEIRS=OURS, or give --unlabelled to measure only the shift."
+        )
+    places = [ours[theirs[folded(name)]] for name in site.classes]
+    labels = site.cases["labels"].map(lambda own: tuple(sorted({places[k] for k in own})))
+    if mapping:
+        pairs = ", ".join(f"{their} as {our}" for their, our in mapping.items())
+        site = replace(site, notes=(*site.notes, f"The site's classes were read so: {pairs}."))
+    absent = [name for k, name in enumerate(about.classes) if k not in places]
+    if absent and about.multi_label:
+        site = site.warn(f"The site does not label {listing(absent)}, which counts as absent.")
+    return replace(site, classes=about.classes, cases=site.cases.assign(labels=labels))
+
+
+def unseen_by(home: StoredStudy, site: Source, other_patients: bool) -> Source:
+    """Without the images and patients that the study holds in any role."""
+    cases, name = site.cases, home.about.dataset
+    ids = cases["patient"].str.casefold()
+    known = (ids != "") & ids.isin(home.cases["patient"].str.casefold())
+    same_image = cases["hash"].isin(home.cases["hash"])
+    if other_patients:
+        # Equal ids would otherwise join two people into one unit.
+        apart = cases["patient"].mask(known, cases["patient"] + f" ({site.name})")
+        site, known = replace(site, cases=cases.assign(patient=apart)), known & False
+    seen = same_image | known | ((ids != "") & ids.isin(ids[same_image]))
+    if not seen.any():
+        return site
+    hint = ""
+    if (known & ~same_image).any():
+        hint = "If the sites only number their patients alike, give --other-patients."
+    if seen.all():
+        raise UserError(
+            f"'{name}' has already seen every image or patient of '{site.name}'. Give images "
+            f"from elsewhere, or hold out one site of its own table with --test-on. {hint}".strip()
+        )
+    reasons = dict.fromkeys(cases["image"][seen], "the study has seen this image or patient")
+    summary = (
+        f"Left out {len(reasons)} of the site's {len(cases)} images, as '{name}' has already seen "
+        "the image or its patient"
+    )
+    return site.without(reasons).warn(Notice.naming("seen-at-home", summary, reasons, hint))
+
+
+def embedded_as(about: About, site: Source, settings: Settings) -> tuple[Source, Features]:
+    """With the study's own weights and precision, and without the images that cannot be read."""
+    model = find_model(Backbone.from_fields(about.model))
+    if (model.weights_hash, model.key) != (about.weights_hash, about.embedding_key):
+        raise UserError(
+            f"The weights of {about.backbone} here, or the way that images are prepared, are not "
+            f"those of the study. Restore them, or run '{about.dataset}' again with --replace."
+        )
+    embedder = Embedder(model, settings.device)
+    features = embed_source(site, embedder, settings, Mode.named(about.mode))
+    report_reading(features, settings)
+    if site.known_as and site.known_as in model.backbone.has_seen:
+        site = site.warn(f"{about.backbone} was pre-trained on {site.known_as}: it is not new.")
+    site = site.without(features.unreadable)
+    if site.cases.empty:
+        raise UserError("None of the site's images can be read. Copy or export them again.")
+    return replace(site, cases=with_groups(site.cases)), features

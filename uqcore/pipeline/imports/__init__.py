@@ -1,0 +1,1 @@
+"""Studies from imported features or outputs."""

@@ -1,0 +1,170 @@
+"""A model's finished outputs as a study. Only a temperature is fitted, so no torch is needed."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from uqcore.data.images.decoding import content_hash
+from uqcore.data.imports.column_roles import Described
+from uqcore.data.imports.numeric_table import NumberTable
+from uqcore.data.imports.outputs import match_columns, read_logits
+from uqcore.data.source import Source, folded, natural_order
+from uqcore.data.splits import has_held_out_split
+from uqcore.errors import UserError, listing
+from uqcore.notices import Notice
+from uqcore.pipeline.config import Settings
+from uqcore.pipeline.embedding.features import Features
+from uqcore.pipeline.training.assembly import assemble, truth_of
+from uqcore.pipeline.training.dataset_run import may_have_seen, stated_unseen, tuned_on_training
+from uqcore.pipeline.training.scoring import in_role, tuned_raps, with_metrics
+from uqcore.stats.conformal.scores import Raps
+from uqcore.stats.linear import Linear, mean_nll
+from uqcore.stats.temperature import search_temperature
+from uqcore.store.records import POOL, Head, StoredStudy
+
+_LEAST_LOG = float(np.log(np.finfo(np.float64).tiny))
+"""Stands in for the log of zero when heads are ranked, since infinities would tie them."""
+
+
+def _noted(source: Source, note: str) -> Source:
+    return replace(source, notes=(*source.notes, note))
+
+
+def unseen_cases(source: Source, described: Described, model: str, unseen: bool) -> Source:
+    """Makes sure that no case which the model trained on is calibrated or tested on."""
+    cases = source.cases
+    stated = cases["row"].map(described.rows["split"]).fillna("")
+    trained = stated == "train"
+    if unseen:
+        source = _noted(source, stated_unseen(model))
+    elif not (has_held_out_split(source) or stated.isin(["val", "test"]).any()):
+        raise may_have_seen(model, source.name)
+    patients = cases["patient"][trained & (cases["patient"] != "")]
+    held_out = cases["role"].isin(POOL) if "role" in cases else ~trained
+    if (seen := cases["image"][trained & held_out]).size:
+        raise UserError(
+            f"{len(seen)} held-out cases of '{source.name}' are in the table's train split: "
+            f"{listing(seen, 5)}. Run the images again with the model's own split, or choose "
+            "another --name."
+        )
+    if (shared := cases["patient"][held_out & cases["patient"].isin(patients)].unique()).size:
+        summary = f"{len(shared)} held-out patients are also in the train split"
+        consequence = f"The figures of {model} may be better than on new patients."
+        source = source.warn(Notice.naming("patients-in-train", summary, shared, consequence))
+    if "role" in cases:
+        learnt = trained | ((cases["split"] == "train") & (stated == "") & (not unseen))
+        at_risk = (learnt & (cases["role"] == "tune") & (cases["row"] > 0)).any()
+        return source.warn(tuned_on_training(model)) if at_risk else source
+    if trained.all():
+        raise UserError("Every row is in the train split. Add outputs for held-out cases.")
+    if trained.any():
+        source = _noted(source, f"The {trained.sum()} rows of the train split are not used.")
+    return replace(source, cases=cases[~trained])
+
+
+def read(
+    source: Source, table: NumberTable, described: Described, kind: str
+) -> tuple[Source, pd.DataFrame]:
+    """Adds the hash of each case's `numbers`, and gives the logits by row."""
+    cases, joins = source.cases, "role" in source.cases
+    if source.multi_label:
+        raise UserError(f"'{source.name}' is multi-label. Only features can be imported into it.")
+    columns = match_columns(table, described.numbers, source.classes, kind)
+    if columns.by_position and joins:
+        _refuse_two_orders(source, described, table.title)
+    if extra := [name for name in columns.by_class if name not in source.classes]:
+        if joins or source.ordered:
+            raise UserError(
+                f"{table.title} has outputs for {listing(extra)}, which '{source.name}' has no "
+                f"class for. Its classes are: {listing(source.classes)}."
+            )
+        source = replace(source, classes=(*source.classes, *extra))
+    wanted = (cases["row"] > 0) & (cases["role"] != "train" if joins else True)
+    rows = cases["row"][wanted].to_numpy()
+    if not rows.size:
+        raise UserError(f"{table.title} has only training cases of '{source.name}'. Add the rest.")
+    logits = pd.DataFrame(read_logits(table, columns, source.classes, kind, rows), rows).dropna()
+    values = np.ascontiguousarray(logits.to_numpy() + 0.0)
+    hashes = pd.Series([content_hash(own.tobytes()) for own in values], logits.index)
+    source = _noted(source, f"The {kind} were imported from {table.title}. {columns.note}")
+    source = replace(source, cases=cases.assign(numbers=cases["row"].map(hashes).fillna("")))
+    return source if joins else _standing_alone(source, table, described, columns.by_class), logits
+
+
+def _refuse_two_orders(host: Source, described: Described, title: str) -> None:
+    """Alone, unnamed outputs follow the table's sorted labels. A data set may sort otherwise."""
+    alone = tuple(sorted(host.classes, key=natural_order))
+    labels = set(map(folded, described.rows["label"].unique()))
+    if alone != host.classes and not host.ordered and labels & set(map(folded, alone)):
+        raise UserError(
+            f"The outputs of {title} may be in the order of its sorted labels ({listing(alone)}) "
+            f"or in that of '{host.name}' ({listing(host.classes)}). Name each column after its "
+            "class or, in an .npz file, list them in an array 'classes'."
+        )
+
+
+def _standing_alone(
+    source: Source, table: NumberTable, described: Described, by_class: dict[str, str]
+) -> Source:
+    cases = source.cases
+    empty = cases["numbers"] == ""
+    # An export has no outputs for tuning cases. Any other gap could hide the hardest cases.
+    excused = (cases["split"] == "val") & bool(empty[cases["split"] == "val"].all())
+    if (gaps := cases["row"][empty & ~excused]).size:
+        column = next(iter(by_class.values()))
+        raise table.refuse_cell(int(gaps.min()), column, "Every held-out case needs its outputs.")
+    if empty.any():
+        source = _noted(source, f"The {empty.sum()} val rows have no outputs, and are not used.")
+    cases = cases[~empty]
+    # Equal outputs are not identical images, so each gets a turn, whatever the file's order.
+    turns = cases.sort_values(["patient", "labels", "image"]).groupby("numbers").cumcount()
+    columns = source.columns.drop(columns=list(by_class.values()), errors="ignore")
+    spare = [n for n in described.numbers if n not in by_class.values() and "p_value:" not in n]
+    if spare:
+        columns = columns.join(table.texts(spare))
+    return replace(source, cases=cases.assign(occurrence=turns), columns=columns)
+
+
+def study_of(
+    source: Source, logits: pd.DataFrame, features: Features, settings: Settings
+) -> StoredStudy:
+    rows, tune = source.cases["row"], in_role(source, "tune")
+    on_tune = logits.reindex(rows[tune]).to_numpy()
+    on_pool = logits.loc[rows[in_role(source, *POOL)]].to_numpy()
+    truth, can_tune = truth_of(source)[tune], not np.isnan(on_tune).any()
+    if can_tune:
+        temperature, warning = search_temperature(on_tune, truth.argmax(axis=1))
+    else:
+        temperature = 1.0
+        warning = (
+            "There are no outputs for the tuning cases, so the temperature stays at 1, RAPS keeps "
+            "its defaults, and this study is never the recommended one."
+        )
+    linears = {"none": Linear(), "temperature": Linear(temperature=temperature)}
+    heads, tune_nll = {}, {}
+    for name, linear in linears.items():
+        tuned = linear.log_probabilities(on_tune, False)
+        raps = tuned_raps(source, settings, tuned) if can_tune else Raps()
+        parameters = {"T": linear.temperature} if name == "temperature" else {}
+        scored = linear.log_probabilities(on_pool, False)
+        heads[name] = Head(linear, parameters, raps, tuned, scored, {}, {})
+        tune_nll[name] = mean_nll(np.fmax(tuned, _LEAST_LOG), truth, False)
+    warnings = [warning] if warning else []
+    if ruled_out := np.isneginf(on_pool[truth_of(source)[in_role(source, *POOL)]]).sum():
+        warnings.append(
+            f"The true class has probability zero in {ruled_out} held-out cases, so the NLL is "
+            "infinite. If the probabilities were rounded, import logits or more digits."
+        )
+    for warning in warnings:
+        settings.reporter.warn(warning)
+    return assemble(
+        source,
+        features,
+        settings,
+        heads=with_metrics(source, settings, heads),
+        neighbours=None,
+        tune_nll=tune_nll,
+        device="cpu",
+        warnings=tuple(warnings),
+    )

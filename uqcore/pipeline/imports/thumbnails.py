@@ -1,0 +1,62 @@
+"""The images that lie beside an imported table. They are only shown, so none is needed."""
+
+from dataclasses import replace
+from functools import partial
+
+import pandas as pd
+
+from uqcore.data.images.decoding import THUMBNAIL_SIDE, as_jpeg, content_hash
+from uqcore.data.source import Loader, Source
+from uqcore.data.threads import in_threads
+from uqcore.errors import listing
+from uqcore.notices import Notice
+from uqcore.pipeline.config import Settings
+
+
+def with_picture_hashes(source: Source, settings: Settings) -> Source:
+    """A case whose image is at hand is known by that image, as it would be under a backbone."""
+    cases = source.cases
+    hashes = _row_hashes(source)
+    if source.pixels is None:
+        return replace(source, cases=cases.assign(hash=hashes))
+    settings.reporter.progress(f"Reading the images of {source.name}")
+    found = in_threads(source.pixels.hashers(cases["image"].tolist()))
+    own = pd.Series([each if isinstance(each, str) else None for each in found], cases.index)
+    source = replace(source, cases=cases.assign(hash=own.fillna(hashes).astype(str)))
+    if (absent := cases["image"][own.isna()]).empty:
+        return source
+    summary = f"{len(absent)} cases have no image to show:"
+    return source.warn(Notice.naming("no-picture", summary, absent))
+
+
+def _row_hashes(source: Source) -> "pd.Series[str]":
+    cases = source.cases
+    if "occurrence" not in cases:
+        return cases["numbers"]
+    pairs = zip(cases["numbers"], cases["occurrence"], strict=True)
+    return pd.Series([content_hash(f"{own} {turn}".encode()) for own, turn in pairs], cases.index)
+
+
+def store_thumbnails(source: Source, settings: Settings) -> None:
+    if source.pixels is None:
+        return
+    shards, cases = settings.cache.thumbnails(source.name), source.cases.drop_duplicates("hash")
+    shards.drop_damaged()
+    shards.adopt(settings.cache.thumbnails_anywhere(), cases["hash"].tolist())
+    todo = cases[cases["hash"].isin(shards.missing(cases["hash"].tolist()))]
+    work = (partial(_thumbnail, load) for load in source.pixels.loaders(todo["image"].tolist()))
+    unreadable = []
+    with shards.writer() as keep:
+        made = zip(todo["image"], todo["hash"], in_threads(work), strict=True)
+        for count, (image, content, found) in enumerate(made, 1):
+            settings.reporter.progress(f"Making thumbnails of {source.name}", count, len(todo))
+            if isinstance(found, bytes):
+                keep(content, found, "")
+            else:
+                unreadable.append(image)
+    if unreadable:
+        settings.reporter.note(f"No thumbnail of {listing(unreadable, 3)}. The cases are kept.")
+
+
+def _thumbnail(load: Loader) -> bytes:
+    return as_jpeg(load(THUMBNAIL_SIDE).image)

@@ -1,0 +1,1 @@
+"""One backbone's opinion of a new image."""

@@ -1,0 +1,187 @@
+"""One image under a finished study: looked up, embedded if it is new, then judged.
+
+Nothing here writes to the cache.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from PIL import Image
+
+from uqcore.backbones.embedding.precision import Mode
+from uqcore.backbones.embedding.preprocess import as_seen
+from uqcore.backbones.record import Backbone, Preprocessing
+from uqcore.data.images.decoding import Picture, content_hash, decode, pixel_hash
+from uqcore.errors import UserError, listing
+from uqcore.pipeline.prediction.model import StudyModel
+from uqcore.stats.arrays import Floats, Ints
+from uqcore.stats.conformal.random_draws import uniform_from_hashes
+from uqcore.stats.ood.neighbours import Vectors, nearest
+from uqcore.store.records import POOL, About
+from uqcore.study import Sets, Study
+from uqcore.study.conformal.set_options import position
+from uqcore.study.familiarity import Familiarity
+
+_ROLES_BY_PREFERENCE = (POOL, ("train",), ("tune",))
+
+
+class CannotJudge(UserError):
+    """A fault of one image. Others may still get an answer."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a study makes of an image, whatever the head, the rule and α."""
+
+    hash: str
+    case: int | None = None
+    role: str | None = None
+    """With `case`, where the image is one of the study's own."""
+    seen: Image.Image | None = None
+    """As the model is given it."""
+    share_seen: float = 1.0
+    note: str | None = None
+    vector: Vectors | None = None
+    """One row. A held-out case needs none."""
+
+    @property
+    def needs_model(self) -> bool:
+        return self.vector is None and self.role not in POOL
+
+
+@dataclass(frozen=True)
+class Opinion:
+    """What one backbone makes of an image, at any α."""
+
+    study: Study
+    sets: Sets
+    reading: Reading
+    log_probabilities: Floats
+    p: Floats
+    subgroup: int
+    similar: Ints | None
+    """Rows of the study's reference images, nearest first."""
+    check: Familiarity
+    familiar: bool | None
+
+    @property
+    def likeliest_first(self) -> list[int]:
+        return [int(k) for k in np.argsort(-self.log_probabilities, kind="stable")]
+
+    def labels_at(self, alpha: float) -> list[int]:
+        return [k for k in self.likeliest_first if self.p[k] > alpha]
+
+
+def look_up(study: Study, content: bytes) -> Reading:
+    """Decodes a file as the study's run did, and finds what the cache knows of it."""
+    recipe = _recipe(study.about)
+    picture = decode(content, Mode.named(study.about.mode).least_side(recipe) if recipe else None)
+    own = content_hash(content)
+    if _case_of(study, own) is None:
+        # The cases of an .npz have no file, and are known by their pixels.
+        pixels = pixel_hash(picture.image)
+        own = own if _case_of(study, pixels) is None else pixels
+    return _reading(study, own, picture)
+
+
+def look_up_case(study: Study, case_hash: str) -> Reading:
+    """One of the study's own images, whose thumbnail stands in for its file."""
+    [thumbnail] = study.thumbnails([case_hash])
+    return _reading(study, case_hash, decode(thumbnail) if thumbnail else None)
+
+
+def _recipe(about: About) -> Preprocessing | None:
+    return Backbone.from_fields(about.model).preprocessing if about.model else None
+
+
+def _case_of(study: Study, image_hash: str) -> int | None:
+    cases = study.stored.cases
+    roles = cases["role"][cases["hash"] == image_hash]
+    found = (
+        number for wanted in _ROLES_BY_PREFERENCE for number in roles.index[roles.isin(wanted)]
+    )
+    return next(map(int, found), None)
+
+
+def _reading(study: Study, image_hash: str, picture: Picture | None) -> Reading:
+    case, recipe = _case_of(study, image_hash), _recipe(study.about)
+    role = None if case is None else str(study.stored.cases["role"].iloc[case])
+    vector = None if role in POOL else _cached_vector(study, image_hash)
+    reading = Reading(image_hash, case, role, vector=vector)
+    if picture is None:
+        return reading
+    image = picture.image
+    if recipe and not recipe.squash:
+        share = (recipe.crop / recipe.resize) ** 2 * min(image.size) / max(image.size)
+        reading = replace(reading, share_seen=share)
+    return replace(reading, seen=as_seen(image, recipe) if recipe else image, note=picture.note)
+
+
+def _cached_vector(study: Study, image_hash: str) -> Vectors | None:
+    about, cache = study.about, study.cache
+    if not about.embedding_key:
+        return None
+    own = cache.embeddings(about.dataset, about.embedding_key, about.mode)
+    others = cache.embeddings_anywhere(own.folder.parent.name, own.folder.name)
+    for shards in [own, *others] if about.model else [own]:
+        for _, value in shards.values([image_hash]):
+            return np.frombuffer(value, dtype="<f4")[None]
+    return None
+
+
+def embedded(study: Study, reading: Reading, model: StudyModel) -> Reading:
+    """The reading, ready for `opinion_of`. The model loads only if the image needs it."""
+    if not reading.needs_model:
+        return reading
+    if not study.about.model:
+        raise CannotJudge(
+            f"The study '{study.backbone}' was made from imported features or outputs, so it has "
+            "no model for a new image. Choose another backbone, or one of the study's own images."
+        )
+    precision = Mode.named(study.about.mode).precision
+    return replace(reading, vector=model.embed(np.asarray(reading.seen), precision))
+
+
+def subgroup_of(study: Study, column: str | None, reading: Reading, group: str | None) -> int:
+    """The subgroup that is named, or else a case's own."""
+    if column is None:
+        return 0
+    names, codes = study.subgroups.of(column)
+    if group is not None:
+        return position("subgroup", group, names)
+    if reading.case is None:
+        raise CannotJudge(
+            f"Sets are calibrated by '{column}', so a new image needs its subgroup. "
+            f"Give --group, one of: {listing(names)}."
+        )
+    return int(codes[reading.case])
+
+
+def opinion_of(study: Study, sets: Sets, reading: Reading, subgroup: int = 0) -> Opinion:
+    """A held-out case is judged from its stored scores, and never against its own unit."""
+    check, neighbours, subgroups = Familiarity(study), study.stored.neighbours, np.array([subgroup])
+    similar = flags = None
+    if reading.case is not None and reading.role in POOL:
+        row = int(np.searchsorted(study.pool.numbers, reading.case))
+        log_probabilities, case = (
+            sets.head.log_probabilities[[row]],
+            sets.scored.take(np.array([row])),
+        )
+        left_out = None if study.pool.test[row] else case.units
+        [p] = sets.promise.p_values(sets.calibrating, case.scores, subgroups, left_out)
+        if neighbours:
+            similar, flags = neighbours.similar[row], check.flags_held_out(row)
+    else:
+        assert reading.vector is not None
+        linear, about = sets.head.linear, study.about
+        log_probabilities = linear.log_probabilities(reading.vector, about.multi_label)
+        [p] = sets.p_of(
+            log_probabilities, uniform_from_hashes([reading.hash], about.seed), subgroups
+        )
+        if neighbours:
+            [similar], distances = nearest(neighbours.references, reading.vector)
+            flags = check.flags(distances)
+    familiar = None if flags is None else not flags[0]
+    return Opinion(
+        study, sets, reading, log_probabilities[0], p, subgroup, similar, check, familiar
+    )

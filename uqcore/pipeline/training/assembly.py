@@ -1,0 +1,123 @@
+"""Putting a study together from its source and its fitted parts."""
+
+import platform
+import shlex
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from uqcore.data.checks import counts_by_role, data_warnings
+from uqcore.data.modalities import OTHER
+from uqcore.data.source import Source
+from uqcore.data.units import has_patients, patient_count
+from uqcore.notices import Notice, texts
+from uqcore.pipeline.config import Settings
+from uqcore.pipeline.embedding.features import Features
+from uqcore.pipeline.training.preparation import fingerprint
+from uqcore.stats.arrays import Bools
+from uqcore.store.records import About, Head, Neighbours, StoredStudy
+
+_PACKAGES = ("uqcore", "torch", "timm", "numpy", "pillow", "duckdb")
+
+
+def truth_of(source: Source) -> Bools:
+    labels = source.cases["labels"].tolist()
+    truth = np.zeros((len(labels), len(source.classes)), dtype=bool)
+    rows = np.repeat(np.arange(len(labels)), [len(own) for own in labels])
+    truth[rows, np.array([label for own in labels for label in own], dtype=np.int64)] = True
+    return truth
+
+
+def source_of(stored: StoredStudy) -> Source:
+    """A stored study's cases, as a source whose images are not at hand."""
+    about = stored.about
+    labels = [tuple(np.flatnonzero(row).tolist()) for row in stored.truth]
+    return Source(
+        name=about.dataset,
+        classes=about.classes,
+        cases=stored.cases.assign(labels=pd.Series(labels, dtype=object)),
+        columns=stored.columns,
+        pixels=None,
+        modality=about.modality,
+        ordered=about.ordered,
+        multi_label=about.multi_label,
+        synthetic=about.synthetic,
+        known_as=about.known_as,
+        credit=about.credit,
+        skipped=stored.skipped,
+    )
+
+
+def assemble(
+    source: Source,
+    features: Features,
+    settings: Settings,
+    *,
+    heads: dict[str, Head],
+    neighbours: Neighbours | None,
+    tune_nll: dict[str, float],
+    device: str,
+    request: str = "",
+    warnings: Sequence[Notice | str] = (),
+    origin: dict[str, Any] | None = None,
+    site_roles: Mapping[str, Sequence[str]] | None = None,
+) -> StoredStudy:
+    cases, counts = source.cases, counts_by_role(source.cases, source.classes)
+    named = f" --backbone {shlex.quote(features.backbone)}"
+    named *= " --backbone " not in settings.command
+    notices = (
+        *(Notice.of(note, "note") for note in source.notes),
+        *features.notes,
+        *source.notices,
+        *data_warnings(cases, source.classes, settings.per_image, site_roles),
+        *map(Notice.of, warnings),
+    )
+    about = About(
+        dataset=source.name,
+        backbone=features.backbone,
+        modality=source.modality or OTHER,
+        classes=source.classes,
+        ordered=source.ordered,
+        multi_label=source.multi_label,
+        synthetic=source.synthetic,
+        known_as=source.known_as,
+        credit=source.credit,
+        images=len(cases),
+        patients=patient_count(cases) if has_patients(cases) else 0,
+        per_image=settings.per_image,
+        official_split=cases["split"].nunique() > 1,
+        has_pictures=bool(settings.cache.thumbnails(source.name).files()),
+        class_counts={role: counts[role].tolist() for role in counts.columns},
+        skipped=len(source.skipped),
+        notes=texts(notices, "note"),
+        warnings=texts(notices),
+        tune_nll=tune_nll,
+        fingerprint=fingerprint(source, settings),
+        request=request,
+        seed=settings.seed,
+        model=features.model,
+        weights_hash=features.weights_hash,
+        embedding_key=features.key,
+        mode=features.mode,
+        device=device,
+        versions={"python": platform.python_version()} | {p: version(p) for p in _PACKAGES},
+        created=datetime.now(UTC).isoformat(timespec="milliseconds"),
+        command=settings.command + named * settings.command.startswith("uqcore run"),
+        origin=origin or {},
+        notices=notices,
+        prerequisites=settings.prerequisites,
+    )
+    columns = source.columns.reindex(cases.index).fillna("").reset_index(drop=True)
+    return StoredStudy(
+        about,
+        cases.reset_index(drop=True),
+        truth_of(source),
+        columns,
+        source.skipped,
+        heads,
+        neighbours,
+    )

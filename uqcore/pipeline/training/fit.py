@@ -1,0 +1,111 @@
+"""From cached embeddings to a finished study."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar
+
+from uqcore.data.source import Source
+from uqcore.pipeline.config import Settings
+from uqcore.pipeline.embedding.features import Features
+from uqcore.pipeline.reporter import Reporter
+from uqcore.pipeline.training.assembly import assemble, truth_of
+from uqcore.pipeline.training.scoring import (
+    in_role,
+    reference_cases,
+    score_cases,
+    tuned_raps,
+    with_metrics,
+)
+from uqcore.stats.ood.neighbours import unit_length
+from uqcore.store.records import POOL, Head, Neighbours, StoredStudy
+from uqcore.study.partition import unit_codes
+
+if TYPE_CHECKING:
+    import torch
+
+T = TypeVar("T")
+
+
+def fit_study(
+    source: Source, features: Features, settings: Settings, request: str = ""
+) -> StoredStudy:
+    settings.reporter.progress(f"Fitting {source.name} with {features.backbone}")
+    from uqcore.backbones.embedding.devices import choose_devices, describe_devices, half_precisions
+    from uqcore.fitting.heads import fit_heads, float64_device, metrics_backend
+
+    shards, hashes, truth = features.shards, source.cases["hash"], truth_of(source)
+    assert shards is not None
+    device = choose_devices(settings.device)[0]
+    # Only the first of several devices fits, and the CPU stands in for Apple's GPU.
+    asked = settings.device.partition(",")[0] if float64_device(device) == device else "cpu"
+    settings.reporter.note(f"Probes are fitted on {describe_devices(asked)}.")
+    train, tune, pool = (in_role(source, *roles) for roles in (["train"], ["tune"], POOL))
+    tune_vectors = shards.vectors(hashes[tune].tolist())
+    (calibrated, problem), device = _with_cpu_fallback(
+        lambda device: fit_heads(
+            shards.vectors(hashes[train].tolist()),  # Read anew each time: fitting overwrites it.
+            truth[train],
+            tune_vectors,
+            truth[tune],
+            source.multi_label,
+            device,
+            "bf16" in half_precisions(device),
+        ),
+        device,
+        "fitting",
+        settings.reporter,
+    )
+    tune_nll = {name: problem.tune_nll(found.linear) for name, found in calibrated.items()}
+    del problem  # It holds the training set.
+    references = chosen = None
+    if features.model or settings.cache.thumbnails(source.name).files():
+        chosen = reference_cases(source, settings.seed)
+        references = unit_length(shards.vectors(hashes.iloc[chosen].tolist()))
+    linears = {name: found.linear for name, found in calibrated.items()}
+    scored, similar, distances = score_cases(
+        shards, hashes[pool].tolist(), linears, source.multi_label, references
+    )
+    heads = {}
+    for name, found in calibrated.items():
+        on_tune = found.linear.log_probabilities(tune_vectors, source.multi_label)
+        raps = tuned_raps(source, settings, on_tune)
+        heads[name] = Head(found.linear, found.parameters, raps, on_tune, scored[name], {}, {})
+    neighbours = None
+    if references is not None and chosen is not None:
+        units = unit_codes(source.cases[pool], settings.per_image)
+        neighbours = Neighbours(chosen, references, similar, distances, distances, units)
+    warnings = tuple(found.warning for found in calibrated.values() if found.warning)
+    for warning in warnings:
+        settings.reporter.warn(warning)
+    measured, _ = _with_cpu_fallback(
+        lambda device: with_metrics(source, settings, heads, backend=metrics_backend(device)),
+        device,
+        "resampling",
+        settings.reporter,
+    )
+    return assemble(
+        source,
+        features,
+        settings,
+        heads=measured,
+        neighbours=neighbours,
+        tune_nll=tune_nll,
+        device=device.type,
+        request=request,
+        warnings=warnings,
+    )
+
+
+def _with_cpu_fallback(
+    work: Callable[["torch.device"], T], device: "torch.device", step: str, reporter: Reporter
+) -> tuple[T, "torch.device"]:
+    """The result of `work` and the device that gave it: the CPU, if the GPU's memory ran out."""
+    from uqcore.backbones.embedding.devices import CPU, is_out_of_memory
+
+    try:
+        return work(device), device
+    except RuntimeError as error:
+        if device.type != "cuda" or not is_out_of_memory(error):
+            raise
+    # Outside the handler, whose traceback would keep the first attempt's arrays alive.
+    reporter.note(f"The GPU ran out of memory, so {step} starts again on the CPU.")
+    return work(CPU), CPU

@@ -1,0 +1,101 @@
+"""Scoring held-out cases with fitted heads. Nothing here needs torch."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from uqcore.data.source import Source
+from uqcore.data.splits import REFERENCE_STREAM
+from uqcore.pipeline.config import Settings
+from uqcore.pipeline.training.assembly import truth_of
+from uqcore.stats.arrays import Bools, Floats, Ints
+from uqcore.stats.conformal.random_draws import uniform_from_hashes
+from uqcore.stats.conformal.raps_tuning import tune_raps
+from uqcore.stats.conformal.scores import Raps
+from uqcore.stats.inference.bootstrap import replicates
+from uqcore.stats.linear import Linear
+from uqcore.stats.metrics.by_task import predictions_of
+from uqcore.stats.metrics.classification import point_metrics
+from uqcore.stats.metrics.resample_weights import NUMPY, Backend
+from uqcore.stats.ood.neighbours import MOST_REFERENCES, Vectors, nearest
+from uqcore.store.records import POOL, Head
+from uqcore.store.shards import Shards
+from uqcore.study.partition import unit_codes
+
+_ROWS_AT_ONCE = 32_768
+
+
+def in_role(source: Source, *roles: str) -> Bools:
+    return source.cases["role"].isin(roles).to_numpy()
+
+
+def _in_parts(shards: Shards, hashes: list[str]) -> Iterator[Vectors]:
+    for start in range(0, len(hashes), _ROWS_AT_ONCE):
+        yield shards.vectors(hashes[start : start + _ROWS_AT_ONCE])
+
+
+def score_cases(
+    shards: Shards,
+    hashes: list[str],
+    linears: Mapping[str, Linear],
+    multi_label: bool,
+    references: Vectors | None,
+) -> tuple[dict[str, Floats], Ints, Floats]:
+    """Each head's log-probabilities, and each case's nearest references and distance."""
+    scored: dict[str, list[Floats]] = {name: [] for name in linears}
+    near = []
+    for vectors in _in_parts(shards, hashes):
+        inputs = vectors.astype(np.float64)
+        for name, linear in linears.items():
+            scored[name].append(linear.log_probabilities(inputs, multi_label))
+        if references is not None:
+            near.append(nearest(references, vectors))
+    similar = np.concatenate([rows for rows, _ in near] or [np.empty((0, 0), dtype=np.int64)])
+    distances = np.concatenate([far for _, far in near] or [np.empty(0)])
+    return {name: np.concatenate(scored.pop(name)) for name in linears}, similar, distances
+
+
+def reference_cases(source: Source, seed: int) -> Ints:
+    """A seeded sample of the distinct training images."""
+    cases = source.cases.reset_index(drop=True)
+    train: pd.DataFrame = cases[in_role(source, "train")].drop_duplicates("hash")
+    draws = uniform_from_hashes(train["hash"].tolist(), seed, REFERENCE_STREAM)
+    return np.sort(train.index.to_numpy()[np.argsort(draws)[:MOST_REFERENCES]])
+
+
+def tuned_raps(source: Source, settings: Settings, tune_log_probabilities: Floats) -> Raps:
+    if source.multi_label:
+        return Raps()
+    tune = in_role(source, "tune")
+    cases = source.cases[tune]
+    return tune_raps(
+        tune_log_probabilities,
+        np.array([own[0] for own in cases["labels"]]),
+        unit_codes(cases, settings.per_image),
+        uniform_from_hashes(cases["hash"].tolist(), settings.seed),
+    )
+
+
+def with_metrics(
+    source: Source,
+    settings: Settings,
+    heads: Mapping[str, Head],
+    roles: tuple[str, ...] = POOL,
+    backend: Backend = NUMPY,
+) -> dict[str, Head]:
+    """Adds the metrics of the held-out cases in these roles, on resamples that all heads share."""
+    settings.reporter.progress(f"Measuring {source.name}")
+    chosen = in_role(source, *roles)
+    truth, rows = truth_of(source)[chosen], chosen[in_role(source, *POOL)]
+    predictions = [
+        predictions_of(head.log_probabilities[rows], truth, source.multi_label, source.ordered)
+        for head in heads.values()
+    ]
+    units = unit_codes(source.cases[chosen], settings.per_image)
+    resampled = replicates(predictions, units, seed=settings.seed, backend=backend)
+    return {
+        name: replace(head, metrics=point_metrics(own), replicates=again)
+        for (name, head), own, again in zip(heads.items(), predictions, resampled, strict=True)
+    }

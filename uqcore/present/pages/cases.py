@@ -1,0 +1,132 @@
+"""The held-out cases: a table of them, a page of them, and one of them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from uqcore.present import wording as say
+from uqcore.present.blocks import Block, Cell, Live, Row, Section, Table, Text, Toolbar
+from uqcore.present.links import cases_link, link
+from uqcore.present.sections.case_cards import case_gallery
+from uqcore.present.sections.case_detail import label_table, similar_section
+from uqcore.present.sections.guarantee_cost import lack_of_evidence
+from uqcore.present.sections.per_finding import flag_counts
+from uqcore.present.view import View
+from uqcore.stats.arrays import Ints
+from uqcore.store.records import About
+from uqcore.study.case_search import BY_DISAGREEMENT, OTHER_SETS, Cases, Filter, labels_of
+from uqcore.study.case_search import SIZES as SIZE_KEYS
+
+ORDERS = {
+    "uncertain": "Most uncertain first",
+    "wrong": "Confidently wrong first",
+    "name": "By file name",
+}
+RIVALS_ORDERS = {BY_DISAGREEMENT: "Split verdicts first", **ORDERS}
+OUTCOMES = {"missed": "Missed", "covered": "In the set"}
+PAGE_SIZE = 24
+_MOST_IN_HEADING = 3
+
+
+def size_names(about: About | None = None) -> dict[str, str]:
+    return dict(zip(SIZE_KEYS, say.terms(about).sizes, strict=True))
+
+
+def set_name(key: str, classes: Sequence[str]) -> str:
+    if key == OTHER_SETS:
+        return "Other sets"
+    names = [classes[k] for k in labels_of(key) if k < len(classes)]
+    if len(names) == len(classes) > 2:
+        return "Every label"
+    return say.in_words(names, _MOST_IN_HEADING + 1) if names else "No label"
+
+
+def crosstab(view: View, alpha: float) -> list[Block]:
+    """The table of true class against set. Each cell links to its cases."""
+    if view.about.multi_label:
+        return flag_counts(view, alpha)
+    found, classes = Cases(view.sets, alpha).crosstab(), view.about.classes
+    rows: list[list[Live | Cell]] = []
+    for k, counts in enumerate(found.counts):
+        rows.append([Cell(classes[k], action=cases_link(truth=classes[k]))])
+        for key, count, missed in zip(found.keys, counts, found.missed[k], strict=True):
+            mark = " ✕" if missed == count else f" ({missed:,} ✕)" * bool(missed)
+            action = cases_link(truth=classes[k], set=key)
+            cell = Cell(f"{count:,}{mark}", count / max(counts.sum(), 1), action)
+            rows[-1].append(cell if count else "")
+    table = Table(["True class", *(set_name(key, classes) for key in found.keys)], rows, "crosstab")
+    key_line = f"Images at α = {alpha:g}. Click a number to see them. ✕ marks a miss."
+    return [Section("True class against set", [table, Text(key_line, "note")], folded=True)]
+
+
+def levels_in_force(view: View) -> str:
+    """What is asked of the sets beyond α, if anything."""
+    return f"Guarantee: {say.rule_in_words(view.rule)}." if view.rule.is_strict else ""
+
+
+def _page_link(page: int) -> str:
+    return link("cases", case="", page=page if page > 1 else "")
+
+
+def pager(views: Sequence[View], wanted: Filter, found: int, page: int, pages: int) -> list[Block]:
+    """How many cases fit, and links to the pages before and after."""
+    count = f"{found:,} of {views[0].held_out}"
+    if len(views) > 1:
+        count += ", on which the models disagree"
+    if wanted.exactly:
+        count += f", with the set: {set_name(wanted.exactly, views[0].about.classes)}"
+    buttons = [
+        ("Previous", _page_link(page - 1) if page > 1 else ""),
+        ("Next", _page_link(page + 1) if page < pages else ""),
+    ]
+    if len(views) > 1 or wanted != Filter(order=wanted.order):
+        buttons.insert(0, ("Clear filters", cases_link()))
+    if not found:
+        remark = Text("No case fits these filters at this α.", "remark")
+        return [Toolbar(f"{count}.", buttons), remark]
+    return [Toolbar(f"{count}. Page {page:,} of {pages:,}. Click one to open it.", buttons)]
+
+
+def case_steps(rows: Ints, row: int, fits: bool) -> list[Block]:
+    """Links from an open case. `rows` is the list, with `row` sorted in even if it does not fit."""
+    place, last = int(np.flatnonzero(rows == row)[0]), len(rows) - 1
+    text = f"Case {place + 1:,} of {len(rows):,} in the list."
+    before, after = place - 1, place + 1
+    if not fits:
+        text = f"This case does not fit the list's filters at this α. {last:,} others do."
+        if last:  # It may have sorted to either end, with the whole list still to be seen.
+            before, after = before % len(rows), after % len(rows)
+    buttons = [("Back to the list", _page_link(place // PAGE_SIZE + 1))]
+    for label, step in (("Previous case", before), ("Next case", after)):
+        buttons.append((label, link("cases", case=rows[step]) if 0 <= step <= last else ""))
+    return [Toolbar(text, buttons)]
+
+
+def gallery(view: View, rows: Sequence[int], rivals: Sequence[View] = ()) -> list[Block]:
+    cards = case_gallery([view, *rivals], np.array(rows, dtype=np.int64))
+    return [*lack_of_evidence(view), cards, Text(say.guarantee(view.about, view.rule), "note")]
+
+
+def one_case(views: Sequence[View], row: int) -> list[Block]:
+    """Under the first view in full, and under the others in brief."""
+    view, study = views[0], views[0].study
+    case = study.pool.cases.iloc[row]
+    whose = f"Patient {case['patient']}. " * bool(case["patient"])
+    role = (
+        "A test case: nothing was fitted or set on it."
+        if case["role"] == "test"
+        else f"A calibration case: its set is made without its own {view.about.unit}."
+    )
+    labels = label_table(view, view.sets.p_values[row], view.sets.head.log_probabilities[row])
+    details: list[Block] = [
+        Text(whose + role, name="case-facts"),
+        labels,
+        Text(say.guarantee(view.about, view.rule), "note"),
+    ]
+    picture = case_gallery(views, np.array([row]), "large", "case")
+    near = study.stored.neighbours
+    similar = [similar_section(study, near.similar[row])] if near else []
+    return [
+        *lack_of_evidence(view),
+        Row([picture, Section(view.name, [*details, *similar])], "one-case"),
+    ]

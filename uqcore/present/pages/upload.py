@@ -1,0 +1,244 @@
+"""One new image under one or two models."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from uqcore.data.images.decoding import as_jpeg
+from uqcore.pipeline.prediction.opinion import Opinion
+from uqcore.pipeline.predictor import Assessment
+from uqcore.present import wording as say
+from uqcore.present.blocks import Block, Card, Gallery, Row, Section, Text
+from uqcore.present.sections.case_cards import answer, sample_of_test_cases
+from uqcore.present.sections.case_detail import label_table, similar_section
+from uqcore.present.view import View
+from uqcore.stats.conformal.tail_probability import units_needed
+from uqcore.stats.ood.neighbours import FEWEST_TO_CHECK, UNFAMILIAR_P
+from uqcore.store.records import About
+from uqcore.study import Study
+
+EXAMPLES = 8
+_PICTURE_SIDE = 512
+NOT_SAFE = (
+    "Not flagged as unfamiliar does not mean safe: the check catches the wrong kind of image, "
+    "and often misses one from another hospital or scanner."
+)
+_FITTED_ON = {
+    "train": "The model has seen this image: it was trained on it.",
+    "tune": "The model has seen this image: its confidence was tuned on it.",
+}
+
+
+def unfamiliar(study: Study) -> str:
+    return (
+        f"This image is unlike the training images of {study.dataset}, so no answer is given. "
+        "Check that it is the right kind of image for this data set, and have a person review it. "
+        "Another camera, scanner or framing can also cause this."
+    )
+
+
+def knows_only(about: About) -> str:
+    known = say.counted(len(about.classes), say.terms(about).label)
+    rest = "is never flagged" if about.multi_label else "is taken for one of them"
+    return f"The model knows only {known}. Any other condition {rest}."
+
+
+def not_checked(assessment: Assessment) -> str:
+    """Why the unfamiliar-image check did not run in full."""
+    reasons = [f"{name} could not be asked. {why}" for name, why in assessment.not_asked.items()]
+    for opinion in assessment.opinions:
+        study = opinion.study
+        if not study.stored.neighbours:
+            reasons.append(f"{study.backbone} has no training images to compare it with.")
+        elif opinion.familiar is None:
+            reasons.append(
+                f"That needs {FEWEST_TO_CHECK} held-out {study.about.unit}s, and the study has "
+                f"{opinion.check.units}."
+            )
+    dataset = assessment.opinions[0].study.dataset
+    return (
+        f"Could not check whether the image is the right kind for {dataset}, and for the wrong "
+        f"kind the output means nothing. {' '.join(dict.fromkeys(reasons))}"
+    )
+
+
+def false_alarms(assessment: Assessment) -> str:
+    first, asked = assessment.opinions[0], len(assessment.opinions)
+    sentence = (
+        f"{'The check also flags' if asked == 1 else 'Together, the two checks also flag'} up to "
+        f"{math.ceil(round(100 * assessment.false_alarm_rate, 6))}% of the right kind of image."
+    )
+    if (first.check.false_alarm_rate or 0) <= UNFAMILIAR_P:
+        return sentence
+    pool = say.counted(first.check.units, f"held-out {first.study.about.unit}")
+    return f"With only {pool} to compare with, the check is rough. {sentence}"
+
+
+def seen_before(role: str | None) -> str:
+    if role not in _FITTED_ON:
+        return ""
+    return f"{_FITTED_ON[role]} The answer says nothing of how it does on new images."
+
+
+def examples(view: View, folded: bool) -> list[Block]:
+    """A click sends the case's hash, which means the same image under every backbone."""
+    hashes = view.study.pool.cases["hash"].iloc[sample_of_test_cases(view, EXAMPLES)].tolist()
+    pictures = zip(hashes, view.study.thumbnails(hashes), strict=True)
+    cards = [
+        Card(f"Example {number}", picture, action=own)
+        for number, (own, picture) in enumerate(pictures, 1)
+        if picture
+    ]
+    gallery = Gallery(cards, view.about.classes, "", "small", "examples")
+    title = "Or pick an example that the model was not trained on"
+    return [Section(title, [gallery], folded=folded)] if cards else []
+
+
+def opinions(assessment: Assessment, alpha: float | None = None) -> list[Block]:
+    """One model's doubt withholds both answers: a reader would believe the one that is shown."""
+    asked = [
+        (View(each.study, each.sets.calibration, each.sets.rule, alpha), each)
+        for each in assessment.opinions
+    ]
+    blocks: list[Block] = []
+    if len(asked) == 2 and assessment.familiar:
+        (view, first), (_, second) = asked
+        lines = [_agreement(view, first, second, level) for level in view.alphas]
+        blocks.append(Text(lines, "remark", "agreement"))
+    describe = {True: _answered, False: _withheld, None: _unchecked}[assessment.familiar]
+    for name, (view, opinion) in zip(("first", "second"), asked, strict=False):
+        title = f"{'Backbone' if name == 'first' else 'Second backbone'}: {view.study.backbone}"
+        blocks.append(Row([Section(title, describe(view, opinion, assessment))], name))
+    return blocks
+
+
+def _agreement(view: View, first: Opinion, second: Opinion, alpha: float) -> str:
+    one, other = first.labels_at(alpha), second.labels_at(alpha)
+    if set(one) == set(other):
+        return "The two backbones give the same set. They can both be wrong."
+    shared = [view.about.classes[k] for k in one if k in other]
+    label = say.terms(view.about).label
+    common = f"Both hold {say.in_words(shared)}." if shared else f"They share no {label}."
+    return f"The two backbones give different sets. {common}"
+
+
+def _answered(view: View, own: Opinion, assessment: Assessment) -> list[Block]:
+    details: list[Block] = [
+        label_table(view, own.p, own.log_probabilities),
+        Text(say.guarantee(view.about, view.rule), "note"),
+        Text(_provenance(view, own), "note", "provenance"),
+    ]
+    if own.similar is not None:
+        details.append(similar_section(view.study, own.similar))
+    return [
+        Text(seen_before(own.reading.role), "warning", "seen-before"),
+        Text([_verdict(view, own, alpha) for alpha in view.alphas], "lead", "verdict"),
+        Text(_for_lack_of_cases(view, own), "remark", "too-few"),
+        Text(f"{knows_only(view.about)} {NOT_SAFE}", "remark", "limits"),
+        Row([_picture(view, own, True), Section("", details)], "one-upload"),
+    ]
+
+
+def _unchecked(view: View, opinion: Opinion, assessment: Assessment) -> list[Block]:
+    output: list[Block] = [
+        Text([_verdict(view, opinion, alpha) for alpha in view.alphas], name="unchecked-set"),
+        Text(_for_lack_of_cases(view, opinion), "remark", "too-few"),
+        label_table(view, opinion.p, opinion.log_probabilities),
+    ]
+    beside = [Text(_provenance(view, opinion), "note", "provenance")]
+    return [
+        Text("This image could not be checked", "lead", "verdict"),
+        Text(not_checked(assessment), "warning", "not-checked"),
+        Text(seen_before(opinion.reading.role), "warning", "seen-before"),
+        Row([_picture(view, opinion, False), Section("", beside)], "one-upload"),
+        Section("The model's output, if you know that the image is suitable", output, folded=True),
+    ]
+
+
+def _withheld(view: View, own: Opinion, assessment: Assessment) -> list[Block]:
+    warning = unfamiliar(view.study)
+    if own.familiar is not False:
+        warning = (
+            f"{assessment.doubters[0]} found this image unfamiliar. This backbone did not flag it, "
+            "but the check can miss, so its answer is withheld too."
+        )
+    beside: list[Block] = [Text(_provenance(view, own), "note", "provenance")]
+    if own.similar is not None:
+        # Their labels would read as an answer.
+        [gallery] = similar_section(view.study, own.similar).blocks
+        assert isinstance(gallery, Gallery)
+        cards = [Card("", card.picture) for card in gallery.cards]
+        beside[:0] = [Text("The nearest training images:"), replace(gallery, cards=cards)]
+    caveat = (
+        f"{false_alarms(assessment)} "
+        "For the wrong kind these figures mean nothing, however confident they look."
+    )
+    anyway: list[Block] = [Text(caveat, "note"), label_table(view, own.p, own.log_probabilities)]
+    return [
+        Text("Unfamiliar image: no answer", "lead", "verdict"),
+        Text(warning, "warning", "unfamiliar"),
+        Row([_picture(view, own, False), Section("", beside)], "one-upload"),
+        Section("The model's raw output, not to be relied on", anyway, folded=True),
+    ]
+
+
+def _picture(view: View, own: Opinion, with_set: bool) -> Gallery:
+    """The file's name is left out: it often holds a patient's."""
+    reading, about = own.reading, view.about
+    card = Card(
+        "As the model saw it" if about.model else "The image",
+        as_jpeg(reading.seen, _PICTURE_SIDE) if reading.seen else None,
+    )
+    if with_set:
+        card = replace(card, answers=[answer(view, own.p, own.log_probabilities)])
+    if with_set and reading.case is not None:
+        card = replace(card, truth=np.flatnonzero(view.study.stored.truth[reading.case]).tolist())
+    return Gallery([card], about.classes, say.empty_set(about), "large", "answer")
+
+
+def _verdict(view: View, own: Opinion, alpha: float) -> str:
+    about, labels = view.about, own.labels_at(alpha)
+    names = say.in_words([about.classes[k] for k in labels]) if labels else ""
+    if not labels:
+        return f"{say.empty_set(about)}.{' That does not rule one out.' * about.multi_label}"
+    if about.multi_label:
+        return f"Flagged: {names}."
+    if len(labels) == len(about.classes):
+        return "Every label is plausible at this level: review."
+    if len(labels) == 1:
+        return f"One label is plausible at this level: {names}."
+    return f"{len(labels)} labels are plausible at this level: {names}."
+
+
+def _for_lack_of_cases(view: View, own: Opinion) -> list[str]:
+    evidence, about, lines = view.sets.evidence(own.subgroup), view.about, []
+    for alpha in view.alphas:
+        needed = [units_needed(max(level, 1e-9)) for level in view.sets.levels(alpha)]
+        names = [about.classes[k] for k in np.flatnonzero(evidence < needed)]
+        every = f"any {say.terms(about).label}"
+        which = every if len(names) == len(needed) else names and say.in_words(names)
+        lines.append(
+            f"There are too few calibration {about.unit}s to leave out {which} at this level, "
+            "whatever the image shows."
+            if names
+            else ""
+        )
+    return lines
+
+
+def _provenance(view: View, own: Opinion) -> str:
+    reading, lines = own.reading, []
+    if reading.share_seen < 0.995:
+        share = say.percent(reading.share_seen)
+        lines.append(f"The model sees only the central {share} of the picture.")
+    if reading.note:
+        lines.append(reading.note)
+    if reading.case is None:
+        lines.append("Text that is burnt into the picture is not removed.")
+    if reading.role in ("calibration", "test"):
+        lines.append(f"This is one of the study's {reading.role} images, so its label is known.")
+    if column := view.rule.calibrate_by:
+        names, _ = view.study.subgroups.of(column)
+        lines.append(f"Calibrated on the cases whose {column} is {names[own.subgroup]}.")
+    return " ".join(lines)

@@ -1,1 +1,0 @@
-"""Blocks on paper: the HTML report, figures and tables. Only `drawing` imports Matplotlib."""

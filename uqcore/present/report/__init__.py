@@ -1,0 +1,1 @@
+"""The printable report, its figures and its tables."""

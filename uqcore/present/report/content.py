@@ -1,0 +1,180 @@
+"""What the report says, as the blocks that the pages draw."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib.metadata import version
+from itertools import chain
+
+import pandas as pd
+
+from uqcore.present import wording as say
+from uqcore.present.blocks import Block, Section, Table, Text
+from uqcore.present.pages.compare import comparison, comparison_table
+from uqcore.present.pages.explore import findings, in_depth, sample_section
+from uqcore.present.pages.new_hospital import new_hospital
+from uqcore.present.report.methods import methods
+from uqcore.present.report.privacy import worded
+from uqcore.present.report.provenance import command_blocks, data_blocks, versions_table
+from uqcore.present.sections.baseline_warning import pixels_warning_for
+from uqcore.present.sections.reliability import metric_rows
+from uqcore.present.view import View
+from uqcore.study.external.shift import RECALIBRATED, home_file, is_validation
+
+_HOLDS_IMAGES = "This file may hold images of cases, and their file names. Share it with care."
+_WHICH_CACHE = "Add --cache DIR where the studies are not in the default cache."
+
+
+@dataclass(frozen=True)
+class Report:
+    views: Sequence[View]
+    """Of one data set, under one rule and at one α. The first is the reference."""
+    images: bool = False
+    faults: Sequence[str] = ()
+    """What is wrong with the studies that were left out."""
+
+    @property
+    def alpha(self) -> float:
+        return float(self.views[0].alphas[0])
+
+    @property
+    def synthetic(self) -> bool:
+        return any(view.about.synthetic for view in self.views)
+
+    @property
+    def has_images(self) -> bool:
+        return self.images and any(view.about.has_pictures for view in self.views)
+
+    @property
+    def title(self) -> str:
+        return f"Uncertainty report: {self.views[0].about.dataset}{' (synthetic)' * self.synthetic}"
+
+    @cached_property
+    def compared(self) -> list[View]:
+        """The models that have the reference's cases. With no other, the reference's own heads."""
+        first = self.views[0]
+        alike = [view for view in self.views if self._is_alike(view)]
+        heads = (name for name in first.study.calibrations if name != first.calibration)
+        return alike if alike[1:] else [first, *(replace(first, calibration=h) for h in heads)]
+
+    @cached_property
+    def comparison(self) -> list[Block]:
+        return comparison(self.compared) if self.compared[1:] else []
+
+    def table(self) -> pd.DataFrame:
+        return comparison_table(self.compared)
+
+    def blocks(self) -> list[Block]:
+        warnings = [Text(warning, "warning") for warning in self._warnings()]
+        texts = (block for block in self.comparison if isinstance(block, Text))
+        verdicts = [replace(text, name="") for text in texts if text.name == "verdict"]
+        return [
+            Text(say.RESEARCH_ONLY, "note"),
+            *[Text(say.SYNTHETIC, "warning", "synthetic")] * self.synthetic,
+            *[Text(_HOLDS_IMAGES, "warning")] * self.images,
+            *[Section("Warnings", warnings)] * bool(warnings),
+            *[Section("Verdicts", verdicts)] * bool(verdicts),
+            *self.at_new_hospital,
+            Section("Data", self._data()),
+            Section("Methods", self._methods()),
+            *(Section(f"Results: {view.name}", self._results(view)) for view in self.views),
+            *[Section("Comparison", self.comparison)] * bool(self.comparison),
+            Section("Versions", [versions_table(self._one_for_each_study())]),
+            Section("To reproduce this report", self._commands()),
+        ]
+
+    def command(self) -> str:
+        rule, name = self.views[0].rule, self.views[0].about.dataset
+        words = []
+        for view in self.views:
+            words += ["--model", f"{view.study.backbone}:{view.calibration}"]
+        words += ["--method", rule.method, "--alpha", repr(self.alpha)]
+        words += ["--per-class"] * rule.per_class
+        for label, level in rule.must_not_miss:
+            words += ["--must-not-miss", f"{label}={level!r}"]
+        words += ["--calibrate-by", rule.calibrate_by] if rule.calibrate_by else []
+        words += ["--by", by] if (by := self.views[0].by) else []
+        words += [*["--images"] * self.images, "--html", "report.html"]
+        words = [*words, "--", name] if name.startswith("-") else [name, *words]
+        return shlex.join(["uqcore", "report", *words])
+
+    def _is_alike(self, view: View) -> bool:
+        return view.about.fingerprint == self.views[0].about.fingerprint
+
+    def _one_for_each_study(self) -> list[View]:
+        return list({view.study.backbone: view for view in self.views}.values())
+
+    def _warnings(self) -> list[str]:
+        lines = [*self.faults, *pixels_warning_for(self.views[0].study)]
+        studies = self._one_for_each_study()
+        by_backbone = {
+            view.study.backbone: worded(view.study, "warning", file_names=self.images)
+            for view in studies
+        }
+        for warning in dict.fromkeys(chain(*by_backbone.values())):
+            whose = [backbone for backbone, warnings in by_backbone.items() if warning in warnings]
+            lines.append(
+                warning if len(whose) == len(studies) else f"{', '.join(whose)}: {warning}"
+            )
+        return lines + [
+            f"{view.study.backbone} was run on other cases or roles than "
+            f"{self.views[0].study.backbone}, so it is reported but not compared."
+            for view in studies
+            if not self._is_alike(view)
+        ]
+
+    @cached_property
+    def at_new_hospital(self) -> list[Block]:
+        first = self.views[0]
+        if not is_validation(first.about):
+            return []
+        return [Section(f"New hospital: {first.name}", new_hospital(first, home_file(first.study)))]
+
+    def _methods(self) -> list[Block]:
+        (roles, *rest), origin = methods(self.views), self.views[0].about.origin
+        if origin.get("kind") == RECALIBRATED:
+            roles = Text(
+                f"The model was fitted in {origin['study']}. The calibration cases, drawn at "
+                f"random from {origin['site']}, set the threshold of the sets, and the site's "
+                "other cases measure them."
+            )
+        return [roles, *rest]
+
+    def _data(self) -> list[Block]:
+        groups: dict[str, list[View]] = {}
+        for view in self._one_for_each_study():
+            groups.setdefault(view.about.fingerprint, []).append(view)
+        if len(groups) == 1:
+            return self._described(self.views)
+        return [
+            Section(f"For {', '.join(view.study.backbone for view in own)}", self._described(own))
+            for own in groups.values()
+        ]
+
+    def _described(self, views: Sequence[View]) -> list[Block]:
+        notes = (
+            note
+            for view in views
+            for note in (view.about.credit, *worded(view.study, "note", file_names=self.images))
+        )
+        return data_blocks(views) + [Text(note, "note") for note in dict.fromkeys(notes)]
+
+    def _results(self, view: View) -> list[Block]:
+        metrics = [name for name in say.METRICS if name in view.sets.head.metrics]
+        table = Table(
+            ["", f"On {view.held_out} (95% interval)"], metric_rows([view], metrics), "metrics"
+        )
+        return [
+            *findings(view),
+            *in_depth(view),
+            Section("All metrics", [table]),
+            *([sample_section(view)] if self.images and view.about.has_pictures else []),
+        ]
+
+    def _commands(self) -> list[Block]:
+        return [
+            *command_blocks(self.views),
+            Text(self.command(), "code", "report-command"),
+            Text(f"Written by uqcore {version('uqcore')}. {_WHICH_CACHE}", "note"),
+        ]

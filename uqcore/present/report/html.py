@@ -1,0 +1,106 @@
+"""Blocks as one HTML file, with no script and nothing to fetch."""
+
+import base64
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from uqcore.present.blocks import Answer, Block, Card, Cell, Live, Table
+from uqcore.present.chart import Chart
+from uqcore.present.report.chart_data import numbers_file
+from uqcore.present.report.drawing import draw
+from uqcore.stats.arrays import Floats
+
+_MOST_COLUMNS = 5
+
+
+def as_html(title: str, blocks: Sequence[Block], alpha: float, synthetic: bool = False) -> str:
+    """The blocks have one step, which is `alpha`."""
+    page = _templates().get_template("page.html.j2")
+    return page.render(title=title, blocks=blocks, alpha=alpha, synthetic=synthetic)
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {"kind": _kind, "words": _words, "percent": _percent, "cell": _cell}
+    templates.filters |= {"svg": _svg, "csv": numbers_file, "data_url": _data_url}
+    templates.filters |= {"tips": _tips, "page_wide": _page_wide, "set_of": _set_of}
+    return templates
+
+
+def _kind(block: Block) -> str:
+    return type(block).__name__
+
+
+def _words(text: Live) -> str:
+    return text if isinstance(text, str) else text[0]
+
+
+def _percent(share: Floats | float) -> float:
+    """For lengths and shades, where an undefined figure draws nothing."""
+    first = float(np.ravel(share)[0])
+    return round(100 * first, 2) if math.isfinite(first) else 0.0
+
+
+def _cell(cell: Live | Cell) -> Cell:
+    return cell if isinstance(cell, Cell) else Cell(cell)
+
+
+def _svg(chart: Chart) -> Markup:
+    """Matplotlib has escaped the text in it."""
+    file = draw(chart, "svg").decode()
+    return Markup(file[file.index("<svg") :])
+
+
+def _data_url(content: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
+def _tips(table: Table) -> list[str]:
+    cells = (_cell(cell) for row in (table.headings, *table.rows) for cell in row)
+    return list(dict.fromkeys(cell.tip for cell in cells if cell.tip))
+
+
+def _page_wide(table: Table) -> list[Table]:
+    """Paper does not scroll, so a wide table is cut into parts that repeat its first column."""
+    parts, start = [], 1
+    while start < len(table.headings):
+        end = start + _MOST_COLUMNS
+        # A heading such as "… against the first" goes on from the one before it.
+        if end < len(table.headings) and _words(_cell(table.headings[end]).text).startswith("…"):
+            end -= 1
+        headings, *rows = ([row[0], *row[start:end]] for row in (table.headings, *table.rows))
+        parts.append(Table(headings, rows, table.name))
+        start = end
+    return parts or [table]
+
+
+@dataclass(frozen=True)
+class _Set:
+    labels: list[int]
+    unearned: list[int]
+    """In the set only for lack of calibration cases."""
+    missed: bool
+
+
+def _set_of(answer: Answer, card: Card, alpha: float) -> _Set:
+    labels = [k for k in answer.order if answer.p[k] > alpha]
+    floor, plain = answer.floor, answer.plain_p
+    unearned = (
+        []
+        if floor is None or plain is None
+        else [k for k in labels if plain[k] <= alpha < floor[k]]
+    )
+    return _Set(labels, unearned, not set(card.truth or ()) <= set(labels))

@@ -1,0 +1,1 @@
+"""Sections that several pages and the report share."""

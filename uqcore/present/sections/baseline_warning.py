@@ -1,0 +1,39 @@
+"""The warning that a data set can be solved without understanding its images."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from uqcore.backbones.catalogue import BASELINE
+from uqcore.present.wording import in_words
+from uqcore.stats.inference.bootstrap import percentile_interval
+from uqcore.store.cache import StudyFile
+from uqcore.store.study_file import read_replicates
+from uqcore.study import Study
+from uqcore.study.study import comparable
+
+
+def pixels_warning(files: Sequence[StudyFile]) -> list[str]:
+    """Of studies of the same cases. Given unless some network clearly beats the baseline."""
+    networks = [file.backbone for file in files if file.backbone != BASELINE]
+    if len(networks) in (0, len(files)) or _beaten(tuple(files)):
+        return []
+    return [
+        f"Pixels alone do as well: {in_words(networks)} did not clearly beat a thumbnail and a "
+        "colour histogram. The model may be reading colour or framing, not disease."
+    ]
+
+
+def pixels_warning_for(study: Study) -> list[str]:
+    """By the studies that are stored beside it now."""
+    if all(file.backbone != BASELINE for file in study.cache.files(study.dataset)):
+        return []  # Spares checking every file to its last byte.
+    return pixels_warning(comparable(study.file, study.cache.readable(study.dataset)[0]))
+
+
+@lru_cache(maxsize=256)
+def _beaten(files: tuple[StudyFile, ...]) -> bool:
+    auroc = {
+        file.backbone: read_replicates(file.path, file.about.recommended)["auroc"] for file in files
+    }
+    pixels = auroc.pop(BASELINE)
+    return any(percentile_interval(own - pixels)[0] > 0 for own in auroc.values())

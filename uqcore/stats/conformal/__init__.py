@@ -1,0 +1,1 @@
+"""Conformal scores, p-values and what their sets cover."""

@@ -1,0 +1,66 @@
+"""Conformal p-values from logits. The set at α is every label whose p-value exceeds α."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from uqcore.errors import UserError
+from uqcore.stats.arrays import Floats, as_labels, as_logits, as_units, log_softmax, row_blocks
+from uqcore.stats.conformal.guarantees import Promise, Scored
+from uqcore.stats.conformal.random_draws import uniform_from_rows
+from uqcore.stats.conformal.scores import RANDOMISED, Raps, score
+
+
+def p_values(
+    calibration_logits: ArrayLike,
+    calibration_labels: ArrayLike,
+    logits: ArrayLike,
+    *,
+    method: str = "lac",
+    per_class: bool = False,
+    patients: ArrayLike | None = None,
+    k_reg: int = Raps.k_reg,
+    penalty: float = Raps.penalty,
+    u: ArrayLike | None = None,
+    calibration_u: ArrayLike | None = None,
+    seed: int = 0,
+) -> Floats:
+    """The (m, K) conformal p-values of `logits`. The set at α is `p_values(...) > α`.
+
+    `patients` names the patient of each calibration row, and each patient then counts once.
+    `u` and `calibration_u` are RAPS's random draws; by default a hash of each row and `seed`.
+    """
+    known, new = as_logits(calibration_logits), as_logits(logits)
+    if known.shape[1] != new.shape[1]:
+        raise UserError(
+            f"The calibration logits have {known.shape[1]} classes and the others {new.shape[1]}."
+        )
+    if k_reg < 0 or not 0 <= penalty < math.inf:
+        raise UserError("k_reg and penalty must be zero or more.")
+    labels = as_labels(calibration_labels, known.shape)
+    units = as_units(patients, len(known))
+    raps = Raps(k_reg, penalty)
+    known_scores = _scores(method, known, calibration_u, seed, raps)
+    scores = _scores(method, new, u, seed, raps)
+    truth = labels[:, None] == np.arange(known.shape[1])
+    calibration = Scored(known_scores, truth, units, np.zeros(len(known), dtype=np.int64))
+    promise = Promise(per_class, unbroken=method == "ordinal")
+    return promise.p_values(calibration, scores, np.zeros(len(new), dtype=np.int64))
+
+
+def _scores(method: str, logits: Floats, u: ArrayLike | None, seed: int, raps: Raps) -> Floats:
+    draws = _draws(0.0 if u is None and method not in RANDOMISED else u, logits, seed)
+    scores = np.empty_like(logits)
+    for rows in row_blocks(logits):
+        scores[rows] = score(method, log_softmax(logits[rows]), draws[rows], raps)
+    return scores
+
+
+def _draws(given: ArrayLike | None, logits: Floats, seed: int) -> Floats:
+    if given is None:
+        return uniform_from_rows(logits, seed)
+    u = np.asarray(given, dtype=np.float64)
+    if u.shape not in ((), (len(logits),)) or not ((u >= 0) & (u <= 1)).all():
+        raise UserError(f"u must be one number, or {len(logits)} numbers, between 0 and 1.")
+    return np.broadcast_to(u, len(logits))

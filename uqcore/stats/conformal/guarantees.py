@@ -1,0 +1,107 @@
+"""What is promised, and to whom: the one p-value formula, on the rows that the promise names."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import reduce
+
+import numpy as np
+
+from uqcore.stats.arrays import Bools, Floats, Ints
+from uqcore.stats.conformal.tail_probability import tail_p
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Cases with a score for every label. Each subgroup is calibrated apart."""
+
+    scores: Floats
+    truth: Bools
+    units: Ints
+    subgroups: Ints
+
+    def take(self, rows: Bools | Ints) -> "Scored":
+        return Scored(self.scores[rows], self.truth[rows], self.units[rows], self.subgroups[rows])
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """True-label scores of calibration cases, which a p-value is measured against."""
+
+    rows: Ints
+    scores: Floats
+    level: float = 1.0
+    """A p-value above this becomes 1."""
+
+
+@dataclass(frozen=True)
+class Stratum:
+    """Some labels of one subgroup. Their p-value is the largest that any of the evidence gives."""
+
+    subgroup: int
+    labels: Ints
+    evidence: tuple[Evidence, ...]
+    """The first holds the scores of all the others."""
+
+
+@dataclass(frozen=True)
+class Promise:
+    per_class: bool = False
+    must_not_miss: Mapping[int, float] = field(default_factory=dict)
+    """The level of each class that has one of its own."""
+    unbroken: bool = False
+    """Sets are ranges of grades."""
+
+    def strata(self, calibration: Scored, subgroups: Ints) -> Iterator[Stratum]:
+        rows, labels = np.nonzero(calibration.truth)
+        scores = calibration.scores[rows, labels]
+        classes = np.arange(calibration.scores.shape[1])
+        apart = classes if self.per_class else np.array(sorted(self.must_not_miss), dtype=np.int64)
+        together = np.setdiff1d(classes, apart)
+        for subgroup in np.unique(subgroups):
+            in_subgroup = calibration.subgroups[rows] == subgroup
+            plain = () if self.per_class else (Evidence(rows[in_subgroup], scores[in_subgroup]),)
+            if together.size:
+                yield Stratum(subgroup, together, plain)
+            for label in apart:
+                in_class = in_subgroup & (labels == label)
+                level = self.must_not_miss.get(label, 1.0)
+                # The plain evidence stays, so that asking for safety never removes a label.
+                evidence = (*plain, Evidence(rows[in_class], scores[in_class], level))
+                yield Stratum(subgroup, np.array([label]), evidence)
+
+    def p_values(
+        self, calibration: Scored, scores: Floats, subgroups: Ints, left_out: Ints | None = None
+    ) -> Floats:
+        """The p-value of each score. A row is judged without the unit that `left_out` names."""
+        p = np.empty_like(scores)
+        for stratum in self.strata(calibration, subgroups):
+            rows = np.flatnonzero(subgroups == stratum.subgroup)
+            cells = cells_of(rows, stratum.labels, scores.shape)
+            units_out = None if left_out is None else left_out[rows]
+            candidates = []
+            for evidence in stratum.evidence:
+                units = calibration.units[evidence.rows]
+                tail = tail_p(evidence.scores, units, scores[cells], units_out)
+                if evidence.level < 1:
+                    tail[tail > evidence.level] = 1.0
+                candidates.append(tail)
+            largest = reduce(np.maximum, candidates)
+            if largest.shape == p.shape:
+                p = largest  # Spares a copy, in the commonest case.
+            else:
+                p[cells] = largest
+        return without_gaps(p) if self.unbroken else p
+
+
+def cells_of(rows: Ints, labels: Ints, shape: tuple[int, ...]) -> tuple[Ints | slice, ...]:
+    """An index for a block of a matrix. Slices, where they will do, spare a slow copy."""
+    if len(labels) == shape[1]:
+        return (slice(None) if len(rows) == shape[0] else rows, slice(None))
+    return np.ix_(rows, labels)
+
+
+def without_gaps(p: np.ndarray) -> np.ndarray:
+    """A grade between two that are in the set is in it too."""
+    up_to = np.maximum.accumulate(p, axis=1)
+    from_on = np.maximum.accumulate(p[:, ::-1], axis=1)[:, ::-1]
+    return np.asarray(np.minimum(up_to, from_on))

@@ -1,0 +1,60 @@
+"""How many calibration units it takes. One calibration set's true coverage follows a beta law."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import betaincinv
+
+from uqcore.errors import UserError
+from uqcore.stats.arrays import Floats
+from uqcore.stats.conformal.tail_probability import units_needed
+from uqcore.stats.inference.intervals import Estimate
+
+_FINEST_PRECISION = 0.002
+
+
+@dataclass(frozen=True)
+class Plan:
+    alpha: float
+    patients: int
+    coverage: float
+    """The mean over calibration sets of this size."""
+    low: float
+    high: float
+    """95% of such calibration sets give a coverage between `low` and `high`."""
+
+
+def one_calibration_set(alphas: Floats | float, units: Floats | float) -> Estimate:
+    outside = np.floor(np.round((np.asarray(units) + 1) * alphas, 9))
+    inside = np.asarray(units) + 1 - outside
+    low, high = (
+        np.where(outside > 0, betaincinv(inside, np.maximum(outside, 1), q), 1.0)
+        for q in (0.025, 0.975)
+    )
+    return Estimate(inside / (inside + outside), low, high)
+
+
+def units_for(alpha: float, precision: float) -> int:
+    """The fewest from which on the range stays within `precision` of the aim."""
+    most = max(units_needed(alpha), int(6 * alpha * (1 - alpha) / precision**2 + 4 / precision))
+    counts = np.arange(1.0, most + 2)
+    # The range narrows in a sawtooth, so a few small counts pass by luck. Long runs are thinned.
+    counts = counts[:: max(1, most // 20_000)]
+    found = one_calibration_set(alpha, counts)
+    off = np.maximum(found.high - (1 - alpha), 1 - alpha - found.low) > precision
+    return max(units_needed(alpha), int(counts[off].max(initial=0)) + max(1, most // 20_000))
+
+
+def plan(alpha: float = 0.1, *, precision: float = 0.03, patients: int | None = None) -> Plan:
+    """The calibration patients that a precision needs, or what a number of them yields."""
+    if not 0.001 <= alpha < 1:
+        raise UserError("α is a share from 0.001 to below 1: 0.1 aims at 90% coverage.")
+    if not _FINEST_PRECISION <= precision <= 0.5:
+        raise UserError(
+            f"The precision is a share from {_FINEST_PRECISION} to 0.5: 0.03 is ±3 points."
+        )
+    if patients is not None and patients < 1:
+        raise UserError("The number of patients must be 1 or more.")
+    count = patients or units_for(alpha, precision)
+    found = one_calibration_set(alpha, count)
+    return Plan(alpha, count, float(found.value), float(found.low), float(found.high))

@@ -1,0 +1,24 @@
+"""RAPS's two parameters, chosen once so that sets stay nested as α moves."""
+
+import numpy as np
+
+from uqcore.stats.arrays import Floats, Ints, at_labels, recount
+from uqcore.stats.conformal.scores import Raps, ranking, score
+from uqcore.stats.conformal.tail_probability import tail_p
+
+TUNING_ALPHA = 0.1
+PENALTIES = (0.001, 0.01, 0.1, 0.2, 0.5)
+
+
+def tune_raps(log_probabilities: Floats, labels: Ints, units: Ints, u: Floats) -> Raps:
+    """`k_reg` is the top-k that covers 90%; the penalty is the first with the smallest sets."""
+    _, shares, _ = recount(units)
+    ranks = 1 + (ranking(log_probabilities) == labels[:, None]).argmax(axis=1)
+    k_reg = int(np.quantile(ranks, 1 - TUNING_ALPHA, weights=shares, method="inverted_cdf"))
+
+    def total_size(raps: Raps) -> float:
+        scores = score("raps", log_probabilities, u, raps)
+        sets = tail_p(at_labels(scores, labels), units, scores) > TUNING_ALPHA
+        return float(shares @ sets.sum(axis=1))
+
+    return min((Raps(k_reg, penalty) for penalty in PENALTIES), key=total_size)

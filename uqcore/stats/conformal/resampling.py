@@ -1,0 +1,159 @@
+"""Coverage and set size again and again, with the calibration and test cases drawn afresh."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, reduce
+
+import numpy as np
+from scipy.sparse import csc_array
+
+from uqcore.stats.arrays import DECIMALS, Floats, Ints, recount
+from uqcore.stats.conformal.curves import weight_past
+from uqcore.stats.conformal.guarantees import Evidence, Promise, Scored, cells_of, without_gaps
+from uqcore.stats.conformal.ranks import count_below
+
+Draw = tuple[Floats, Floats]
+"""How often each case is in the calibration set, and in the test set. Units are drawn whole."""
+
+MOST_DRAWS = 200
+
+
+@dataclass(frozen=True)
+class Replays:
+    """The first axis runs along draws, the last along α."""
+
+    coverage: Floats
+    set_size: Floats
+    class_coverage: Floats
+
+
+@dataclass(frozen=True)
+class Spread:
+    """The mean over draws, and a range that holds the mean and 95% of them."""
+
+    mean: Floats
+    low: Floats
+    high: Floats
+
+    @classmethod
+    def of(cls, values: Floats) -> "Spread":
+        """NaN marks a draw that had nothing to measure."""
+        counts = (~np.isnan(values)).sum(axis=0)
+        ordered, last = np.sort(values, axis=0), np.maximum(counts - 1, 0)
+        low, high = (
+            np.take_along_axis(ordered, np.rint(share * last).astype(int)[None], axis=0)[0]
+            for share in (0.025, 0.975)
+        )
+        mean = np.nansum(values, axis=0) / np.where(counts, counts, np.nan)
+        # A few far draws can pull the mean outside the range of all the others.
+        return cls(mean, np.minimum(low, mean), np.maximum(high, mean))
+
+
+def halvings(groups: Ints, count: int, seed: int) -> Iterator[Draw]:
+    """Random halves of one pool, never dividing a group."""
+    rng = np.random.default_rng([seed % 2**63, 1])
+    codes, _, size = recount(groups)
+    for _ in range(count):
+        calibrating = (rng.permutation(size) < (size + 1) // 2)[codes].astype(np.float64)
+        yield calibrating, 1 - calibrating
+
+
+def both_halves(calibration_units: Ints, test_units: Ints, count: int, seed: int) -> Iterator[Draw]:
+    """A bootstrap of each half."""
+    rng = np.random.default_rng([seed % 2**63, 2])
+    halves = [recount(calibration_units), recount(test_units)]
+    for _ in range(count):
+        first, second = (
+            np.bincount(rng.integers(size, size=size), minlength=size)[codes].astype(np.float64)
+            for codes, _, size in halves
+        )
+        yield first, second
+
+
+def replay(
+    promise: Promise, calibration: Scored, test: Scored, draws: Iterable[Draw], alphas: Floats
+) -> Replays:
+    """`alphas` ascend. Scores are ranked once; a draw then only reweights the evidence."""
+    ladder = _Ladder(promise, calibration, test)
+    classes = test.scores.shape[1]
+    rows, labels = np.nonzero(test.truth)
+    shares = recount(test.units)[1]
+    label_shares = recount(test.units[rows])[1]
+    class_shares = recount(test.units[rows] * classes + labels)[1]
+
+    def mean(steps: Ints, weights: Floats, strata: Ints | None = None, count: int = 1) -> Floats:
+        total = np.bincount(strata, weights, count) if strata is not None else weights.sum()[None]
+        past = weight_past(steps, weights, len(alphas), strata, count)
+        return np.asarray(past / np.where(total > 0, total, np.nan)[:, None])
+
+    coverage, set_size, class_coverage = [], [], []
+    true_rungs = ladder.rungs[rows, labels]
+    for calibrating, testing in draws:
+        steps = np.searchsorted(alphas, ladder.p_values(calibrating), side="left")
+        if promise.unbroken:
+            steps = without_gaps(steps[ladder.rungs])
+            true_steps, sizes = steps[rows, labels], mean(steps, testing * shares)
+        else:  # Labels on one rung leave their sets together, so they are weighed together.
+            true_steps = steps[true_rungs]
+            sizes = classes * mean(steps, ladder.load(testing * shares))
+        coverage.append(mean(true_steps, testing[rows] * label_shares)[0])
+        set_size.append(sizes[0])
+        class_coverage.append(mean(true_steps, testing[rows] * class_shares, labels, classes))
+    return Replays(np.array(coverage), np.array(set_size), np.array(class_coverage))
+
+
+class _Ladder:
+    """Every p-value that a calibration set can give, and which of them each test score gets."""
+
+    def __init__(self, promise: Promise, calibration: Scored, test: Scored) -> None:
+        self.rungs = np.empty(test.scores.shape, dtype=np.int64)
+        self._strata: list[list[_RankedEvidence]] = []
+        start = 0
+        for stratum in promise.strata(calibration, test.subgroups):
+            ascending = np.sort(stratum.evidence[0].scores)
+            rows = np.flatnonzero(test.subgroups == stratum.subgroup)
+            cells = cells_of(rows, stratum.labels, test.scores.shape)
+            self.rungs[cells] = start + len(ascending) - count_below(ascending, test.scores[cells])
+            self._strata.append(
+                [_RankedEvidence(each, calibration.units, ascending) for each in stratum.evidence]
+            )
+            start += len(ascending) + 1
+        self._height, self._shape = start, test.scores.shape
+
+    def load(self, weights: Floats) -> Floats:
+        """The weight on each rung, where every label of a test case has that case's weight."""
+        return np.asarray(self._labels_on_rungs @ weights)
+
+    @cached_property
+    def _labels_on_rungs(self) -> csc_array:
+        cases, labels = self._shape
+        starts = np.arange(cases + 1) * labels
+        entries = np.ones(self.rungs.size), self.rungs.ravel(), starts
+        return csc_array(entries, shape=(self._height, cases))
+
+    def p_values(self, weights: Floats) -> Floats:
+        """The p-value on each rung, where each calibration case is drawn `weights` times."""
+        return np.concatenate(
+            [
+                reduce(np.maximum, (evidence.p_values(weights) for evidence in stratum))
+                for stratum in self._strata
+            ]
+        )
+
+
+class _RankedEvidence:
+    """Evidence from its largest score down, placed on the rungs of its stratum's scores."""
+
+    def __init__(self, evidence: Evidence, units: Ints, rung_scores: Floats) -> None:
+        order = np.argsort(-evidence.scores)
+        self._rows, self._level = evidence.rows[order], evidence.level
+        self._shares = recount(units[self._rows])[1]
+        self._counts: Ints | slice = slice(None)
+        if len(order) < len(rung_scores):
+            smaller = count_below(evidence.scores[order[::-1]], rung_scores[::-1])
+            self._counts = np.append(0, len(order) - smaller)
+
+    def p_values(self, weights: Floats) -> Floats:
+        tail = np.cumsum(np.append(1.0, weights[self._rows] * self._shares))
+        p = np.round(tail / np.rint(tail[-1]), DECIMALS)
+        return np.where(p > self._level, 1.0, p)[self._counts]

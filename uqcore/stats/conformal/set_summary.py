@@ -1,0 +1,128 @@
+"""Every figure about the sets of some cases, each with its count and its range."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from uqcore.stats.arrays import Bools, Floats, Ints, at_labels, recount
+from uqcore.stats.conformal.curves import mean_above, tidy, weight_above
+from uqcore.stats.inference.intervals import Estimate, mean_estimate, share_estimate
+
+FEWEST_TO_TELL = 10
+"""With fewer test units than this, a class's coverage is 'too few to tell'."""
+
+SIZE_BANDS = (1, 2, 3, 4)
+"""Coverage is given for sets of these sizes. The last takes in all larger ones."""
+
+
+@dataclass(frozen=True)
+class SetSummary:
+    """The last axis of every figure runs along `alphas`."""
+
+    alphas: Floats
+    units: int
+    labelled_units: int
+    """The units that coverage counts: those with a true label."""
+    coverage: Estimate
+    set_size: Estimate
+    class_units: Ints
+    class_coverage: Estimate
+    empty: Estimate
+    single: Estimate
+    larger: Estimate
+    single_correct: Estimate
+    single_confidence: Floats
+    size_units: Ints
+    size_coverage: Estimate
+
+    @property
+    def single_units(self) -> Ints:
+        return np.asarray(self.size_units[0])
+
+    @property
+    def review(self) -> Estimate:
+        return self.single.complement
+
+    @property
+    def single_error(self) -> Estimate:
+        return self.single_correct.complement
+
+
+def summarise(
+    p: Floats, truth: Bools, units: Ints, probabilities: Floats, alphas: Floats
+) -> SetSummary:
+    """`truth` marks each case's true labels: one, or any number of findings."""
+    codes, shares, count = recount(units)
+    rows, labels = np.nonzero(truth)
+    true_p = p[rows, labels]
+    # A set holds at least s labels while the case's s-th largest p-value exceeds α.
+    padded = np.pad(np.sort(p, axis=1)[:, ::-1][:, : len(SIZE_BANDS)], ((0, 0), (0, 4)))
+    edges = [*padded.T[: len(SIZE_BANDS)], np.zeros(len(p))]
+    first, second = edges[:2]
+    answer = p.argmax(axis=1)
+
+    def share_above(values: Floats, weights: Floats | float = 1.0) -> Floats:
+        return tidy(weight_above(values, shares * weights, alphas)[0] / count)
+
+    def among_single(values: Floats) -> Floats:
+        total = share_above(first, values) - share_above(second, values)
+        return total / np.where(single > 0, single, np.nan)
+
+    single = tidy(share_above(first) - share_above(second))
+    coverage, labelled_units = mean_above(true_p, units[rows], alphas)
+    class_units, class_coverage = coverage_by(labels, p.shape[1], true_p, units[rows], alphas)
+    size_units = _units_by_size(edges, codes, count, alphas)
+    by_size = _coverage_by_size([edge[rows] for edge in edges], true_p, units[rows], alphas)
+    right = truth[np.arange(len(p)), answer].astype(np.float64)
+    return SetSummary(
+        alphas=alphas,
+        units=count,
+        labelled_units=labelled_units,
+        coverage=share_estimate(coverage, labelled_units),
+        set_size=mean_estimate(weight_above(p, shares, alphas, codes, count), p.shape[1]),
+        class_units=class_units,
+        class_coverage=class_coverage,
+        empty=share_estimate(1 - share_above(first), count),
+        single=share_estimate(single, count),
+        larger=share_estimate(share_above(second), count),
+        single_correct=share_estimate(among_single(right), size_units[0]),
+        single_confidence=among_single(at_labels(probabilities, answer)),
+        size_units=size_units,
+        size_coverage=share_estimate(by_size, size_units),
+    )
+
+
+def coverage_by(
+    strata: Ints, stratum_count: int, true_p: Floats, units: Ints, alphas: Floats
+) -> tuple[Ints, Estimate]:
+    """The units in each stratum, and its coverage with those units counted afresh."""
+    _, shares, _ = recount(units * stratum_count + strata)
+    counts = np.rint(np.bincount(strata, shares, stratum_count)).astype(np.int64)
+    covered = weight_above(true_p, shares, alphas, strata, stratum_count)
+    return counts, share_estimate(tidy(covered / np.maximum(counts, 1)[:, None]), counts[:, None])
+
+
+def worst_class(class_coverage: Floats, class_units: Ints) -> int | None:
+    """The least covered class at one α, among those with enough units to tell."""
+    enough = np.flatnonzero((class_units >= FEWEST_TO_TELL) & ~np.isnan(class_coverage))
+    return int(enough[class_coverage[enough].argmin()]) if enough.size else None
+
+
+def _units_by_size(edges: list[Floats], codes: Ints, count: int, alphas: Floats) -> Ints:
+    """(bands, alphas): how many units have an image with a set of that size."""
+    ones = np.ones(len(codes))
+    groups, group_count = (None, 1) if count == len(codes) else (codes, count)
+    at_least = np.array([weight_above(edge, ones, alphas, groups, group_count) for edge in edges])
+    images = at_least[:-1] - at_least[1:]
+    return np.asarray(images[:, 0] if groups is None else (images > 0).sum(axis=1), dtype=np.int64)
+
+
+def _coverage_by_size(edges: list[Floats], true_p: Floats, units: Ints, alphas: Floats) -> Floats:
+    _, shares, _ = recount(units)
+
+    def in_band(ceiling: Floats | float) -> Floats:
+        above = [weight_above(np.minimum(edge, ceiling), shares, alphas)[0] for edge in edges]
+        return np.asarray(np.round(-np.diff(above, axis=0), 9), dtype=np.float64)
+
+    everything = in_band(1.0)
+    return in_band(true_p) / np.where(everything > 0, everything, np.nan)

@@ -1,0 +1,43 @@
+"""The conformal p-value: the share of the calibration evidence that is at least as strange."""
+
+import math
+from fractions import Fraction
+from functools import lru_cache
+
+import numpy as np
+
+from uqcore.stats.arrays import DECIMALS, Floats, Ints, recount
+from uqcore.stats.conformal.ranks import count_below
+
+
+def tail_p(reference: Floats, units: Ints, scores: Floats, own_units: Ints | None = None) -> Floats:
+    """(1 + each reference unit's share of scores at least as large) / (units + 1).
+
+    `scores` is (m, K). Where `own_units` names a reference unit for a row, that unit is left out.
+    """
+    order = np.argsort(reference)
+    units = units[order]
+    _, shares, unit_count = recount(units)
+    tail = np.append(np.cumsum(shares[::-1])[::-1], 0.0)
+    first = count_below(reference[order], scores)
+    p = np.round((1.0 + tail) / (unit_count + 1), DECIMALS)[first]
+    if own_units is not None:
+        rows = np.flatnonzero(np.isin(own_units, units))
+        evidence = 1.0 + tail[first[rows]] - _own_share(units, own_units[rows], first[rows])
+        p[rows] = np.round(evidence / unit_count, DECIMALS)
+    return p
+
+
+def _own_share(ranked_units: Ints, own_units: Ints, first: Ints) -> Floats:
+    """The share of each row's own unit that lies at rank `first` or above."""
+    stride = len(ranked_units) + 1
+    keys = np.sort(ranked_units * stride + np.arange(len(ranked_units)))
+    base = own_units[:, None] * stride
+    start, end = np.searchsorted(keys, base), np.searchsorted(keys, base + stride)
+    return (end - np.searchsorted(keys, base + first)) / (end - start)
+
+
+@lru_cache(maxsize=1024)
+def units_needed(alpha: float) -> int:
+    """The fewest calibration units with which any label can leave a set at α."""
+    return math.ceil(1 / Fraction(str(round(alpha, DECIMALS)))) - 1

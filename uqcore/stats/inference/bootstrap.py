@@ -1,0 +1,83 @@
+"""Intervals from resampling whole units."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from uqcore.errors import UserError
+from uqcore.stats.arrays import Floats, Ints, as_units, recount
+from uqcore.stats.metrics.classification import METRICS, Measurable, as_predictions, point_metrics
+from uqcore.stats.metrics.resample_weights import NUMPY, Backend, Weights
+
+RESAMPLES = 1000
+_CELLS_AT_ONCE = 2**21
+
+
+def resample_counts(units: Ints, resamples: int, rng: np.random.Generator) -> Iterator[Floats]:
+    """(cases, some resamples) at a time: how often each case's unit was drawn."""
+    codes, _, count = recount(units)
+    at_once = max(16, _CELLS_AT_ONCE // len(codes))
+    for start in range(0, resamples, at_once):
+        drawn = np.empty((count, min(at_once, resamples - start)))
+        for column in drawn.T:
+            column[:] = np.bincount(rng.integers(count, size=count), minlength=count)
+        yield drawn[codes]
+
+
+def replicates(
+    heads: Sequence[Measurable],
+    units: Ints,
+    *,
+    resamples: int = RESAMPLES,
+    seed: int = 0,
+    backend: Backend = NUMPY,
+) -> list[dict[str, Floats]]:
+    """Each head's metrics in each resample. The same units and seed give the same resamples."""
+    parts: list[dict[str, list[Floats]]] = [defaultdict(list) for _ in heads]
+    for counts in resample_counts(units, resamples, np.random.default_rng(seed)):
+        weights = Weights(backend.put(counts), backend)
+        for head, part in zip(heads, parts, strict=True):
+            for name, values in head.metrics(weights).items():
+                part[name].append(backend.fetch(values))
+    return [{name: np.concatenate(values) for name, values in part.items()} for part in parts]
+
+
+def percentile_interval(values: Floats) -> tuple[float, float]:
+    defined = values[~np.isnan(values)]
+    if not defined.size:
+        return np.nan, np.nan
+    # No interpolation, which would turn an infinite NLL into NaN.
+    low, high = np.quantile(defined, [0.025, 0.975], method="nearest")
+    return float(low), float(high)
+
+
+def metric_interval(metric: str, value: float, resampled: Floats) -> tuple[float, float]:
+    """The 95% interval of a metric, which always holds its value.
+
+    Resampling adds noise to every bin of an ECE and so inflates it. That bias is taken off.
+    """
+    low, high = percentile_interval(resampled)
+    if metric.partition(":")[0] == "ece":
+        bias = max(0.0, float(np.mean(resampled)) - value)
+        low, high = max(0.0, low - bias), high - bias
+    return float(np.minimum(low, value)), float(np.maximum(high, value))
+
+
+def bootstrap(
+    logits: ArrayLike,
+    labels: ArrayLike,
+    *,
+    patients: ArrayLike | None = None,
+    resamples: int = RESAMPLES,
+    seed: int = 0,
+) -> dict[str, tuple[float, float]]:
+    """A 95% interval for each metric. With `patients`, whole patients are resampled."""
+    if resamples < 1:
+        raise UserError("resamples must be at least 1.")
+    predictions = as_predictions(logits, labels)
+    units = as_units(patients, len(predictions.labels))
+    [values] = replicates([predictions], units, resamples=resamples, seed=seed)
+    points = point_metrics(predictions)
+    return {name: metric_interval(name, points[name], values[name]) for name in METRICS}

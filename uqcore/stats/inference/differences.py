@@ -1,0 +1,75 @@
+"""Paired differences, and which of them are more than chance."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri, stdtr, stdtrit
+
+from uqcore.stats.arrays import DECIMALS, Bools, Floats, Ints
+from uqcore.stats.inference.intervals import Estimate
+
+LEVEL = 0.05
+_UNSEEN_SPREAD = 1.5
+"""Over n, the least standard error: where no unit differs, about 3 in n still might."""
+
+
+@dataclass(frozen=True)
+class Difference(Estimate):
+    """A paired difference with its 95% interval, and the p-value of there being none."""
+
+    p: Floats
+    error: Floats
+    """The standard error that the resamples show."""
+    units: float
+
+    def within(self, margin: float) -> Bools:
+        return np.asarray((self.low > -margin) & (self.high < margin))
+
+    def units_to_tell(self, margin: float, tests: int) -> Floats:
+        """About how many units would show this difference to be real, or within the margin.
+
+        It assumes that the difference stays as measured, and is one of so many `tests`.
+        """
+        size = abs(self.value)
+        widest_error = np.maximum(
+            size / ndtri(1 - LEVEL / 2 / tests), (margin - size) / ndtri(1 - LEVEL / 2)
+        )
+        by_spread = self.units * (self.error / widest_error) ** 2
+        return np.maximum(np.maximum(by_spread, _UNSEEN_SPREAD / widest_error), 1.5 * self.units)
+
+
+def paired(value: Floats, resampled: Floats, units: float, classes: int = 1) -> Difference:
+    """Student's test and interval, from the difference in each shared resample of `units` units.
+
+    `resampled` runs along its first axis. Infinitely many units mark a difference known exactly.
+    Each of the `classes` costs a degree of freedom, as a group does in an analysis of variance.
+    """
+    value = np.where(np.isfinite(value), value, np.nan).round(DECIMALS)
+    usable = np.isfinite(resampled)
+    counts = np.where(usable.sum(axis=0) > 1, usable.sum(axis=0), np.nan)
+    deviations = resampled - np.sum(resampled, axis=0, where=usable) / counts
+    freedom = max(units - classes, 1)
+    # The bootstrap's variance divides by the units, and so is too small.
+    variance = np.sum(deviations**2, axis=0, where=usable) / (counts - 1)
+    error = np.sqrt(variance * (1 + classes / freedom))
+    cautious = np.maximum(error, max(_UNSEEN_SPREAD / units, 10.0**-DECIMALS))
+    half = stdtrit(freedom, 1 - LEVEL / 2) * cautious
+    p = 2 * stdtr(freedom, -abs(value) / cautious)
+    return Difference(value, value - half, value + half, p, error, units)
+
+
+def effective_units(units: Ints) -> float:
+    """How many equally large units these are worth in a mean over images (Kish's formula)."""
+    sizes = np.bincount(units).astype(np.float64)
+    return float(sizes.sum() ** 2 / (sizes**2).sum())
+
+
+def holm(p_values: Sequence[Floats] | Floats) -> Bools:
+    """Which tests along the first axis stand, at a 5% chance of any false one. NaN is no test."""
+    p = np.asarray(p_values, dtype=np.float64)
+    order = np.argsort(p, axis=0)
+    ranks = np.argsort(order, axis=0)
+    passes = p * ((~np.isnan(p)).sum(axis=0) - ranks) <= LEVEL
+    so_far = np.logical_and.accumulate(np.take_along_axis(passes, order, axis=0), axis=0)
+    return np.take_along_axis(so_far, ranks, axis=0)

@@ -1,0 +1,85 @@
+"""Coverage and set size in subgroups, and which differ from the rest by more than chance."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtr
+
+from uqcore.stats.arrays import Bools, Floats, Ints, recount
+from uqcore.stats.conformal.curves import weight_above
+from uqcore.stats.conformal.set_summary import FEWEST_TO_TELL, coverage_by
+from uqcore.stats.inference.differences import holm
+from uqcore.stats.inference.intervals import Estimate, mean_estimate
+
+
+@dataclass(frozen=True)
+class Breakdown:
+    """(subgroups, alphas). A gap is -1 below the rest, 1 above, and 0 within chance."""
+
+    units: Ints
+    coverage: Estimate
+    set_size: Estimate
+    coverage_gap: Ints
+    size_gap: Ints
+
+
+def breakdown(
+    p: Floats,
+    truth: Bools,
+    units: Ints,
+    subgroups: Ints,
+    count: int,
+    alphas: Floats,
+    own_calibration: Ints | None = None,
+) -> Breakdown:
+    """`own_calibration` counts each subgroup's calibration units, where they set its threshold."""
+    rows, labels = np.nonzero(truth)
+    counted, coverage = coverage_by(subgroups[rows], count, p[rows, labels], units[rows], alphas)
+    sizes = [_unit_sizes(p[subgroups == k], units[subgroups == k], alphas) for k in range(count)]
+    nothing = Estimate(*np.full((3, len(alphas)), np.nan))
+    means = [mean_estimate(own, p.shape[1]) if len(own) else nothing for own in sizes]
+    set_size = Estimate(*np.array([[own.value, own.low, own.high] for own in means]).swapaxes(0, 1))
+    evidence = counted.astype(np.float64)
+    size_sign, size_p = _mean_gaps(sizes)
+    if own_calibration is not None:
+        # Each subgroup's threshold is then a chance event too, which a t-test would miss.
+        evidence = evidence * own_calibration / np.maximum(evidence + own_calibration, 1)
+        size_p[:] = np.nan
+    coverage_sign, coverage_p = _share_gaps(np.nan_to_num(coverage.value), np.rint(evidence))
+    real = holm(np.concatenate([coverage_p, size_p]))
+    gaps = (np.concatenate([coverage_sign, size_sign]) * real).astype(np.int64)
+    return Breakdown(counted, coverage, set_size, gaps[:count], gaps[count:])
+
+
+def _unit_sizes(p: Floats, units: Ints, alphas: Floats) -> Floats:
+    codes, shares, count = recount(units)
+    return weight_above(p, shares, alphas, codes, count)
+
+
+def _share_gaps(shares: Floats, units: Floats) -> tuple[Floats, Floats]:
+    """Fisher's exact test, by twice the nearer tail. It errs safe where units give fractions."""
+    from scipy.stats import hypergeom  # Slow to import, and most pages never need it.
+
+    n, total = units[:, None], units.sum()
+    hits = np.rint(shares * n)
+    every = hits.sum(axis=0)
+    tails = np.minimum(
+        hypergeom.cdf(hits, total, every, n), hypergeom.sf(hits - 1, total, every, n)
+    )
+    return np.sign(hits * total - every * n), np.where((n > 0) & (n < total), 2 * tails, np.nan)
+
+
+def _mean_gaps(samples: list[Floats]) -> tuple[Floats, Floats]:
+    """A t-test of each sample against all the others, on the larger of two standard errors."""
+    n = np.array([[len(own)] for own in samples], dtype=np.float64)
+    sums, squares = (np.array([(own**k).sum(axis=0) for own in samples]) for k in (1, 2))
+    n = np.where((n >= FEWEST_TO_TELL) & (n.sum() - n >= FEWEST_TO_TELL), n, np.nan)
+    rest = sum(map(len, samples)) - n
+    rest_sums, rest_squares = sums.sum(axis=0) - sums, squares.sum(axis=0) - squares
+    ours, theirs = squares - sums**2 / n, rest_squares - rest_sums**2 / rest
+    # Welch's alone is too bold when a small subgroup's sets happen all to have one size.
+    welch = ours / (n - 1) / n + theirs / (rest - 1) / rest
+    pooled = (ours + theirs) / (n + rest - 2) * (1 / n + 1 / rest)
+    gap = np.round(sums / n - rest_sums / rest, 9)
+    error = np.sqrt(np.maximum(np.maximum(welch, pooled), 1e-18))
+    return np.sign(np.nan_to_num(gap)), 2 * stdtr(np.minimum(n, rest) - 1, -abs(gap) / error)

@@ -1,0 +1,64 @@
+"""Stated confidence against observed accuracy."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import gammaln, xlog1py, xlogy
+
+from uqcore.stats.arrays import Bools, Floats, Ints, recount
+from uqcore.stats.inference.bootstrap import metric_interval, resample_counts
+from uqcore.stats.inference.intervals import Estimate, share_estimate
+from uqcore.stats.metrics.classification import BINS, confidence_bins
+
+_RESAMPLES = 200
+
+
+@dataclass(frozen=True)
+class Reliability:
+    """The bins that hold any image."""
+
+    images: Ints
+    units: Ints
+    confidence: Floats
+    accuracy: Estimate
+
+    @property
+    def ece_floor(self) -> float:
+        """The ECE that a perfectly calibrated model scores on average with these bins.
+
+        Each bin contributes the mean absolute deviation of its binomial, in closed form.
+        """
+        n, p = self.images, np.clip(self.confidence, 0, 1 - 1e-15)
+        k = np.floor(n * p) + 1
+        log_ways = gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
+        deviation = 2 * k * np.exp(log_ways + xlogy(k, p) + xlog1py(n - k + 1, -p))
+        return float(deviation.sum() / n.sum())
+
+
+def reliability(confidence: Floats, correct: Bools, units: Ints) -> Reliability:
+    """Accuracy counts images, as ECE does. Its interval counts the bin's units (codes from 0)."""
+    bins = confidence_bins(confidence)
+    met = np.zeros((BINS, units.max(initial=0) + 1), dtype=bool)
+    met[bins, units] = True
+    filled = np.flatnonzero(met.any(axis=1))
+    images, bin_units = np.bincount(bins)[filled], np.count_nonzero(met[filled], axis=1)
+    return Reliability(
+        images=images,
+        units=bin_units,
+        confidence=np.bincount(bins, confidence)[filled] / images,
+        accuracy=share_estimate(np.bincount(bins, correct)[filled] / images, bin_units),
+    )
+
+
+def equal_count_ece(
+    confidence: Floats, correct: Bools, units: Ints, seed: int
+) -> tuple[float, float, float]:
+    """With its 95% interval. Equal confidences share a bin, and the bins stay as they are."""
+    edges = np.quantile(confidence, np.arange(1, BINS) / BINS, method="inverted_cdf")
+    codes, _, count = recount(units)
+    cells = codes * BINS + np.searchsorted(edges, confidence, side="left")
+    gaps = np.bincount(cells, correct - confidence, count * BINS).reshape(count, BINS)
+    draws = resample_counts(np.arange(count), _RESAMPLES, np.random.default_rng(seed))
+    again = [abs(gaps.T @ own).sum(axis=0) / (np.bincount(codes) @ own) for own in draws]
+    value = abs(gaps.sum(axis=0)).sum() / len(confidence)
+    return float(value), *metric_interval("ece", float(value), np.concatenate(again))

@@ -1,0 +1,57 @@
+"""Distance to the training images: the basis of the unfamiliar-image check."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from uqcore.stats.arrays import DECIMALS, Bools, Floats, Ints
+from uqcore.stats.conformal.tail_probability import tail_p
+
+Vectors = NDArray[np.float32]
+
+MOST_REFERENCES = 20_000
+NEIGHBOUR_RANK = 5
+UNFAMILIAR_P = 0.02
+FEWEST_TO_CHECK = 5
+_ROWS_AT_ONCE = 1024
+
+
+def unit_length(vectors: Vectors) -> Vectors:
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    return np.asarray(vectors / np.maximum(lengths, 1e-30), dtype=np.float32)
+
+
+def nearest(references: Vectors, vectors: Vectors) -> tuple[Ints, Floats]:
+    """Each vector's five nearest unit-length `references`, and its cosine distance to the last."""
+    count = min(NEIGHBOUR_RANK, len(references))
+    found, distances = np.empty((len(vectors), count), dtype=np.int64), np.empty(len(vectors))
+    for start in range(0, len(vectors), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        cosines = unit_length(vectors[rows]) @ references.T
+        lines = np.arange(len(cosines))
+        for rank in range(count):  # Five passes of argmax beat one partition.
+            best = found[rows, rank] = cosines.argmax(axis=1)
+            distances[rows] = 1 - cosines[lines, best]
+            cosines[lines, best] = -np.inf
+    return found, distances
+
+
+def false_alarm_rate(pool_units: int) -> float | None:
+    """The most of the right kind of image that a pool of this size flags. None if too small.
+
+    Under 49 units the check is rougher: it flags what lies further out than the whole pool.
+    """
+    if pool_units < FEWEST_TO_CHECK:
+        return None
+    return max(UNFAMILIAR_P, 1 / (pool_units + 1))
+
+
+def unfamiliar(
+    pool_distances: Floats, pool_units: Ints, distances: Floats, left_out: Ints | None = None
+) -> Bools | None:
+    """Which distances are unusually far. `left_out` names the pool's unit that each belongs to."""
+    units = len(np.unique(pool_units))
+    if false_alarm_rate(units) is None:
+        return None
+    smallest_p = round(1 / (units + (left_out is None)), DECIMALS)
+    p = tail_p(pool_distances, pool_units, distances[:, None], left_out)[:, 0]
+    return p <= max(UNFAMILIAR_P, smallest_p)

@@ -1,0 +1,155 @@
+"""Finding held-out cases by their sets."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from uqcore.stats.arrays import Bools, Ints, distinct_rows
+from uqcore.study.conformal.prediction_sets import Sets
+from uqcore.study.results.summary import joined_names
+
+ORDERS = ("uncertain", "wrong", "name")
+BY_DISAGREEMENT = "disagreement"
+"""An order for cases that have rivals."""
+SIZES = ("0", "1", "2", "3+")
+OUTCOMES = ("missed", "covered")
+EMPTY_SET, OTHER_SETS = "empty", "other"
+_FEWEST_COLUMNS, _MOST_COLUMNS = 8, 36
+
+
+@dataclass(frozen=True)
+class Filter:
+    """An empty field lets every case through."""
+
+    truth: str = ""
+    holds: str = ""
+    size: str = ""
+    outcome: str = ""
+    patient: str = ""
+    file: str = ""
+    exactly: str = ""
+    """A key of `Crosstab.keys`."""
+    order: str = ORDERS[0]
+
+
+@dataclass(frozen=True)
+class Crosstab:
+    """True class against the commonest sets."""
+
+    keys: list[str]
+    counts: Ints
+    missed: Ints
+
+
+def labels_of(key: str) -> list[int]:
+    return [int(part) for part in key.split(".") if part.isascii() and part.isdigit()]
+
+
+class Cases:
+    """The held-out cases at one α. Rows number the pool.
+
+    With `rivals`, `find` keeps only the cases on which some rival's set differs.
+    """
+
+    def __init__(self, sets: Sets, alpha: float, rivals: Sequence[Sets] = ()) -> None:
+        self.rivals = [Cases(rival, alpha) for rival in rivals]
+        self.sets, self.classes, self.pool = sets, sets.about.classes, sets.pool
+        self.inside = sets.p_values > alpha
+        self.sizes = np.count_nonzero(self.inside, axis=1)
+        self.missed = np.asarray((self.pool.truth & ~self.inside).any(axis=1))
+
+    @cached_property
+    def _columns(self) -> tuple[list[str], Ints]:
+        first, kinds = distinct_rows(self.inside)
+        most = int(np.clip(len(self.classes) + 3, _FEWEST_COLUMNS, _MOST_COLUMNS))
+        counts = np.bincount(kinds[self.pool.measured], minlength=len(first))
+        common = [kind for kind in np.argsort(-counts, kind="stable")[:most] if counts[kind]]
+        labels = {kind: np.flatnonzero(self.inside[first[kind]]).tolist() for kind in common}
+        common.sort(key=lambda kind: (len(labels[kind]), labels[kind]))
+        column = np.full(len(first), len(common))
+        column[common] = np.arange(len(common))
+        keys = [".".join(map(str, labels[kind])) or EMPTY_SET for kind in common]
+        return keys + [OTHER_SETS] * bool(np.count_nonzero(counts) > most), column[kinds]
+
+    def crosstab(self) -> Crosstab:
+        keys, column = self._columns
+        rows, labels = np.nonzero(self.pool.truth & self.pool.measured[:, None])
+        cells, shape = labels * len(keys) + column[rows], (len(self.classes), len(keys))
+        counts, missed = (
+            np.bincount(own, minlength=shape[0] * shape[1]).reshape(shape)
+            for own in (cells, cells[~self.inside[rows, labels]])
+        )
+        return Crosstab(keys, counts, missed)
+
+    @cached_property
+    def _differing_labels(self) -> Ints:
+        differing = [rival.inside != self.inside for rival in self.rivals]
+        return np.asarray(np.count_nonzero(differing, axis=(0, 2)))
+
+    def find(self, wanted: Filter, including: int | None = None) -> Ints:
+        """The rows that fit, in order. The row `including` is sorted in even if it does not fit."""
+        keep, cases = self.pool.measured.copy(), self.pool.cases
+        if self.rivals:
+            keep &= self._differing_labels > 0
+        if wanted.truth:
+            keep &= self.pool.truth[:, self.classes.index(wanted.truth)]
+        if wanted.holds:
+            keep &= self.inside[:, self.classes.index(wanted.holds)]
+        if wanted.size:
+            keep &= np.minimum(self.sizes, len(SIZES) - 1) == SIZES.index(wanted.size)
+        if wanted.outcome:
+            keep &= self.missed == (wanted.outcome == "missed")
+        if wanted.patient:
+            # Patient 12 is not patient 112, so a whole id wins over a part of one.
+            whole = (cases["patient"].str.lower() == wanted.patient.lower()).to_numpy()
+            keep &= whole if whole.any() else _holding(cases["patient"], wanted.patient)
+        if wanted.file:
+            keep &= _holding(cases["image"], wanted.file)
+        if wanted.exactly:
+            keep &= self._with_set(wanted.exactly)
+        if including is not None:
+            keep[including] = True
+        return self._sorted(np.flatnonzero(keep), wanted.order)
+
+    def _with_set(self, key: str) -> Bools:
+        if key == OTHER_SETS:
+            keys, column = self._columns
+            return np.asarray(column == len([own for own in keys if own != OTHER_SETS]))
+        marks = np.isin(np.arange(len(self.classes)), labels_of(key))
+        return np.asarray((self.inside == marks).all(axis=1))
+
+    def _sorted(self, rows: Ints, order: str) -> Ints:
+        if order == "name":
+            return rows[np.asarray(self.pool.cases["image"].iloc[rows].argsort())]
+        if order == BY_DISAGREEMENT:
+            split = np.any([rival.missed != self.missed for rival in self.rivals], axis=0)
+            return rows[np.lexsort([-self._differing_labels[rows], ~split[rows]])]
+        log_probabilities = self.sets.head.log_probabilities
+        if order == "wrong":
+            false = np.max(log_probabilities, axis=1, where=~self.pool.truth, initial=-np.inf)
+            return rows[np.argsort(-false[rows], kind="stable")]
+        return rows[np.argsort((self.sets.confidence - 2 * self.sizes)[rows], kind="stable")]
+
+    def table(self, rows: Ints) -> pd.DataFrame:
+        log_probabilities = self.sets.head.log_probabilities[rows]
+        listed = self.pool.cases.iloc[rows][["image", "patient", "role"]].assign(
+            label=joined_names(self.pool.truth[rows], self.classes),
+            set=joined_names(self.inside[rows], self.classes),
+            set_size=self.sizes[rows],
+            missed=self.missed[rows],
+            likeliest=np.array(self.classes)[log_probabilities.argmax(axis=1)],
+            probability=self.sets.confidence[rows],
+        )
+        return listed.assign(synthetic=True) if self.sets.about.synthetic else listed
+
+
+def _holding(texts: "pd.Series[str]", part: str) -> Bools:
+    return texts.str.contains(part, case=False, regex=False).to_numpy(dtype=bool)
+
+
+def disagreements(models: list[Sets], alpha: float) -> Ints:
+    """Cases whose sets differ. First those that one model misses and another does not."""
+    return Cases(models[0], alpha, models[1:]).find(Filter(order=BY_DISAGREEMENT))

@@ -1,0 +1,211 @@
+"""One head's prediction sets under one rule."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from uqcore.stats.arrays import Floats, Ints, as_alphas
+from uqcore.stats.conformal.curves import ALPHA_GRID
+from uqcore.stats.conformal.guarantees import Promise, Scored
+from uqcore.stats.conformal.resampling import (
+    MOST_DRAWS,
+    Replays,
+    Spread,
+    both_halves,
+    halvings,
+    replay,
+)
+from uqcore.stats.conformal.scores import RANDOMISED, score
+from uqcore.stats.conformal.set_summary import SetSummary, summarise, worst_class
+from uqcore.stats.inference.bootstrap import metric_interval, replicates
+from uqcore.stats.metrics.by_task import ClassPrecision
+from uqcore.stats.metrics.classification import point_metrics
+from uqcore.store.records import About, Head
+from uqcore.study.conformal.set_options import Rule
+from uqcore.study.partition import Part
+
+_SCORES_TO_REPLAY = 10_000_000
+"""Draws times scores: what a page can wait for."""
+_FEWEST_HALVINGS = 20
+_FEWEST_RESAMPLES = 30
+
+
+@dataclass(frozen=True)
+class Halvings:
+    count: int
+    coverage: Spread
+    set_size: Spread
+    class_coverage: Spread
+
+
+@dataclass(frozen=True)
+class Figures:
+    """The fixed halving's figures, and many halvings' where the pool is small enough to need it."""
+
+    fixed: SetSummary
+    halvings: Halvings | None
+
+    @property
+    def class_means(self) -> Floats:
+        steady = self.halvings
+        return steady.class_coverage.mean if steady else self.fixed.class_coverage.value
+
+    @property
+    def mean_size(self) -> Floats:
+        return self.halvings.set_size.mean if self.halvings else self.fixed.set_size.value
+
+    def worst_class(self, step: int = 0) -> int | None:
+        """The lowest mean over halvings: the lowest of one halving is biased low."""
+        return worst_class(self.class_means[:, step], self.fixed.class_units)
+
+
+class Sets:
+    def __init__(
+        self, about: About, pool: Part, calibration: str, head: Head, rule: Rule, subgroups: Ints
+    ) -> None:
+        self.about, self.pool, self.calibration, self.head = about, pool, calibration, head
+        self.rule, self.promise = rule, rule.promise(about)
+        self.positive = rule.positive_class(about)
+        scores = self.scores(head.log_probabilities, pool.draws if self.is_random else None)
+        self.scored = Scored(scores, pool.truth, pool.units, subgroups)
+        self.calibrating = self.scored.take(~pool.test)
+        self._evidence: dict[int | None, Ints] = {}
+
+    def metric(self, name: str) -> tuple[float, float, float]:
+        """A metric's value and its 95% interval."""
+        value, resampled = self.resampled_metric(name)
+        return value, *metric_interval(name, value, resampled)
+
+    def resampled_metric(self, name: str) -> tuple[float, Floats]:
+        """A metric's value, and its value in each resample."""
+        if name == "auprc" and self.positive == self.about.classes[0]:
+            return self._first_class_auprc
+        return self.head.metrics[name], self.head.replicates[name]
+
+    @cached_property
+    def _first_class_auprc(self) -> tuple[float, Floats]:
+        """A study of two classes stores only the second's."""
+        rows, count = self.pool.measured, len(self.head.replicates["auprc"])
+        first = ClassPrecision(self.head.log_probabilities[rows, 0], self.pool.truth[rows, 0])
+        units = pd.factorize(self.pool.units[rows])[0]
+        [resampled] = replicates([first], units, resamples=count, seed=self.about.seed)
+        return point_metrics(first)["auprc"], resampled["auprc"]
+
+    @property
+    def is_random(self) -> bool:
+        return self.rule.method in RANDOMISED
+
+    def scores(self, log_probabilities: Floats, draws: Floats | None) -> Floats:
+        if self.about.multi_label:
+            return -log_probabilities
+        u = np.zeros(len(log_probabilities)) if draws is None else draws
+        return score(self.rule.method, log_probabilities, u, self.head.raps)
+
+    def p_of(self, log_probabilities: Floats, draws: Floats, subgroups: Ints) -> Floats:
+        """The p-values of images from outside the pool."""
+        scores = self.scores(log_probabilities, draws)
+        return self.promise.p_values(self.calibrating, scores, subgroups)
+
+    @cached_property
+    def test_p(self) -> Floats:
+        test = self.scored.take(self.pool.test)
+        return self.promise.p_values(self.calibrating, test.scores, test.subgroups)
+
+    @cached_property
+    def p_values(self) -> Floats:
+        """Of the whole pool. A calibration case is judged without its own unit."""
+        own, p = self.calibrating, np.empty_like(self.scored.scores)
+        p[self.pool.test] = self.test_p
+        p[~self.pool.test] = self.promise.p_values(own, own.scores, own.subgroups, own.units)
+        return p
+
+    @cached_property
+    def confidence(self) -> Floats:
+        """The probability of each held-out case's likeliest label."""
+        return np.asarray(np.exp(self.head.log_probabilities.max(axis=1)))
+
+    @cached_property
+    def figures(self) -> Figures:
+        """Along the grid of α that the slider offers."""
+        return Figures(self.fixed, self._halvings(ALPHA_GRID, None))
+
+    @cached_property
+    def fixed(self) -> SetSummary:
+        return self._summary(ALPHA_GRID)
+
+    def at(self, alpha: float, halving_count: int | None = None) -> Figures:
+        alphas = as_alphas(alpha)
+        return Figures(self._summary(alphas), self._halvings(alphas, halving_count))
+
+    def _summary(self, alphas: Floats) -> SetSummary:
+        pool, test = self.pool, self.pool.test
+        probabilities = np.exp(self.head.log_probabilities[test])
+        return summarise(self.test_p, pool.truth[test], pool.units[test], probabilities, alphas)
+
+    def _halvings(self, alphas: Floats, count: int | None) -> Halvings | None:
+        pool = self.pool
+        if count is None:
+            count = min(MOST_DRAWS, _SCORES_TO_REPLAY // self.scored.scores.size)
+            count = count if count >= _FEWEST_HALVINGS else 0
+        # A validation's two halves are from different places, and must not be mixed.
+        if not count or not pool.measured.all():
+            return None
+        draws = halvings(pool.cases["group"].to_numpy(), count, self.about.seed)
+        again = replay(self.promise, self.scored, self.scored, draws, alphas)
+        spreads = map(Spread.of, (again.coverage, again.set_size, again.class_coverage))
+        return Halvings(count, *spreads)
+
+    @cached_property
+    def resampled(self) -> Replays:
+        """Along the grid. Studies with one fingerprint get the same draws, so they pair up."""
+        return self.resample(ALPHA_GRID)
+
+    def resample(self, alphas: Floats) -> Replays:
+        test = self.scored.take(self.pool.test)
+        count = int(np.clip(_SCORES_TO_REPLAY // test.scores.size, _FEWEST_RESAMPLES, MOST_DRAWS))
+        draws = both_halves(self.calibrating.units, test.units, count, self.about.seed)
+        return replay(self.promise, self.calibrating, test, draws, alphas)
+
+    @cached_property
+    def calibration_units(self) -> int:
+        return len(np.unique(self.calibrating.units[self.calibrating.truth.any(axis=1)]))
+
+    def evidence(self, subgroup: int | None = None) -> Ints:
+        """For each label, the calibration units that judge it: the fewest of any subgroup."""
+        if subgroup not in self._evidence:  # A page asks again at every step of α.
+            self._evidence[subgroup] = self._count_evidence(subgroup)
+        return self._evidence[subgroup].copy()
+
+    def _count_evidence(self, subgroup: int | None) -> Ints:
+        counts = np.full(len(self.about.classes), self.calibration_units)
+        subgroups = self.scored.subgroups if subgroup is None else np.array([subgroup])
+        for stratum in self.promise.strata(self.calibrating, subgroups):
+            units = len(np.unique(self.calibrating.units[stratum.evidence[-1].rows]))
+            counts[stratum.labels] = np.minimum(counts[stratum.labels], units)
+        return counts
+
+    def subgroup_units(self, count: int) -> Ints:
+        """The calibration units of each subgroup."""
+        own = self.calibrating.take(np.flatnonzero(self.calibrating.truth.any(axis=1)))
+        pairs: Ints = np.unique(own.units * count + own.subgroups)
+        return np.bincount(pairs % count, minlength=count)
+
+    def floor_and_plain(self, rows: Ints) -> tuple[Floats, Floats]:
+        """For held-out cases: the least p-value that each label could get, and its plain one."""
+        own, calibrating = self.scored.take(rows), self.calibrating
+        units = np.where(self.pool.test[rows], -1, own.units)
+        strangest = np.full_like(own.scores, np.nan)  # NaN sorts after every score.
+        together = replace(calibrating, subgroups=np.zeros_like(calibrating.subgroups))
+        return (
+            replace(self.promise, unbroken=False).p_values(
+                calibrating, strangest, own.subgroups, units
+            ),
+            Promise(unbroken=self.promise.unbroken).p_values(together, own.scores, 0 * rows, units),
+        )
+
+    def levels(self, alpha: float) -> Floats:
+        """The α that each label is held to."""
+        own = self.promise.must_not_miss
+        return np.array([min(alpha, own.get(k, 1.0)) for k in range(len(self.about.classes))])

@@ -1,0 +1,43 @@
+"""Choosing α by how many cases go for review: all those without exactly one label."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from uqcore.errors import UserError
+from uqcore.stats.conformal.curves import ALPHA_GRID, mean_above
+from uqcore.study.conformal.prediction_sets import Sets
+
+if TYPE_CHECKING:
+    from uqcore.study.study import Study
+
+
+@dataclass(frozen=True)
+class Choice:
+    alpha: float
+    tune_review: float
+    tune_units: int
+
+
+def alpha_for_review(study: "Study", sets: Sets, most: float) -> Choice:
+    """The safest α of the grid at which the tune cases' share for review is at most `most`."""
+    if not 0 <= most <= 1:
+        raise UserError("The share for review lies between 0 and 1: 0.2 is 20%.")
+    tune = study.tune
+    if study.about.multi_label or not len(tune):
+        why = "is multi-label" if study.about.multi_label else "has no tune cases to choose on"
+        raise UserError(f"α cannot be chosen by the share for review: '{study.dataset}' {why}.")
+    subgroups = study.subgroup_codes(sets.rule.calibrate_by)[tune.numbers]
+    p = np.sort(sets.p_of(sets.head.tune_log_probabilities, tune.draws, subgroups), axis=1)
+    (any_label, units), (several, _) = (
+        mean_above(p[:, k], tune.units, ALPHA_GRID) for k in (-1, -2)
+    )
+    review = np.round(1 - any_label + several, 9)
+    if review.min() > most:
+        raise UserError(
+            f"No α up to {ALPHA_GRID[-1]:g} sends at most {100 * most:g}% for review. The least on "
+            f"the tune cases is {100 * review.min():.1f}%, at α = {ALPHA_GRID[review.argmin()]:g}."
+        )
+    step = int(np.argmax(review <= most))
+    return Choice(float(ALPHA_GRID[step]), float(review[step]), units)

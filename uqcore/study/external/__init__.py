@@ -1,0 +1,1 @@
+"""A study at another site."""

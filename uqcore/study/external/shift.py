@@ -1,0 +1,161 @@
+"""A study at a new site: what the move cost, and what calibrating there gives back."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from uqcore.errors import UserError
+from uqcore.stats.arrays import Bools, Floats, Ints, recount
+from uqcore.stats.conformal.resampling import MOST_DRAWS, Spread, replay
+from uqcore.stats.conformal.set_summary import FEWEST_TO_TELL, SetSummary, summarise
+from uqcore.stats.inference.intervals import Estimate, Z, chance_range
+from uqcore.store.cache import StudyFile
+from uqcore.store.records import About
+from uqcore.study.conformal.prediction_sets import Sets
+from uqcore.study.familiarity import Familiarity
+from uqcore.study.study import Study
+
+VALIDATION, RECALIBRATED = "validation", "recalibrated"
+_LOCAL_SIZES = (10, 25, 50, 100, 200, 500)
+_USUAL_LOCAL_SIZE = 100
+_SCORES_TO_REPLAY = 4_000_000
+_FEWEST_DRAWS = 30
+_NOTABLE_FALL = 0.05
+
+
+def is_validation(about: About) -> bool:
+    return about.origin.get("kind") == VALIDATION
+
+
+def home_file(study: Study) -> StudyFile | None:
+    """The study that a validation applied, unless it has been removed or fitted again."""
+    origin = study.about.origin
+    files, _ = study.cache.readable(origin["study"])
+    own = study.backbone, origin["created"]
+    return next((file for file in files if (file.backbone, file.about.created) == own), None)
+
+
+def sister_sites(file: StudyFile, files: Sequence[StudyFile]) -> list[StudyFile]:
+    """The held-out sites of the same study, backbone and column, this one among them."""
+
+    def family(own: StudyFile) -> tuple[object, ...]:
+        return own.backbone, own.about.origin.get("study"), own.about.origin.get("column")
+
+    return [
+        each for each in files if "column" in each.about.origin and family(each) == family(file)
+    ]
+
+
+def local_size(groups: int, asked: int | None) -> int:
+    """How many of a site's patients to calibrate on. Some must be left to measure it."""
+    if asked is None:
+        return min(_USUAL_LOCAL_SIZE, groups // 2)
+    if not 0 < asked < groups:
+        raise UserError(
+            f"--local must be from 1 to {groups - 1}: the site has {groups} patients (or images, "
+            "without patient ids), and some must be left to measure on."
+        )
+    return asked
+
+
+def local_draws(groups: Ints, size: int, seed: int) -> Iterator[Bools]:
+    """Endless random choices of `size` groups. A smaller choice is part of the larger one."""
+    rng = np.random.default_rng([seed, 3])
+    codes, _, count = recount(groups)
+    while True:
+        yield (rng.permutation(count) < size)[codes]
+
+
+@dataclass(frozen=True)
+class Recalibration:
+    """Thresholds set on `size` local patients and measured on the `others`, over many draws."""
+
+    size: int
+    others: int
+    draws: int
+    coverage: Spread
+    set_size: Spread
+    class_coverage: Spread
+
+
+@dataclass(frozen=True)
+class Shift:
+    """The last axis of every figure runs along α, but for the unfamiliar shares and AUROC."""
+
+    home: SetSummary
+    home_role: str
+    """`test`, or `calibration` where no home study is stored: each case is then left out."""
+    site: SetSummary
+    short: Bools
+    """Where coverage at the site is lower than chance explains."""
+    home_unfamiliar: Estimate | None
+    site_unfamiliar: Estimate | None
+    home_auroc: tuple[float, float, float] | None
+    site_auroc: tuple[float, float, float]
+    ranking_fault: str | None
+    local_unit: str
+    recalibrations: Sequence[Recalibration]
+    chosen: Recalibration | None
+
+
+def falls_short(sets: Sets, site: SetSummary) -> Bools:
+    chance = chance_range(site.alphas, sets.calibration_units, max(site.labelled_units, 1))
+    return site.coverage.value < chance.low
+
+
+def ranking_fault(site: Sets, home: Sets | None) -> str | None:
+    """`chance` if the site's AUROC is no better than that, `fell` if clearly under the home's."""
+    value, low, _ = site.metric("auroc")
+    if low <= 0.5:
+        return "chance"
+    if home is None or np.isnan(value):
+        return None
+    (at_home, home_draws), (_, site_draws) = (s.resampled_metric("auroc") for s in (home, site))
+    # The two places' cases are independent, so their variances add.
+    error = np.sqrt(np.nanvar(home_draws) + np.nanvar(site_draws))
+    return "fell" if at_home - value > max(Z * error, _NOTABLE_FALL) else None
+
+
+def measure_shift(study: Study, sets: Sets, alphas: Floats, home: Study | None) -> Shift:
+    pool = study.pool
+    cases = pool.cases[pool.test]
+    groups, chosen = cases["group"].to_numpy(), study.about.origin["local"]
+    count = len(np.unique(groups))
+    sizes = {size for size in _LOCAL_SIZES if size <= min(0.8 * count, count - FEWEST_TO_TELL)}
+    found = {n: _recalibrated(sets, groups, n, alphas) for n in sorted({*sizes, chosen} - {0})}
+    column, home_model = sets.rule.calibrate_by, home.sets(sets.calibration) if home else None
+    if home and column and column.casefold() not in home.stored.columns.columns.map(str.casefold):
+        home = None
+    site = _summary(sets, pool.test, alphas)
+    at_home = home.sets(sets.calibration, sets.rule) if home else sets
+    return Shift(
+        home=_summary(at_home, home.pool.test if home else ~pool.test, alphas),
+        home_role="test" if home else "calibration",
+        site=site,
+        short=falls_short(sets, site),
+        home_unfamiliar=Familiarity(study).usual_share(),
+        site_unfamiliar=Familiarity(study).site_share(),
+        home_auroc=home_model.metric("auroc") if home_model else None,
+        site_auroc=sets.metric("auroc"),
+        ranking_fault=ranking_fault(sets, home_model),
+        local_unit="patient" if (cases["patient"] != "").any() else "image",
+        recalibrations=list(found.values()),
+        chosen=found.get(chosen),
+    )
+
+
+def _summary(sets: Sets, rows: Bools, alphas: Floats) -> SetSummary:
+    pool, probabilities = sets.pool, np.exp(sets.head.log_probabilities[rows])
+    return summarise(sets.p_values[rows], pool.truth[rows], pool.units[rows], probabilities, alphas)
+
+
+def _recalibrated(sets: Sets, groups: Ints, size: int, alphas: Floats) -> Recalibration:
+    local = sets.scored.take(sets.pool.test)
+    count = int(np.clip(_SCORES_TO_REPLAY // local.scores.size, _FEWEST_DRAWS, MOST_DRAWS))
+    chosen = islice(local_draws(groups, size, sets.about.seed), count)
+    draws = ((own.astype(np.float64), (~own).astype(np.float64)) for own in chosen)
+    again = replay(sets.promise, local, local, draws, alphas)
+    spreads = map(Spread.of, (again.coverage, again.set_size, again.class_coverage))
+    return Recalibration(size, len(np.unique(groups)) - size, count, *spreads)

@@ -1,0 +1,36 @@
+"""The held-out cases of a study, as the arrays that the statistics take."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from uqcore.stats.arrays import Floats, Ints
+from uqcore.stats.conformal.random_draws import uniform_from_hashes
+from uqcore.store.records import POOL, StoredStudy
+
+
+def unit_codes(cases: pd.DataFrame, per_image: bool) -> Ints:
+    """Each case's unit: its patient and identical images, or with `per_image` those alone."""
+    return pd.factorize(cases["hash" if per_image else "group"])[0].astype(np.int64)
+
+
+class Part:
+    """The cases of some roles, numbered from 0."""
+
+    def __init__(self, stored: StoredStudy, roles: tuple[str, ...] = POOL) -> None:
+        self._stored = stored
+        self.numbers = np.flatnonzero(stored.cases["role"].isin(roles))
+        self.cases = stored.cases.iloc[self.numbers].reset_index(drop=True)
+        self.truth = stored.truth[self.numbers]
+        self.units = unit_codes(self.cases, stored.about.per_image)
+        self.test = (self.cases["role"] == "test").to_numpy()
+        # A validation's calibration cases are from the old site, and only set the threshold.
+        self.measured = self.test | (stored.about.origin.get("kind") != "validation")
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @cached_property
+    def draws(self) -> Floats:
+        return uniform_from_hashes(self.cases["hash"].tolist(), self._stored.about.seed)
