@@ -71,7 +71,7 @@ def stored(source: Source, features: Features, settings: Settings) -> StudyFile:
 
 def store_as_validation(file: StudyFile, settings: Settings) -> None:
     """Its test half stands in for another site, so that New hospital has something to draw."""
-    study, home = read_study(file.path), file.about
+    study, home = read_study(file.path), file.info
     origin = {
         "kind": VALIDATION,
         "study": home.dataset,
@@ -79,5 +79,5 @@ def store_as_validation(file: StudyFile, settings: Settings) -> None:
         "site": "elsewhere",
         "local": 100,
     }
-    about = replace(home, dataset=f"{home.dataset} at elsewhere", origin=origin)
-    settings.cache.save(replace(study, about=about))
+    info = replace(home, dataset=f"{home.dataset} at elsewhere", origin=origin)
+    settings.cache.save(replace(study, info=info))

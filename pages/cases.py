@@ -14,7 +14,7 @@ from uqcore.present.wording import missable
 stop_unless_let_in()
 view = choose_view()
 views = with_rivals(view) if address.recall("differ") else [view]
-alpha = alpha_slider(missable(view.about))
+alpha = alpha_slider(missable(view.info))
 row = case_filters.opened_case(view)
 # On a phone the filters would push an open case off the screen.
 wanted = case_filters.choose_filter(views, with_controls=row is None)

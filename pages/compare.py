@@ -15,7 +15,7 @@ from uqcore.present.wording import missable
 stop_unless_let_in()
 view = choose_view()
 views = with_rivals(view)
-alpha = alpha_slider(missable(view.about))
+alpha = alpha_slider(missable(view.info))
 panel(drawn(comparison, views), "comparison")
 choose_positive_class(view)
 panel(drawn(disagreement, views, alpha), "disagreement", links=True)

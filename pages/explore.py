@@ -11,7 +11,7 @@ from uqcore.present.wording import missable
 
 stop_unless_let_in()
 view = choose_view()
-alpha_slider(missable(view.about))
+alpha_slider(missable(view.info))
 panel(drawn(explore, view), "explore", links=True)
 report_button([view])
 prepare_next(view)

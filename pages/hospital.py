@@ -24,26 +24,26 @@ from uqcore.study.external.shift import home_file, is_validation, sister_sites
 
 stop_unless_let_in()
 files = stored_files()
-validations = [file for file in files if is_validation(file.about)]
+validations = [file for file in files if is_validation(file.info)]
 if not validations:
     names = [file.dataset for file in files]
     example = address.recall("dataset") if address.recall("dataset") in names else names[0]
     panel(how_to_validate(example), "how-to")
 else:
     selected, row = address.recall("dataset"), control_row()
-    its_sites = (file.dataset for file in validations if file.about.origin["study"] == selected)
+    its_sites = (file.dataset for file in validations if file.info.origin["study"] == selected)
     file, calibration = choose_model(row, choose_dataset(row, validations, next(its_sites, "")))
     view = View(study_of(file), calibration, choose_rule(row, file))
     view = choose_guarantee(row, view)
-    mark_if_synthetic(view.about)
-    alpha_slider(missable(view.about))
+    mark_if_synthetic(view.info)
+    alpha_slider(missable(view.info))
     with st.spinner("Recalibrating on draws of local cases"):
         shift = drawn(new_hospital, view, home_file(view.study))
     panel(shift, "hospital")
     if len(sites := sister_sites(file, validations)) > 1:
-        views = [View(study_of(site), calibration, view.rule) for site in sites]
+        views = [View(study_of(site), calibration, view.set_options) for site in sites]
         panel(drawn(each_site, views), "sites")
-    panel(cautions(view.about), "cautions")
+    panel(cautions(view.info), "cautions")
     report_button([view])
     if selected != file.dataset and any(stored.dataset == selected for stored in files):
         address.leave_unchanged()  # The other pages go on with the data set that was selected.

@@ -13,7 +13,7 @@ from uqcore.present.view import View
 from uqcore.study.study import recommended_file
 
 stop_unless_let_in()
-files = sorted(stored_files(), key=lambda file: file.about.created)
+files = sorted(stored_files(), key=lambda file: file.info.created)
 names = list(dict.fromkeys(file.dataset for file in files))
 best = {name: recommended_file([file for file in files if file.dataset == name]) for name in names}
 example = study_of(best.get(address.recall("dataset"), best[names[0]]))

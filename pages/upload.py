@@ -15,7 +15,7 @@ from uqcore.present.wording import missable
 stop_unless_let_in()
 st.html(STATIC / "upload.css")
 view = choose_view()
-if not view.about.model:
+if not view.info.model:
     notice("This study was imported, so it can answer only for its own images.", "remark")
 row = st.container(horizontal=True, key="upload-row")
 with row:
@@ -27,6 +27,6 @@ with st.container(key="reading"), shown_in_place():
     if image:
         assessment = assess(image, view, second)
 if assessment:
-    alpha_slider(missable(view.about))
+    alpha_slider(missable(view.info))
     # Not through `drawn`, whose cache is shared by all tabs and outlives this one.
     panel(opinions(assessment), "opinions", subject=assessment.image)

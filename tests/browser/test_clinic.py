@@ -73,9 +73,9 @@ def test_every_finding_has_its_bar_and_a_missed_one_can_be_found(screen, cache):
 def test_each_subgroup_shows_its_coverage_and_can_be_held_to_the_aim(screen, cache):
     study = uqcore.open_study("biopsies", cache=cache)
 
-    def expect_coverage(**rule):
+    def expect_coverage(**set_options):
         assert_legible(screen, bar_labels(screen, "subgroups", len(SCANNERS)))
-        for scanner, figures in study.report(by="scanner", **rule)["subgroups"].items():
+        for scanner, figures in study.report(by="scanner", **set_options)["subgroups"].items():
             bar = screen.named("subgroups").locator(".uq-bar", has_text=scanner)
             expect(bar.locator("output")).to_contain_text(f"{figures['coverage']:.0%} (")
 

@@ -106,7 +106,7 @@ def test_a_read_only_page_shows_the_counts_and_no_controls(new_tab, served_cache
 
 def test_only_a_study_that_was_fitted_here_takes_another_backbone(new_tab, server, cache, shown):
     for name, change in {"own": {}, "imported": {"model": {}}}.items():
-        cache.save(replace(shown.stored, about=replace(shown.about, dataset=name, **change)))
+        cache.save(replace(shown.stored, info=replace(shown.info, dataset=name, **change)))
     tab = new_tab(server).open("/data")
     expect(button(tab, "Remove…")).to_have_count(2)
     expect(button(tab, "Add a backbone")).to_have_count(1)
@@ -116,7 +116,7 @@ def test_only_a_study_that_was_fitted_here_takes_another_backbone(new_tab, serve
 
 def test_a_button_acts_on_the_data_set_of_its_own_card(new_tab, server, cache, shown):
     for name in ("first", "second: one"):
-        cache.save(replace(shown.stored, about=replace(shown.about, dataset=name)))
+        cache.save(replace(shown.stored, info=replace(shown.info, dataset=name)))
     tab = new_tab(server).open("/")
     button(tab, "Browse cases").last.click()
     tab.page.wait_for_url("**/cases?**")
@@ -213,7 +213,7 @@ def test_a_table_one_folder_down_gets_its_boxes(new_tab, server, cache, tiles):
     tab.page.get_by_role("button", name="Remove dinov2").click()
     button(tab.settle(), "Start").click()
     expect(tab.page.get_by_text("ward is ready.")).to_be_visible()
-    assert cache.files("ward")[0].about.classes == ("north", "south")
+    assert cache.files("ward")[0].info.classes == ("north", "south")
 
 
 def test_a_stale_button_does_not_reach_a_later_run(new_tab, server, cache):

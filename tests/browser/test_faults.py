@@ -62,10 +62,10 @@ def test_a_study_is_rerun_and_then_removed_while_it_is_browsed(
 
 def test_bad_studies_are_named_and_the_rest_open_on_every_page(new_tab, server, cache, shown):
     """The flipped one is the recommended one, and looks whole until it is read."""
-    best = dict.fromkeys(shown.about.tune_nll, 0.0)
+    best = dict.fromkeys(shown.info.tune_nll, 0.0)
     for backbone, harm in {"cut": cut, "flipped": flip_in_table, "newer": make_newer}.items():
-        about = replace(shown.about, backbone=backbone, tune_nll=best)
-        harm(cache.save(replace(shown.stored, about=about)).path)
+        info = replace(shown.info, backbone=backbone, tune_nll=best)
+        harm(cache.save(replace(shown.stored, info=info)).path)
     for shard in cache.thumbnails("tiles").files():
         cut(shard)
     tab, before = new_tab(server[1]), snapshot(cache.root)
@@ -93,7 +93,7 @@ def page_whose_study_is_replaced_once_it_is_listed(root):
         [file] = Cache(root).find("tiles", "grey")
         if "replaced" not in st.session_state:
             st.session_state["replaced"] = Cache(root).save(read_study(file.path))
-        st.text(read_study(file.path).about.backbone)
+        st.text(read_study(file.path).info.backbone)
 
 
 def test_a_page_is_drawn_again_if_its_study_goes_half_way(own_cache, monkeypatch):

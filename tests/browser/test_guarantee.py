@@ -14,9 +14,9 @@ def test_a_stricter_guarantee_follows_the_slider_and_carries(tab, shown):
     expect(tab.named("price")).to_contain_text(f"{CLASSES[2]} is missed at most 2 times")
     expect(tab.named("too-few")).to_contain_text("needs 49 calibration patients")
 
-    rule = {"per_class": True, "must_not_miss": {CLASSES[2]: 0.02}}
+    set_options = {"per_class": True, "must_not_miss": {CLASSES[2]: 0.02}}
     sent, alpha = len(tab.sent), tab.drag(0.4)
-    row = shown.report(alpha=alpha, by="site", **rule)
+    row = shown.report(alpha=alpha, by="site", **set_options)
     expect(tab.named("price")).to_contain_text(f"{row['without_guarantee']['price']:+.2f}")
     bars = tab.named("subgroups").locator("output").all_inner_texts()
     assert [bar.split()[0] for bar in bars] == [
@@ -26,7 +26,7 @@ def test_a_stricter_guarantee_follows_the_slider_and_carries(tab, shown):
     assert len(tab.sent) == sent
 
     tab.release().open("/cases?" + page.url.partition("?")[2])
-    sets = exported_sets(shown.export(**rule), CLASSES, alpha)
+    sets = exported_sets(shown.export(**set_options), CLASSES, alpha)
     assert all(labels == sets[image] for image, [(labels, _)] in tab.sets().items())
 
 

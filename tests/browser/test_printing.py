@@ -13,7 +13,7 @@ from uqcore.present.report.content import Report
 from uqcore.present.report.files import html_file
 from uqcore.present.report.html import as_html
 from uqcore.present.view import View
-from uqcore.study import Rule
+from uqcore.study import SetOptions
 
 
 def letters_in(item):
@@ -48,7 +48,7 @@ def printed(browser):
 
 def test_a_validations_report_has_legible_type_and_the_whole_site_name(printed, tmp_path_factory):
     study = uqcore.open_study(VALIDATION, cache=clinic_cache(tmp_path_factory.getbasetemp()))
-    report = Report([View(study, "temperature", Rule(), 0.1)], images=True)
+    report = Report([View(study, "temperature", SetOptions(), 0.1)], images=True)
     text = printed(html_file(report).decode())
     assert f"Uncertainty report: biopsies at {SITE}".replace(" ", "") in text
     assert "Missesallowed" in text  # The figures' type is text, so it was measured too.

@@ -74,9 +74,9 @@ def test_a_published_set_downloads_once_its_publisher_is_back(new_tab, dashboard
     button(tab, "Try again").click()
     expect(tab.page.get_by_text(f"{NAME} is ready.")).to_be_visible()
     [study] = Cache(tmp_path / "cache").files()
-    about = study.about
-    assert (about.known_as, about.classes, about.images) == (NAME, classes, 360)
-    assert about.official_split
+    info = study.info
+    assert (info.known_as, info.classes, info.images) == (NAME, classes, 360)
+    assert info.official_split
 
     button(tab.settle(), "Add a backbone").click()
     expect(tab.page.get_by_role("dialog")).to_contain_text(f"the same cases of {NAME}")

@@ -40,7 +40,7 @@ def test_medmnist_runs_what_is_there_says_so_and_resumes(bench, shared_data, tmp
     assert mean["value"] == pytest.approx(sum(row["value"] for row in each) / 3)
     assert mean["source"] == "measured, includes samples"
     study = uqcore.open_study(f"medmnist/{each[0]['dataset']}", cache=tmp_path / "cache")
-    assert study.about.per_image
+    assert study.info.per_image
     assert [each[0][key] for key in ("value", "low", "high")] == pytest.approx(
         study.metric("none", "mcc")
     )
@@ -89,7 +89,7 @@ def test_a_trial_leaves_the_full_study_and_its_tables(bench, tmp_path):
     assert "sample of 80 of 150 images" in bench(*arguments, "--limit", 80, "--replace").out
     assert Cache.at(cache).files("medmnist/breastmnist") == full
     assert (tmp_path / "out/medmnist.csv").read_text() == tables
-    assert uqcore.open_study("medmnist/breastmnist-trial", cache=cache).about.images == 80
+    assert uqcore.open_study("medmnist/breastmnist-trial", cache=cache).info.images == 80
     sources = pd.read_csv(tmp_path / "out/medmnist-trial.csv")["source"]
     assert set(sources) == {"measured, sample of 80 of 150 images"}
     assert "is up to date" in bench(*arguments, "--limit", 150).err
@@ -144,7 +144,7 @@ def test_download_fetches_once_and_lists_what_it_could_not(
     assert requested == []
 
     assert f"mean of 1 of {total} sets" in bench(*arguments, "--download").out
-    assert [file.about.known_as for file in Cache.at(tmp_path / "cache").files()] == [dataset]
+    assert [file.info.known_as for file in Cache.at(tmp_path / "cache").files()] == [dataset]
     skipped = pd.read_csv(tmp_path / f"out/{grid}-skipped.csv").set_index("dataset")["reason"]
     assert len(skipped) == total - 1
     for name, reason in skipped.items():

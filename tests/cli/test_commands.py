@@ -30,12 +30,12 @@ def test_report_json_has_one_object_for_each_head(cli, study):
 def test_report_and_export_pass_the_rule_on(cli, study, tmp_path):
     flags = ["--calibration", "none", "--per-class", "--calibrate-by", "site"]
     flags += ["--must-not-miss", f"{CLASSES[0]}=0.25"]
-    rule = {"per_class": True, "calibrate_by": "site", "must_not_miss": {CLASSES[0]: 0.25}}
+    set_options = {"per_class": True, "calibrate_by": "site", "must_not_miss": {CLASSES[0]: 0.25}}
     assert json.loads(cli("report", "tiles", "--json", *flags).out) == [
-        study.report("none", **rule)
+        study.report("none", **set_options)
     ]
     assert cli("export", "tiles", "--out", tmp_path / "a.parquet", *flags).code == 0
-    written, expected = pd.read_parquet(tmp_path / "a.parquet"), study.export("none", **rule)
+    written, expected = pd.read_parquet(tmp_path / "a.parquet"), study.export("none", **set_options)
     pd.testing.assert_frame_equal(written, expected, check_dtype=False)
 
 

@@ -7,7 +7,7 @@ import uqcore
 from tests.pipeline.builders import CLASSES, run_baseline
 from uqcore.cli import main
 from uqcore.stats.conformal.curves import ALPHA_GRID
-from uqcore.study import Rule
+from uqcore.study import SetOptions
 
 
 def output(capsys, *arguments):
@@ -55,7 +55,7 @@ def test_the_price_is_the_growth_in_set_size(study):
 
 
 def test_a_starved_label_has_a_floor_of_one_and_keeps_its_plain_p_value(study):
-    sets = study.sets(None, Rule.of(must_not_miss={CLASSES[0]: 0.01}))
+    sets = study.sets(None, SetOptions.of(must_not_miss={CLASSES[0]: 0.01}))
     floor, plain = sets.floor_and_plain(np.arange(len(study.pool)))
     assert np.array_equal(plain, study.sets().p_values)
     assert (floor[:, 0] == 1).all()

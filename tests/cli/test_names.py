@@ -27,15 +27,15 @@ def test_a_name_with_dots_and_quotes_stays_in_the_cache(home):
 
 
 def test_names_stay_text_in_the_terminal_and_in_every_file(cli, home, tmp_path):
-    rule = ["--calibrate-by", COLUMN, "--must-not-miss", f"{LABELS[0]}=0.05"]
-    report = cli("report", DATASET, *rule, "--by", COLUMN, "--calibration", "none")
+    set_options = ["--calibrate-by", COLUMN, "--must-not-miss", f"{LABELS[0]}=0.05"]
+    report = cli("report", DATASET, *set_options, "--by", COLUMN, "--calibration", "none")
     assert names_in(report.out) >= {"set", "column", "north", *CLASSES}
     image = home / "images" / odd("folder") / f"{odd('file1')}.png"
     assert names_in(cli("predict", image, "--dataset", DATASET).out) >= {"file", *CLASSES}
     assert names_in(cli("list").out) >= {"set", "site"}
 
-    cli("export", DATASET, *rule, "--out", tmp_path / "cases.csv")
-    cli("report", DATASET, *rule, "--calibration", "none", "--figures", tmp_path)
+    cli("export", DATASET, *set_options, "--out", tmp_path / "cases.csv")
+    cli("report", DATASET, *set_options, "--calibration", "none", "--figures", tmp_path)
     cells = [
         cell
         for path in tmp_path.glob("*.csv")

@@ -13,8 +13,8 @@ def with_auroc(study, backbone, gain):
         name: replace(head, replicates=head.replicates | {"auroc": head.replicates["auroc"] + gain})
         for name, head in study.stored.heads.items()
     }
-    about = replace(study.about, backbone=backbone)
-    study.cache.save(replace(study.stored, about=about, heads=heads))
+    info = replace(study.info, backbone=backbone)
+    study.cache.save(replace(study.stored, info=info, heads=heads))
 
 
 @pytest.mark.parametrize(("gain", "warned"), [(0, True), (0.01, False)])

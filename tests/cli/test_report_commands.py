@@ -66,8 +66,8 @@ def test_a_validation_of_the_first_release_takes_its_home_s_command_from_the_cac
     cache, study, tmp_path, report_of
 ):
     stored = validated(cache, tmp_path).stored
-    Cache(cache).save(replace(stored, about=replace(stored.about, prerequisites=())))
-    assert commands(report_of("tiles at east"))[0] == shlex.split(study.about.command)[1:]
+    Cache(cache).save(replace(stored, info=replace(stored.info, prerequisites=())))
+    assert commands(report_of("tiles at east"))[0] == shlex.split(study.info.command)[1:]
     Cache(cache).remove("tiles")
     assert "First make 'tiles' with pixel-baseline" in words(report_of("tiles at east").root)
 

@@ -52,9 +52,16 @@ def test_the_files_say_what_the_json_says(cli, tmp_path):
 
 
 def test_its_own_commands_reproduce_the_report(cli, cache, tmp_path, monkeypatch):
-    rule = ["--per-class", "--must-not-miss", "=mild=0.07", "--calibrate-by", "site", "--images"]
+    set_options = [
+        "--per-class",
+        "--must-not-miss",
+        "=mild=0.07",
+        "--calibrate-by",
+        "site",
+        "--images",
+    ]
     monkeypatch.chdir(tmp_path)
-    assert cli("report", "tiles", *HEAD, *rule, "--html", "first.html").code == 0
+    assert cli("report", "tiles", *HEAD, *set_options, "--html", "first.html").code == 0
     first = read(tmp_path / "first.html")
     assert "img" in first.tags()
     shutil.rmtree(cache)
@@ -81,7 +88,7 @@ def test_names_stay_text_and_file_names_stay_out(cli, cache, folder, tmp_path, m
     cases.loc[len(cases)] = ["Jane Doe (1).png", label, "p0", "south"]
     cases.to_csv(source / "labels.csv", index=False)
     study = run_baseline(source, cache, name=name)
-    assert any("Jane Doe" in warning for warning in study.about.warnings)
+    assert any("Jane Doe" in warning for warning in study.info.warnings)
 
     monkeypatch.chdir(tmp_path)
     assert cli("report", "--html", "a.html", "--table", "t.tex", "--", name).code == 0

@@ -68,8 +68,8 @@ def untidy(folder, tmp_path):
 
 
 def test_every_warning_is_kept_and_no_name(cli, cache, untidy, tmp_path):
-    about = run_baseline(untidy, cache, name="ward").about
-    assert "Jane 0.png; " in " ".join(about.warnings)
+    info = run_baseline(untidy, cache, name="ward").info
+    assert "Jane 0.png; " in " ".join(info.warnings)
     page = report_of(cli, "ward", tmp_path)
     assert "Jane" not in page and "0000.png" not in page
     for kept in ("different labels", "different patient ids", "like masks", "holds 2 frames"):
@@ -92,8 +92,8 @@ def test_a_validation_names_no_case_of_either_site(cli, cache, untidy, tmp_path)
 
 def test_the_first_release_s_sentences_lose_their_names_only(cli, cache, study, tmp_path):
     sentences = tuple(FIRST_RELEASE)
-    about = replace(study.about, warnings=sentences, notes=sentences, notices=())
-    old = uqcore.Study(Cache(cache), Cache(cache).save(replace(study.stored, about=about)))
+    info = replace(study.info, warnings=sentences, notes=sentences, notices=())
+    old = uqcore.Study(Cache(cache), Cache(cache).save(replace(study.stored, info=info)))
     discreet = worded(old, "warning", file_names=False)
     for text, kept in zip(discreet, FIRST_RELEASE.values(), strict=True):
         assert kept in text

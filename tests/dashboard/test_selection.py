@@ -13,8 +13,8 @@ def test_only_a_chosen_calibration_outlives_a_change_of_backbone(chosen, tmp_pat
     study = run_baseline(labelled_folder(tmp_path / "tiles"), tmp_path / "cache")
     picked, others_best = [head for head in study.calibrations if head != study.recommended][:2]
     tune_nll = {head: 5.0 if head == others_best else 9.0 for head in study.calibrations}
-    about = replace(study.about, backbone="other", tune_nll=tune_nll)
-    study.cache.save(replace(study.stored, about=about))
+    info = replace(study.info, backbone="other", tune_nll=tune_nll)
+    study.cache.save(replace(study.stored, info=info))
     monkeypatch.setenv("UQCORE_CACHE", str(study.cache.root))
 
     page = page_test("cases")

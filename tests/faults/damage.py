@@ -41,7 +41,7 @@ def litter(root):
 
 
 def assert_same_figures(study, expected):
-    assert study.about.fingerprint == expected.about.fingerprint
+    assert study.info.fingerprint == expected.info.fingerprint
     for name, head in expected.stored.heads.items():
         np.testing.assert_equal(vars(study.head(name).linear), vars(head.linear))
         np.testing.assert_equal(study.head(name).log_probabilities, head.log_probabilities)

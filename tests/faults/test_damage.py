@@ -36,7 +36,7 @@ def test_damaged_shards_are_made_again(cache, few_tiles, undisturbed, harm):
     heard = Listener()
     run_baseline(few_tiles, cache, progress=heard)
     assert f"Damaged shards in the cache: {len(whole)}." in " ".join(heard.warnings)
-    assert f"embedded {undisturbed.about.images}," in " ".join(heard.notes)
+    assert f"embedded {undisturbed.info.images}," in " ".join(heard.notes)
     assert {path: path.read_bytes() for path in cache.rglob("*.parquet")} == whole
 
 
@@ -78,7 +78,7 @@ def test_a_flipped_byte_anywhere_in_a_study_is_named_or_harmless(cache, file, un
 )
 def test_the_terminal_names_a_bad_study_and_shows_the_rest(cache, undisturbed, cli, harm, fault):
     stored = undisturbed.stored
-    harm(Cache(cache).save(replace(stored, about=replace(stored.about, backbone="sœur"))).path)
+    harm(Cache(cache).save(replace(stored, info=replace(stored.info, backbone="sœur"))).path)
     for command in (["list"], ["report", "tiles"]):
         code, out, err = cli(*command, "--json")
         assert (code, {row["backbone"] for row in json.loads(out)}) == (0, {"pixel-baseline"})
@@ -140,7 +140,7 @@ def test_a_shard_that_cannot_be_read_is_not_deleted(cache, monkeypatch):
 def test_a_key_added_by_a_later_version_is_no_damage(file, undisturbed):
     with duckdb.connect(file) as database:
         database.execute("""UPDATE study SET about = '{"later": 1, ' || about[2:]""")
-    assert read_study(file).about == undisturbed.about
+    assert read_study(file).info == undisturbed.info
 
 
 def test_a_study_that_a_notebook_has_locked_is_not_taken_for_damaged(cache, file, few_tiles):

@@ -52,7 +52,7 @@ def test_a_kill_at_a_random_moment(start, cache, undisturbed, rerun, seed):
     run = start(killed, rerun.folder, cache, step, delay, replace=True)
     assert run.exit_code() == -signal.SIGKILL
     found = open_study("tiles", cache=cache)
-    is_old = found.about.fingerprint == undisturbed.about.fingerprint
+    is_old = found.info.fingerprint == undisturbed.info.fingerprint
     assert_same_figures(found, undisturbed if is_old else rerun.study)
     assert_recovers(cache, rerun)
 

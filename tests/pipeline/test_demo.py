@@ -28,7 +28,7 @@ def build(tmp_path, monkeypatch):
     def call(**arguments):
         cache, heard = Cache.at(tmp_path / "demo"), Listener()
         demo.build_demo(Settings(cache, heard, limit=60), **arguments)
-        return [file.about for file in cache.files()], "\n".join(heard.warnings)
+        return [file.info for file in cache.files()], "\n".join(heard.warnings)
 
     return call
 
@@ -65,8 +65,8 @@ def test_offline_generates_every_modality_and_says_so(build, monkeypatch):
     monkeypatch.setattr(demo, "DEMO_BACKBONES", ("resnet50",))
     monkeypatch.delenv("UQCORE_WEIGHTS", raising=False)
     studies, warnings = build(offline=True)
-    assert sorted(about.modality for about in studies) == ["chest-xray", "fundus", "histology"]
-    assert all(about.synthetic for about in studies)
+    assert sorted(info.modality for info in studies) == ["chest-xray", "fundus", "histology"]
+    assert all(info.synthetic for info in studies)
     assert "--offline" in warnings
     assert "without resnet50" in warnings
 
@@ -75,8 +75,8 @@ def test_a_download_runs_under_each_backbone_and_a_name_of_its_own(build, publis
     monkeypatch.setitem(BACKBONES, "second", replace(BACKBONES["pixel-baseline"], name="second"))
     monkeypatch.setattr(demo, "DEMO_BACKBONES", ("second",))
     studies, _ = build()
-    assert [about.backbone for about in studies] == ["pixel-baseline", "second"]
-    facts = {(about.dataset, about.synthetic, about.images) for about in studies}
+    assert [info.backbone for info in studies] == ["pixel-baseline", "second"]
+    facts = {(info.dataset, info.synthetic, info.images) for info in studies}
     assert facts == {("demo-pneumoniamnist_224", False, 60)}
 
 
@@ -86,16 +86,16 @@ def test_a_download_runs_under_each_backbone_and_a_name_of_its_own(build, publis
 )
 def test_a_failed_download_says_why_and_falls_back(build, published, spoil, cause):
     spoil(published)
-    [about], warnings = build()
-    assert about.synthetic
+    [info], warnings = build()
+    assert info.synthetic
     assert cause in warnings
 
 
 def test_a_local_folder_gives_what_it_can_and_names_the_rest(build, folder, tmp_path):
     shutil.copytree(folder, tmp_path / "data" / "tiles")
     (tmp_path / "data" / "letters").mkdir()
-    [about], warnings = build(data=tmp_path / "data")
-    assert (about.dataset, about.synthetic) == ("demo-tiles", False)
+    [info], warnings = build(data=tmp_path / "data")
+    assert (info.dataset, info.synthetic) == ("demo-tiles", False)
     assert "Passed over letters" in warnings
 
 

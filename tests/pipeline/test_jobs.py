@@ -45,7 +45,7 @@ def test_a_cancelled_run_can_be_started_again_and_outlives_its_starter(folder, s
     assert python(START_AND_LEAVE, cache.root, again).returncode == 0
     assert ended(cache).state == "finished"
     [file] = cache.files("a/b")
-    assert file.about.fingerprint == study.file.about.fingerprint
+    assert file.info.fingerprint == study.file.info.fingerprint
 
 
 def test_a_failed_run_keeps_its_cause(tmp_path):

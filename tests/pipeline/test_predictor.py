@@ -21,13 +21,13 @@ from uqcore.pipeline.training.dataset_run import DatasetRun
 from uqcore.pipeline.training.open_source import open_source
 from uqcore.present.pages.upload import false_alarms, opinions
 from uqcore.store.cache import Cache
-from uqcore.study import Rule, Study
+from uqcore.study import SetOptions, Study
 
-LAC = Rule()
+LAC = SetOptions()
 
 
-def judged(study, content, rule=LAC, group=None, model=None):
-    predictor = Predictor([study], None, rule, lambda about: model or StudyModel(about, "cpu"))
+def judged(study, content, set_options=LAC, group=None, model=None):
+    predictor = Predictor([study], None, set_options, lambda info: model or StudyModel(info, "cpu"))
     return predictor.assess(NewImage("image", content), group).opinions[0]
 
 
@@ -35,13 +35,13 @@ def in_role(study, role, count=4):
     return study.stored.cases.query("role == @role")["image"].head(count).tolist()
 
 
-def exported_p(study, rule=LAC):
+def exported_p(study, set_options=LAC):
     table = study.export(
         None,
-        rule.method,
-        per_class=rule.per_class,
-        must_not_miss=dict(rule.must_not_miss),
-        calibrate_by=rule.calibrate_by,
+        set_options.method,
+        per_class=set_options.per_class,
+        must_not_miss=dict(set_options.must_not_miss),
+        calibrate_by=set_options.calibrate_by,
     )
     return table.set_index("image").filter(like="p_value:")
 
@@ -60,30 +60,32 @@ def words(study, *found, not_asked=None):
 
 
 @pytest.mark.parametrize(
-    "rule",
+    "set_options",
     [
         LAC,
-        Rule("raps"),
-        Rule("aps", per_class=True),
-        Rule(must_not_miss=((CLASSES[0], 0.2),)),
-        Rule("raps", calibrate_by="site"),
+        SetOptions("raps"),
+        SetOptions("aps", per_class=True),
+        SetOptions(must_not_miss=((CLASSES[0], 0.2),)),
+        SetOptions("raps", calibrate_by="site"),
     ],
 )
-def test_a_held_out_image_gets_exactly_its_exported_p_values(study, folder, rule, monkeypatch):
+def test_a_held_out_image_gets_exactly_its_exported_p_values(
+    study, folder, set_options, monkeypatch
+):
     monkeypatch.delattr(StudyModel, "embed")
-    expected = exported_p(study, rule)
+    expected = exported_p(study, set_options)
     for image in in_role(study, "test") + in_role(study, "calibration"):
-        found = judged(study, (folder / image).read_bytes(), rule)
+        found = judged(study, (folder / image).read_bytes(), set_options)
         assert found.p.tolist() == expected.loc[image].tolist()
 
 
-@pytest.mark.parametrize("rule", [LAC, Rule(calibrate_by="site")])
-def test_a_new_file_of_the_same_pixels_is_judged_as_the_run_judged_them(study, folder, rule):
-    expected = exported_p(study, rule)
+@pytest.mark.parametrize("set_options", [LAC, SetOptions(calibrate_by="site")])
+def test_a_new_file_of_the_same_pixels_is_judged_as_the_run_judged_them(study, folder, set_options):
+    expected = exported_p(study, set_options)
     sites = dict(zip(study.stored.cases["image"], study.stored.columns["site"], strict=True))
     for image in in_role(study, "test"):
-        new = judged(study, another_file(folder / image), rule, sites[image].upper())
-        old = judged(study, (folder / image).read_bytes(), rule)
+        new = judged(study, another_file(folder / image), set_options, sites[image].upper())
+        old = judged(study, (folder / image).read_bytes(), set_options)
         assert new.reading.case is None
         assert new.p.tolist() == expected.loc[image].tolist()
         assert new.similar.tolist() == old.similar.tolist()
@@ -101,8 +103,8 @@ def test_a_row_of_an_npz_is_known_by_its_pixels(tmp_path):
     arrays = write_npz(tmp_path / "rows.npz", rows=12)
     study = run_baseline(tmp_path / "rows.npz", tmp_path / "cache")
     Image.fromarray(arrays["test_images"][3]).save(tmp_path / "row.png")
-    found = judged(study, (tmp_path / "row.png").read_bytes(), Rule("raps"))
-    assert found.p.tolist() == exported_p(study, Rule("raps")).loc["test/0000003"].tolist()
+    found = judged(study, (tmp_path / "row.png").read_bytes(), SetOptions("raps"))
+    assert found.p.tolist() == exported_p(study, SetOptions("raps")).loc["test/0000003"].tolist()
     assert study.stored.cases["image"][found.reading.case] == "test/0000003"
 
 
@@ -138,7 +140,7 @@ def test_a_second_backbone_that_cannot_run_passes_nothing_and_is_tried_once(stud
             tries.append(1)
             raise UserError("Its weights are missing.")
 
-    models = iter([StudyModel(study.about), Missing()])
+    models = iter([StudyModel(study.info), Missing()])
     predictor = Predictor([study, other], model_of=lambda _: next(models))
     for name in in_role(study, "test", 2):
         assessment = predictor.assess(NewImage(name, another_file(folder / name)))
@@ -163,7 +165,7 @@ def test_one_backbones_doubt_withholds_both_answers(study, folder):
 
 
 def test_a_study_with_no_model_answers_only_for_its_own_cases(study, folder):
-    study.about = replace(study.about, model={})
+    study.info = replace(study.info, model={})
     for role in ("train", "test"):
         assert judged(study, (folder / in_role(study, role)[0]).read_bytes()).reading.role == role
     with pytest.raises(CannotJudge, match="no model for a new image"):
@@ -195,20 +197,20 @@ def test_a_network_loads_once_in_the_studys_mode_and_only_with_its_weights(tmp_p
     settings = Settings(Cache.at(tmp_path / "cache"), device="cpu", precision="bf16")
     DatasetRun(open_source(folder, settings), settings).under(replace(TINY, weights=str(weights)))
     study = uqcore.open_study("tiles", cache=tmp_path / "cache")
-    case, about = study.pool.cases.iloc[0], study.about
-    content, model = another_file(folder / case["image"]), StudyModel(about, "cpu")
+    case, info = study.pool.cases.iloc[0], study.info
+    content, model = another_file(folder / case["image"]), StudyModel(info, "cpu")
     loads, start = [], study_model.start_engines
     monkeypatch.setattr(study_model, "start_engines", lambda *a: loads.append(a) or start(*a))
     with ThreadPoolExecutor(3) as tabs:
         found = list(tabs.map(lambda _: judged(study, content, model=model), range(3)))
     assert len(loads) == 1
-    stored = study.cache.embeddings("tiles", about.embedding_key, "bf16").vectors([case["hash"]])
+    stored = study.cache.embeddings("tiles", info.embedding_key, "bf16").vectors([case["hash"]])
     plain = model.embed(np.asarray(found[0].reading.seen), "fp32")
     assert not np.array_equal(found[0].reading.vector, plain)
     np.testing.assert_allclose(found[0].reading.vector, stored, atol=0.03)
 
     with pytest.raises(UserError, match="prepared images in another way"):
-        judged(study, content, model=StudyModel(replace(about, embedding_key="older")))
+        judged(study, content, model=StudyModel(replace(info, embedding_key="older")))
     save_file(build(TINY).state_dict(), weights)
     with pytest.raises(UserError, match="not the ones that the study was made with"):
         judged(study, content)

@@ -28,7 +28,7 @@ def test_a_new_seed_refits_without_embedding(folder, cache, study, no_embedding)
     again = run_baseline(folder, cache, seed=1, replace=True)
     assert not again.export()["role"].equals(study.export()["role"])
     assert not study.file.path.exists()
-    assert uqcore.open_study("tiles", cache=cache).about.seed == 1
+    assert uqcore.open_study("tiles", cache=cache).info.seed == 1
 
 
 @pytest.mark.parametrize("change", [{"seed": 1}, {"per_image": True}, {"limit": 200}])
@@ -72,7 +72,7 @@ def test_a_killed_run_resumes_and_ends_with_the_same_study(folder, study, tmp_pa
     assert Cache.at(tmp_path / "killed").files() == []
     heard = Listener()
     resumed = run_baseline(folder, tmp_path / "killed", progress=heard)
-    assert f"embedded {study.about.images - 100}, 100 cached" in " ".join(heard.notes)
+    assert f"embedded {study.info.images - 100}, 100 cached" in " ".join(heard.notes)
     assert heard.events.index("plan") < heard.events.index("Embedding")
     pd.testing.assert_frame_equal(resumed.export(), study.export())
 
@@ -117,7 +117,7 @@ def test_dinov2_tells_real_tissues_apart(shared_data, tmp_path):
     [study] = uqcore.run(source, limit=64, precision="fp32", cache=tmp_path, progress=False)
     assert study.backbone == "dinov2-small"
     assert study.report("none")["metrics"]["auroc"] > 0.85
-    assert any("split by tile" in warning for warning in study.about.warnings)
+    assert any("split by tile" in warning for warning in study.info.warnings)
     assert np.allclose(study.export().filter(like="probability:").dropna().sum(axis=1), 1)
     with pytest.raises(UserError, match="precision"):
         uqcore.run(source, limit=64, precision="bf16", cache=tmp_path, progress=False)

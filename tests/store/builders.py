@@ -8,10 +8,10 @@ import pandas as pd
 from uqcore.stats.arrays import log_softmax
 from uqcore.stats.conformal.scores import Raps
 from uqcore.stats.linear import Linear
-from uqcore.store.records import About, Head, Neighbours, StoredStudy
+from uqcore.store.records import Head, Neighbours, StoredStudy, StudyInfo
 
 ROLES = ["test", "train", "tune", "calibration"] * 3
-ABOUT = About(
+INFO = StudyInfo(
     dataset="eyes",
     backbone="small",
     modality="fundus",
@@ -58,7 +58,7 @@ def a_head(rng, linear):
     )
 
 
-def a_study(**about):
+def a_study(**info):
     rng = np.random.default_rng(0)
     numbers = np.arange(len(ROLES))
     cases = pd.DataFrame(
@@ -73,7 +73,7 @@ def a_study(**about):
     )
     weights, bias = rng.normal(size=(3, 4)), rng.normal(size=3)
     return StoredStudy(
-        about=replace(ABOUT, **about),
+        info=replace(INFO, **info),
         cases=cases,
         truth=(numbers % 3)[:, None] == np.arange(3),
         columns=pd.DataFrame({"age": numbers + 0.5, 'site"; --': ["x", None] * 6, "role": "own"}),

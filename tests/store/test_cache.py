@@ -20,7 +20,7 @@ def test_a_rerun_gets_a_new_path_and_retires_the_old_file(cache):
     old, new = cache.save(a_study(seed=1)), cache.save(a_study(seed=2))
     assert old.path != new.path
     assert list(new.path.parent.iterdir()) == [new.path]
-    assert [file.about.seed for file in cache.files()] == [2]
+    assert [file.info.seed for file in cache.files()] == [2]
 
 
 def test_the_newest_file_wins_where_an_old_one_lingers(cache):
@@ -33,7 +33,7 @@ def test_a_rerun_beats_a_file_from_a_clock_that_ran_ahead(cache):
     first = cache.save(a_study(seed=1)).path
     first.rename(first.with_name(f"small.7{0:019x}.duckdb"))
     cache.save(a_study(seed=2))
-    assert [file.about.seed for file in cache.files()] == [2]
+    assert [file.info.seed for file in cache.files()] == [2]
 
 
 @pytest.mark.parametrize("name", ["../../out", "..", "a\\b/c", "*", "[x]'; --", "视网膜 v1.2%41"])
@@ -41,7 +41,7 @@ def test_hostile_names_stay_in_the_cache_and_touch_no_other_study(cache, tmp_pat
     bystander = cache.save(a_study())
     saved = cache.save(a_study(dataset=name, backbone=name))
     assert saved.path.resolve().parent.parent == cache.root / "studies"
-    assert unquote(file_name(name)) == saved.about.dataset == name
+    assert unquote(file_name(name)) == saved.info.dataset == name
     assert cache.remove(name, name) == [saved]
     assert [path for path in tmp_path.rglob("*") if path.is_file()] == [bystander.path]
 
@@ -100,4 +100,4 @@ def test_a_moved_cache_still_opens(cache, tmp_path, monkeypatch):
     cache.save(a_study())
     monkeypatch.setenv("UQCORE_CACHE", str(cache.root.rename(tmp_path / "moved")))
     [file] = Cache.at().files()
-    assert read_study(file.path).about == a_study().about
+    assert read_study(file.path).info == a_study().info

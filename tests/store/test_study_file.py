@@ -10,7 +10,7 @@ from uqcore.stats.linear import Linear
 from uqcore.store.study_file import (
     NewerStudy,
     UnreadableStudy,
-    read_about,
+    read_info,
     read_study,
 )
 from uqcore.store.study_writer import write_study
@@ -45,7 +45,7 @@ def test_a_study_reads_back_as_it_was_written(tmp_path, variant):
     study = replace(FULL, **VARIANTS[variant])
     write_study(study, tmp_path / "study.duckdb")
     read = read_study(tmp_path / "study.duckdb")
-    assert read.about == study.about
+    assert read.info == study.info
     assert read.skipped == study.skipped
     assert list(read.heads) == list(study.heads)
     assert read.cases.to_csv() == study.cases.to_csv()
@@ -70,7 +70,7 @@ def test_a_cut_file_is_called_damaged(path, kept):
 
 def test_a_missing_file_is_called_removed_and_is_not_created(tmp_path):
     with pytest.raises(UnreadableStudy, match="removed or replaced"):
-        read_about(tmp_path / "gone.duckdb")
+        read_info(tmp_path / "gone.duckdb")
     assert not list(tmp_path.iterdir())
 
 
@@ -78,16 +78,16 @@ def test_a_newer_format_asks_for_an_upgrade(path):
     with duckdb.connect(path) as database:
         database.execute("UPDATE study SET format = 99")
     with pytest.raises(NewerStudy, match="Upgrade"):
-        read_about(path)
+        read_info(path)
 
 
 def test_a_study_opens_while_a_notebook_holds_it(path):
     with duckdb.connect(path, read_only=True):
-        assert read_about(path) == FULL.about
+        assert read_info(path) == FULL.info
 
 
 def test_a_quote_in_the_cache_path_is_no_sql(path):
-    assert read_about(path.rename(path.with_name("Crohn's.duckdb"))) == FULL.about
+    assert read_info(path.rename(path.with_name("Crohn's.duckdb"))) == FULL.info
 
 
 def test_a_study_cannot_read_other_files(path):

@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from tests.store.builders import ABOUT
+from tests.store.builders import INFO
 from uqcore.stats.arrays import log_softmax
 from uqcore.stats.conformal.scores import Raps
 from uqcore.stats.inference.bootstrap import replicates
 from uqcore.stats.linear import Linear
 from uqcore.stats.metrics.classification import Predictions, point_metrics
 from uqcore.store.records import Head, StoredStudy
-from uqcore.study import Rule, Sets
-from uqcore.study.partition import Part
+from uqcore.study import PredictionSets, SetOptions
+from uqcore.study.partition import Partition
 
 
 def simulated_sets(rng, signals, patients=200, images=1, classes=4):
@@ -26,8 +26,8 @@ def simulated_sets(rng, signals, patients=200, images=1, classes=4):
     cases = pd.DataFrame(
         {"image": names, "hash": names, "patient": units.astype(str), "role": roles, "group": units}
     )
-    about = replace(ABOUT, classes=tuple("abcdefgh"[:classes]))
-    pool = Part(StoredStudy(about, cases, truth, pd.DataFrame(), {}, {}, None))
+    info = replace(INFO, classes=tuple("abcdefgh"[:classes]))
+    pool = Partition(StoredStudy(info, cases, truth, pd.DataFrame(), {}, {}, None))
     models = []
     for signal in signals:
         noise = rng.normal(size=(patients, classes))[units] + 0.3 * rng.normal(size=truth.shape)
@@ -35,5 +35,7 @@ def simulated_sets(rng, signals, patients=200, images=1, classes=4):
         predictions = Predictions(log_p, labels)
         [again] = replicates([predictions], units, resamples=100)
         head = Head(Linear(None, None), {}, Raps(), log_p, log_p, point_metrics(predictions), again)
-        models.append(Sets(about, pool, "none", head, Rule(), np.zeros(len(units), dtype=int)))
+        models.append(
+            PredictionSets(info, pool, "none", head, SetOptions(), np.zeros(len(units), dtype=int))
+        )
     return models

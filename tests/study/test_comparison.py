@@ -84,6 +84,6 @@ def test_the_slider_and_one_alpha_agree():
 
 def test_studies_of_other_cases_are_not_compared():
     first, second = simulated_sets(np.random.default_rng(4), [1, 2])
-    second.about = replace(second.about, fingerprint="another")
+    second.info = replace(second.info, fingerprint="another")
     with pytest.raises(UserError, match="different cases"):
         compare([first, second], FIGURES)

@@ -23,11 +23,11 @@ def of_true_label(table, kind):
     return pd.Series([row[f"{kind}:{row['label']}"] for _, row in table.iterrows()], table.index)
 
 
-@pytest.mark.parametrize("rule", RULES, ids=str)
-def test_a_report_equals_a_recount_of_the_export(study, rule):
-    test = study.export("temperature", **rule).query("role == 'test'")
+@pytest.mark.parametrize("set_options", RULES, ids=str)
+def test_a_report_equals_a_recount_of_the_export(study, set_options):
+    test = study.export("temperature", **set_options).query("role == 'test'")
     for alpha in (0.1, 0.3):
-        report = study.report("temperature", alpha=alpha, halvings=0, **rule)
+        report = study.report("temperature", alpha=alpha, halvings=0, **set_options)
         covered = of_true_label(test, "p_value") > alpha
         sizes = (test.filter(like="p_value:") > alpha).sum(axis=1)
         assert report["coverage"] == pytest.approx(covered.groupby(test["patient"]).mean().mean())

@@ -10,7 +10,7 @@ from uqcore.present.pages.compare import comparison_table
 from uqcore.present.view import View, told_apart
 from uqcore.stats.conformal.resampling import Spread
 from uqcore.stats.metrics.reliability import equal_count_ece
-from uqcore.study import Rule
+from uqcore.study import SetOptions
 from uqcore.study.partition import unit_codes
 
 
@@ -32,7 +32,7 @@ def test_auprc_names_its_class_and_follows_the_choice(study, asked, named):
     low, high = row["intervals"]["auprc"]
     assert (row["positive"], row["metrics"]["auprc"]) == (named, pytest.approx(expected))
     assert low < expected < high
-    views = [View(study, head, Rule(positive=asked), 0.1) for head in study.calibrations]
+    views = [View(study, head, SetOptions(positive=asked), 0.1) for head in study.calibrations]
     table = comparison_table(views).query("figure == 'auprc'")
     assert table["remark"].str.startswith(f"Of {named}.").all()
     assert table["value"].tolist() == pytest.approx([expected] * len(views))

@@ -20,8 +20,8 @@ from uqcore.pipeline.prediction.opinion import (
     subgroup_of,
 )
 from uqcore.store.cache import StudyFile
-from uqcore.store.records import About
-from uqcore.study import Rule, Study
+from uqcore.store.records import StudyInfo
+from uqcore.study import SetOptions, Study
 from uqcore.study.conformal.set_options import position
 from uqcore.study.study import comparable, recommended_file
 
@@ -98,7 +98,7 @@ class Assessment:
 
     def at(self, alpha: float) -> Prediction:
         first = self.opinions[0]
-        classes, column = first.study.classes, first.sets.rule.calibrate_by
+        classes, column = first.study.classes, first.sets.set_options.calibrate_by
         return Prediction(
             image=self.image,
             set=[classes[k] for k in first.labels_at(alpha)],
@@ -122,15 +122,16 @@ class Predictor:
         self,
         studies: Sequence[Study],
         calibration: str | None = None,
-        rule: Rule | None = None,
-        model_of: Callable[[About], StudyModel] = StudyModel,
+        set_options: SetOptions | None = None,
+        model_of: Callable[[StudyInfo], StudyModel] = StudyModel,
     ) -> None:
         self.studies = studies
         head = studies[0].calibration_named(calibration)
         self.sets = [
-            study.sets(head if head in study.calibrations else None, rule) for study in studies
+            study.sets(head if head in study.calibrations else None, set_options)
+            for study in studies
         ]
-        self._models = [model_of(study.about) for study in studies]
+        self._models = [model_of(study.info) for study in studies]
         self._broken: dict[str, str] = {}
 
     def decode(self, image: NewImage) -> NewImage:
@@ -153,7 +154,7 @@ class Predictor:
     def _opinion(self, place: int, image: NewImage, group: str | None) -> Opinion:
         study, sets = self.studies[place], self.sets[place]
         reading = image.reading(study)
-        subgroup = subgroup_of(study, sets.rule.calibrate_by, reading, group)
+        subgroup = subgroup_of(study, sets.set_options.calibrate_by, reading, group)
         if reading.needs_model and study.backbone in self._broken:  # Loading it is slow to fail.
             raise UserError(self._broken[study.backbone])
         reading = image.readings[study.file.path] = embedded(study, reading, self._models[place])
@@ -168,7 +169,7 @@ def other_backbones(study: Study, files: Sequence[StudyFile]) -> dict[str, Study
 
 def default_second(others: dict[str, StudyFile]) -> str | None:
     """The best other backbone that can embed an image, unless that is only the pixel baseline."""
-    networks = [file for name, file in others.items() if name != BASELINE and file.about.model]
+    networks = [file for name, file in others.items() if name != BASELINE and file.info.model]
     return recommended_file(networks).backbone if networks else None
 
 

@@ -8,8 +8,8 @@ from uqcore.present.colours import GREY, backbone_colours, spare_colour
 from uqcore.present.wording import counted, model_name
 from uqcore.stats.arrays import Floats
 from uqcore.stats.conformal.set_summary import SetSummary
-from uqcore.store.records import About
-from uqcore.study import Rule, Sets, Study
+from uqcore.store.records import StudyInfo
+from uqcore.study import PredictionSets, SetOptions, Study
 from uqcore.study.conformal.prediction_sets import Figures
 
 
@@ -17,7 +17,7 @@ from uqcore.study.conformal.prediction_sets import Figures
 class View:
     study: Study
     calibration: str
-    rule: Rule = Rule()  # noqa: RUF009 - it is frozen
+    set_options: SetOptions = SetOptions()  # noqa: RUF009 - it is frozen
     alpha: float | None = None
     """None is the slider's whole grid."""
     by: str | None = None
@@ -26,8 +26,8 @@ class View:
     """In place of the backbone's, where another view beside it has that."""
 
     @cached_property
-    def sets(self) -> Sets:
-        return self.study.sets(self.calibration, self.rule)
+    def sets(self) -> PredictionSets:
+        return self.study.sets(self.calibration, self.set_options)
 
     @cached_property
     def figures(self) -> Figures:
@@ -39,8 +39,8 @@ class View:
         return self.stand_in_colour or usual
 
     @property
-    def about(self) -> About:
-        return self.study.about
+    def info(self) -> StudyInfo:
+        return self.study.info
 
     @property
     def fixed(self) -> SetSummary:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from uqcore.stats.inference.intervals import Estimate
-from uqcore.store.records import About
-from uqcore.study import Rule
+from uqcore.store.records import StudyInfo
+from uqcore.study import SetOptions
 
 RESEARCH_ONLY = (
     "uqcore is a research tool, not a medical device. Do not use it to make a diagnosis."
@@ -84,23 +84,23 @@ _FINDING_TERMS = Terms(
 )
 
 
-def terms(about: About | None = None) -> Terms:
-    return _FINDING_TERMS if about and about.multi_label else _CLASS_TERMS
+def terms(info: StudyInfo | None = None) -> Terms:
+    return _FINDING_TERMS if info and info.multi_label else _CLASS_TERMS
 
 
-def missable(about: About) -> str:
+def missable(info: StudyInfo) -> str:
     """What α is a share of."""
-    return "true finding" if about.multi_label else about.unit
+    return "true finding" if info.multi_label else info.unit
 
 
 def metric_words(
-    metric: str, about: About | None = None, positive: str | None = None
+    metric: str, info: StudyInfo | None = None, positive: str | None = None
 ) -> tuple[str, str]:
     """A metric's name and its tooltip. With two classes, AUPRC is that of the `positive` one."""
     if metric == "auprc" and positive:
         return f"Precision for {positive} (AUPRC)", f"Average precision in finding {positive}."
     name, tip = METRICS[metric]
-    return name, _FINDING_TIPS.get(metric, tip) if about and about.multi_label else tip
+    return name, _FINDING_TIPS.get(metric, tip) if info and info.multi_label else tip
 
 
 def modality_name(modality: str) -> str:
@@ -172,37 +172,39 @@ def with_interval(value: float, low: float, high: float, places: int = 3, gap: s
     return f"{decimal(value, places)}{gap}({decimal(low, places)} to {decimal(high, places)})"
 
 
-def empty_set(about: About) -> str:
+def empty_set(info: StudyInfo) -> str:
     return (
-        "No finding flagged" if about.multi_label else "No label is plausible at this level: review"
+        "No finding flagged" if info.multi_label else "No label is plausible at this level: review"
     )
 
 
-def rule_in_words(rule: Rule) -> str:
-    parts = ["every class is held to the aim"] * rule.per_class
+def guarantee_in_words(set_options: SetOptions) -> str:
+    parts = ["every class is held to the aim"] * set_options.per_class
     parts += [
         f"{name} is missed at most {100 * level:g} times in 100"
-        for name, level in rule.must_not_miss
+        for name, level in set_options.must_not_miss
     ]
-    parts += [f"each subgroup of {rule.calibrate_by} is held to the aim"] * bool(rule.calibrate_by)
+    parts += [f"each subgroup of {set_options.calibrate_by} is held to the aim"] * bool(
+        set_options.calibrate_by
+    )
     return "; ".join(parts)
 
 
-def guarantee(about: About, rule: Rule) -> str:
-    unit, kind = about.unit, terms(about).kind
-    if about.origin.get("kind") == "validation":
+def guarantee(info: StudyInfo, set_options: SetOptions) -> str:
+    unit, kind = info.unit, terms(info).kind
+    if info.origin.get("kind") == "validation":
         return (
             f"The sets were calibrated at another site, so nothing is promised here: these are "
             f"measurements on this site's {unit}s, not a probability for any one."
         )
-    held = [name for name, _ in rule.must_not_miss]
+    held = [name for name, _ in set_options.must_not_miss]
     scope = f"It says nothing about any one {kind}{f' but {in_words(held)}' if held else ''}."
-    if rule.per_class:
+    if set_options.per_class:
         scope = f"It holds for each {kind}."
-    if rule.calibrate_by:
-        scope += f" It holds within each subgroup of {rule.calibrate_by}."
+    if set_options.calibrate_by:
+        scope += f" It holds within each subgroup of {set_options.calibrate_by}."
     aim = f"holds on average over {unit}s"
-    if about.multi_label:
+    if info.multi_label:
         aim = f"is the share of true findings flagged, on average over {unit}s with a finding,"
     limit = f"It is not a probability for one {unit}."
     return f"The aim {aim} like the calibration {unit}s. {limit} {scope}"

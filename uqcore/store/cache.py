@@ -12,15 +12,15 @@ from pathlib import Path
 
 from uqcore.errors import UserError, listing, unknown
 from uqcore.store.atomic import CannotWrite, commit, scratch_file, stamp_of, sweep
-from uqcore.store.locks import turn_at
-from uqcore.store.records import About, StoredStudy
+from uqcore.store.locks import file_lock
+from uqcore.store.records import StoredStudy, StudyInfo
 from uqcore.store.shards import Shards
 from uqcore.store.study_file import (
     DamagedStudy,
     UnreadableStudy,
     check_study,
     names_in,
-    read_about,
+    read_info,
 )
 from uqcore.store.study_writer import write_study
 
@@ -51,13 +51,13 @@ class StudyFile:
     path: Path
 
     @cached_property
-    def about(self) -> About:
+    def info(self) -> StudyInfo:
         """Once read it outlives the file, which may go while a page is being drawn."""
-        return _remembered_about(self.path, stamp_of(self.path))
+        return _remembered_info(self.path, stamp_of(self.path))
 
     def check(self, thorough: bool) -> None:
         """Raises if it cannot be opened. Damage that a thorough check found stays known."""
-        _ = self.about
+        _ = self.info
         key = self.path, stamp_of(self.path)
         if thorough and key not in _damage:
             try:
@@ -70,8 +70,8 @@ class StudyFile:
 
 
 @lru_cache(maxsize=1024)
-def _remembered_about(path: Path, stamp: object) -> About:
-    return read_about(path)
+def _remembered_info(path: Path, stamp: object) -> StudyInfo:
+    return read_info(path)
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,7 @@ class Cache:
         return chosen
 
     def save(self, study: StoredStudy) -> StudyFile:
-        dataset, backbone = study.about.dataset, study.about.backbone
+        dataset, backbone = study.info.dataset, study.info.backbone
         folder = self.root / "studies" / file_name(dataset)
         sweep(folder)
         with scratch_file(folder) as scratch:
@@ -158,7 +158,7 @@ class Cache:
         self, dataset: str, backbone: str, waiting: Callable[[], None]
     ) -> AbstractContextManager[None]:
         """Held while a study is being made."""
-        return turn_at(self._locks(dataset) / f"{file_name(backbone)}.lock", waiting)
+        return file_lock(self._locks(dataset) / f"{file_name(backbone)}.lock", waiting)
 
     def refuse_if_running(self, dataset: str, backbone: str | None = None) -> None:
         """A study can go from under a run of another, unless it takes the embeddings with it."""
@@ -169,7 +169,7 @@ class Cache:
         others_stay = backbone and any(file.backbone != backbone for file in self.files(dataset))
         own = file_name(backbone) if backbone and others_stay else "*"
         for lock in self._locks(dataset).glob(f"{own}.lock"):
-            with turn_at(lock, refuse):
+            with file_lock(lock, refuse):
                 pass
 
     def remove(self, dataset: str, backbone: str | None = None) -> list[StudyFile]:

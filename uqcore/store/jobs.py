@@ -17,7 +17,7 @@ import psutil
 
 from uqcore.store.atomic import CannotWrite, scratch_file
 from uqcore.store.cache import Cache, file_name
-from uqcore.store.locks import turn_at
+from uqcore.store.locks import file_lock
 
 T = TypeVar("T")
 _STAGING = ".staging-"
@@ -126,7 +126,7 @@ def staging_folder(cache: Cache) -> Iterator[Path]:
         holder = TemporaryDirectory(prefix=_STAGING, dir=uploads, ignore_cleanup_errors=True)
     except OSError as error:
         raise CannotWrite(f"Cannot write in {uploads}: {error.strerror}.") from error
-    with holder as folder, turn_at(Path(folder, "lock"), lambda: None):
+    with holder as folder, file_lock(Path(folder, "lock"), lambda: None):
         yield Path(folder)
 
 
@@ -138,6 +138,6 @@ def remove_abandoned_staging(cache: Cache) -> None:
 
     for folder in (cache.root / "uploads").glob(f"{_STAGING}*"):
         with suppress(CannotWrite):
-            with turn_at(folder / "lock", refuse):
+            with file_lock(folder / "lock", refuse):
                 pass
             shutil.rmtree(folder, ignore_errors=True)

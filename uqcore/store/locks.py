@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 
 @contextmanager
-def turn_at(path: Path, if_taken: Callable[[], None]) -> Iterator[None]:
+def file_lock(path: Path, if_taken: Callable[[], None]) -> Iterator[None]:
     """Waits, unless `if_taken` raises. The system frees a killed run's lock."""
     lock = FileLock(path)
     with ExitStack() as held:

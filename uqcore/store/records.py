@@ -15,7 +15,7 @@ POOL = ("calibration", "test")
 
 
 @dataclass(frozen=True)
-class About:
+class StudyInfo:
     """All that can be said of a study without reading its cases."""
 
     dataset: str
@@ -110,7 +110,7 @@ class Neighbours:
 
 @dataclass(frozen=True)
 class StoredStudy:
-    about: About
+    info: StudyInfo
     cases: pd.DataFrame
     """`image`, `hash`, `patient`, `split`, `role` and `group`, numbered from 0."""
     truth: Bools

@@ -19,7 +19,7 @@ from uqcore.notices import Notice
 from uqcore.stats.conformal.scores import Raps
 from uqcore.stats.linear import Linear
 from uqcore.store.integrity import checksums_match, size_of
-from uqcore.store.records import About, Head, Neighbours, StoredStudy
+from uqcore.store.records import Head, Neighbours, StoredStudy, StudyInfo
 
 FORMAT = 1
 CASE_FIELDS = ["image", "hash", "patient", "split", "role", "group"]
@@ -110,14 +110,14 @@ def _explained(error: Exception, path: Path) -> UnreadableStudy:
     )
 
 
-def _about(database: duckdb.DuckDBPyConnection) -> About:
+def _info(database: duckdb.DuckDBPyConnection) -> StudyInfo:
     [(text,)] = database.execute("SELECT about FROM study").fetchall()
     keys = json.loads(text)
     keys["notices"] = [Notice(**_fields_of(Notice, notice)) for notice in keys.get("notices", ())]
-    return About(**_fields_of(About, keys))
+    return StudyInfo(**_fields_of(StudyInfo, keys))
 
 
-def _fields_of(record: type[About | Notice], keys: dict[str, Any]) -> dict[str, Any]:
+def _fields_of(record: type[StudyInfo | Notice], keys: dict[str, Any]) -> dict[str, Any]:
     """The keys that the record knows: a later uqcore may add others without raising the format."""
     known = {field.name for field in fields(record)}
     return {
@@ -127,14 +127,14 @@ def _fields_of(record: type[About | Notice], keys: dict[str, Any]) -> dict[str, 
     }
 
 
-def read_about(path: Path) -> About:
+def read_info(path: Path) -> StudyInfo:
     """Quick, whatever the study's size. It notices a file cut short, but not all damage."""
     with _opened(path) as database:
-        about = _about(database)
+        info = _info(database)
         query = "SELECT total_blocks FROM pragma_database_size() WHERE database_name = 'stored'"
         [(blocks,)] = database.execute(query).fetchall()
         is_short = path.stat().st_size < size_of(blocks)
-    return read_study(path).about if is_short else about
+    return read_study(path).info if is_short else info
 
 
 def check_study(path: Path) -> None:
@@ -157,13 +157,13 @@ def read_study(path: Path) -> StoredStudy:
         def table(query: str, *values: str) -> pa.Table:
             return database.sql(query, params=values or None).to_arrow_table()
 
-        about = _about(database)
+        info = _info(database)
         names = json.loads(table("SELECT columns FROM study")[0][0].as_py())
         rows = table("FROM cases")
         cases = rows.select(CASE_FIELDS).to_pandas()
         columns = rows.select([f"column_{k}" for k in range(len(names))]).to_pandas()
         labels = rows["labels"].combine_chunks()
-        truth = np.zeros((len(cases), len(about.classes)), dtype=bool)
+        truth = np.zeros((len(cases), len(info.classes)), dtype=bool)
         truth[labels.value_parent_indices().to_numpy(), labels.flatten().to_numpy()] = True
         tune = int((cases["role"] == "tune").sum())
         heads = {}
@@ -188,7 +188,7 @@ def read_study(path: Path) -> StoredStudy:
             )
         skipped = dict(database.execute("SELECT image, reason FROM skipped").fetchall())
     return StoredStudy(
-        about, cases, truth, columns.set_axis(names, axis=1), skipped, heads, neighbours
+        info, cases, truth, columns.set_axis(names, axis=1), skipped, heads, neighbours
     )
 
 

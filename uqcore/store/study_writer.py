@@ -37,8 +37,8 @@ def _tables(study: StoredStudy) -> Iterator[tuple[str, pa.Table]]:
     """Users' text is only ever a value here, never a table or column name."""
     numbers = np.arange(len(study.cases))
     names = list(study.columns.columns)
-    about = json.dumps(asdict(study.about))
-    yield "study", pa.table({"format": [FORMAT], "about": [about], "columns": [json.dumps(names)]})
+    info = json.dumps(asdict(study.info))
+    yield "study", pa.table({"format": [FORMAT], "about": [info], "columns": [json.dumps(names)]})
     offsets = np.append(0, study.truth.sum(axis=1).cumsum()).astype(np.int32)
     labels = pa.ListArray.from_arrays(offsets, np.nonzero(study.truth)[1].astype(np.int32))
     fields = {name: pa.array(study.cases[name]) for name in CASE_FIELDS}

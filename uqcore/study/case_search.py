@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from uqcore.stats.arrays import Bools, Ints, distinct_rows
-from uqcore.study.conformal.prediction_sets import Sets
+from uqcore.study.conformal.prediction_sets import PredictionSets
 from uqcore.study.results.summary import joined_names
 
 ORDERS = ("uncertain", "wrong", "name")
@@ -54,9 +54,11 @@ class Cases:
     With `rivals`, `find` keeps only the cases on which some rival's set differs.
     """
 
-    def __init__(self, sets: Sets, alpha: float, rivals: Sequence[Sets] = ()) -> None:
+    def __init__(
+        self, sets: PredictionSets, alpha: float, rivals: Sequence[PredictionSets] = ()
+    ) -> None:
         self.rivals = [Cases(rival, alpha) for rival in rivals]
-        self.sets, self.classes, self.pool = sets, sets.about.classes, sets.pool
+        self.sets, self.classes, self.pool = sets, sets.info.classes, sets.pool
         self.inside = sets.p_values > alpha
         self.sizes = np.count_nonzero(self.inside, axis=1)
         self.missed = np.asarray((self.pool.truth & ~self.inside).any(axis=1))
@@ -143,13 +145,13 @@ class Cases:
             likeliest=np.array(self.classes)[log_probabilities.argmax(axis=1)],
             probability=self.sets.confidence[rows],
         )
-        return listed.assign(synthetic=True) if self.sets.about.synthetic else listed
+        return listed.assign(synthetic=True) if self.sets.info.synthetic else listed
 
 
 def _holding(texts: "pd.Series[str]", part: str) -> Bools:
     return texts.str.contains(part, case=False, regex=False).to_numpy(dtype=bool)
 
 
-def disagreements(models: list[Sets], alpha: float) -> Ints:
+def disagreements(models: list[PredictionSets], alpha: float) -> Ints:
     """Cases whose sets differ. First those that one model misses and another does not."""
     return Cases(models[0], alpha, models[1:]).find(Filter(order=BY_DISAGREEMENT))

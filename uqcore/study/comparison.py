@@ -10,7 +10,7 @@ from uqcore.errors import UserError
 from uqcore.stats.arrays import Bools, Floats, as_alphas
 from uqcore.stats.inference.differences import LEVEL, Difference, effective_units, holm, paired
 from uqcore.stats.metrics.classification import LOWER_IS_BETTER
-from uqcore.study.conformal.prediction_sets import Sets
+from uqcore.study.conformal.prediction_sets import PredictionSets
 
 SET_FIGURES = ("coverage", "set_size")
 MARGINS = {"set_size": 0.1, "nll": 0.05}
@@ -44,11 +44,13 @@ def margin(figure: str) -> float:
     return MARGINS.get(figure, USUAL_MARGIN)
 
 
-def difference(model: Sets, reference: Sets, figure: str, alpha: float | None) -> Difference:
+def difference(
+    model: PredictionSets, reference: PredictionSets, figure: str, alpha: float | None
+) -> Difference:
     """Along the grid of α, or at one. A metric does not depend on α, and has one entry."""
-    if model.about.fingerprint != reference.about.fingerprint:
+    if model.info.fingerprint != reference.info.fingerprint:
         raise UserError(
-            f"{model.about.backbone} and {reference.about.backbone} were run on different cases, "
+            f"{model.info.backbone} and {reference.info.backbone} were run on different cases, "
             "labels or roles, so they cannot be compared. Run both again with the same settings."
         )
     (ours, our_draws), (theirs, their_draws) = (
@@ -57,24 +59,26 @@ def difference(model: Sets, reference: Sets, figure: str, alpha: float | None) -
     exact = figure in _OF_LIKELIEST_LABEL and _only_rescaled(model, reference)
     units = np.inf if exact else units_behind(reference, figure)
     with np.errstate(invalid="ignore"):  # An infinite NLL less another.
-        return paired(ours - theirs, our_draws - their_draws, units, len(reference.about.classes))
+        return paired(ours - theirs, our_draws - their_draws, units, len(reference.info.classes))
 
 
-def units_behind(sets: Sets, figure: str) -> float:
+def units_behind(sets: PredictionSets, figure: str) -> float:
     """The independent observations that a figure rests on."""
     if figure in SET_FIGURES:
         return min(sets.calibration_units, len(np.unique(sets.pool.units[sets.pool.test])))
     return effective_units(sets.pool.units[sets.pool.measured])
 
 
-def _only_rescaled(model: Sets, reference: Sets) -> bool:
+def _only_rescaled(model: PredictionSets, reference: PredictionSets) -> bool:
     """Whether two heads differ by a temperature alone, which never changes the likeliest label."""
-    if model.about.backbone != reference.about.backbone:
+    if model.info.backbone != reference.info.backbone:
         return False
     return {model.calibration, reference.calibration} == {"none", "temperature"}
 
 
-def _with_resamples(sets: Sets, figure: str, alpha: float | None) -> tuple[Floats, Floats]:
+def _with_resamples(
+    sets: PredictionSets, figure: str, alpha: float | None
+) -> tuple[Floats, Floats]:
     if figure not in SET_FIGURES:
         value, resampled = sets.resampled_metric(figure)
         return np.array([value]), resampled[:, None]
@@ -119,7 +123,7 @@ def _verdicts(figure: str, found: Difference, real: Bools, alike: bool) -> list[
 
 
 def compare(
-    models: Sequence[Sets], figures: Sequence[str], alpha: float | None = None
+    models: Sequence[PredictionSets], figures: Sequence[str], alpha: float | None = None
 ) -> dict[tuple[int, str], Contrast]:
     """Each later model against the first, keyed by its place and the figure."""
     keys = [(place, figure) for place in range(1, len(models)) for figure in figures]

@@ -15,7 +15,7 @@ def unit_codes(cases: pd.DataFrame, per_image: bool) -> Ints:
     return pd.factorize(cases["hash" if per_image else "group"])[0].astype(np.int64)
 
 
-class Part:
+class Partition:
     """The cases of some roles, numbered from 0."""
 
     def __init__(self, stored: StoredStudy, roles: tuple[str, ...] = POOL) -> None:
@@ -23,14 +23,14 @@ class Part:
         self.numbers = np.flatnonzero(stored.cases["role"].isin(roles))
         self.cases = stored.cases.iloc[self.numbers].reset_index(drop=True)
         self.truth = stored.truth[self.numbers]
-        self.units = unit_codes(self.cases, stored.about.per_image)
+        self.units = unit_codes(self.cases, stored.info.per_image)
         self.test = (self.cases["role"] == "test").to_numpy()
         # A validation's calibration cases are from the old site, and only set the threshold.
-        self.measured = self.test | (stored.about.origin.get("kind") != "validation")
+        self.measured = self.test | (stored.info.origin.get("kind") != "validation")
 
     def __len__(self) -> int:
         return len(self.numbers)
 
     @cached_property
     def draws(self) -> Floats:
-        return uniform_from_hashes(self.cases["hash"].tolist(), self._stored.about.seed)
+        return uniform_from_hashes(self.cases["hash"].tolist(), self._stored.info.seed)

@@ -20,9 +20,9 @@ from uqcore.stats.metrics.reliability import Reliability, equal_count_ece, relia
 from uqcore.store.cache import Cache, StudyFile
 from uqcore.store.records import Head
 from uqcore.store.study_file import read_study
-from uqcore.study.conformal.prediction_sets import Sets
-from uqcore.study.conformal.set_options import Rule, position
-from uqcore.study.partition import Part
+from uqcore.study.conformal.prediction_sets import PredictionSets
+from uqcore.study.conformal.set_options import SetOptions, position
+from uqcore.study.partition import Partition
 from uqcore.study.results.details import full_row
 from uqcore.study.results.summary import export_table
 from uqcore.study.subgroups import Subgroups
@@ -36,22 +36,22 @@ class Study:
     def __init__(self, cache: Cache, file: StudyFile) -> None:
         self.cache, self.file = cache, file
         self.stored = read_study(file.path)
-        self.about = self.stored.about
-        self.dataset, self.backbone = self.about.dataset, self.about.backbone
-        self.classes = self.about.classes
+        self.info = self.stored.info
+        self.dataset, self.backbone = self.info.dataset, self.info.backbone
+        self.classes = self.info.classes
         self.calibrations = tuple(self.stored.heads)
-        self.recommended = self.about.recommended
-        self.pool = Part(self.stored)
+        self.recommended = self.info.recommended
+        self.pool = Partition(self.stored)
         self.subgroups = Subgroups(self.stored)
-        self._sets: OrderedDict[tuple[str, Rule], Sets] = OrderedDict()
+        self._sets: OrderedDict[tuple[str, SetOptions], PredictionSets] = OrderedDict()
         self._lock = Lock()
 
     def __repr__(self) -> str:
         return f"Study({self.dataset!r}, {self.backbone!r})"
 
     @cached_property
-    def tune(self) -> Part:
-        return Part(self.stored, ("tune",))
+    def tune(self) -> Partition:
+        return Partition(self.stored, ("tune",))
 
     @property
     def measured(self) -> Bools:
@@ -65,13 +65,15 @@ class Study:
     def head(self, calibration: str | None = None) -> Head:
         return self.stored.heads[self.calibration_named(calibration)]
 
-    def sets(self, calibration: str | None = None, rule: Rule | None = None) -> Sets:
-        name, rule = key = self.calibration_named(calibration), rule or Rule()
+    def sets(
+        self, calibration: str | None = None, set_options: SetOptions | None = None
+    ) -> PredictionSets:
+        name, set_options = key = self.calibration_named(calibration), set_options or SetOptions()
         with self._lock:
             if key not in self._sets:
-                subgroups = self.subgroup_codes(rule.calibrate_by)[self.pool.numbers]
-                self._sets[key] = Sets(
-                    self.about, self.pool, name, self.head(name), rule, subgroups
+                subgroups = self.subgroup_codes(set_options.calibrate_by)[self.pool.numbers]
+                self._sets[key] = PredictionSets(
+                    self.info, self.pool, name, self.head(name), set_options, subgroups
                 )
                 if len(self._sets) > _SETS_KEPT:
                     self._sets.popitem(last=False)
@@ -93,7 +95,7 @@ class Study:
         return reliability(*self._stated(calibration, label))
 
     def equal_count_ece(self, calibration: str | None = None) -> tuple[float, float, float]:
-        return equal_count_ece(*self._stated(calibration, None), self.about.seed)
+        return equal_count_ece(*self._stated(calibration, None), self.info.seed)
 
     def _stated(self, calibration: str | None, label: int | None) -> tuple[Floats, Bools, Ints]:
         """Each statement's confidence, whether it was true, and its unit."""
@@ -102,18 +104,20 @@ class Study:
         if label is not None:
             return np.exp(log_probabilities[rows, label]), truth[rows, label], units
         log_probabilities, truth = log_probabilities[rows], truth[rows]
-        if self.about.multi_label:
+        if self.info.multi_label:
             log_probabilities = against_the_rest(log_probabilities).reshape(-1, 2)
             units = np.repeat(units, truth.shape[1])
             truth = np.stack([~truth.ravel(), truth.ravel()], axis=1)
         answers = np.arange(len(truth)), log_probabilities.argmax(axis=1)
         return np.exp(log_probabilities[answers]), truth[answers], units
 
-    def breakdown(self, sets: Sets, column: str, alphas: Floats) -> tuple[list[str], Breakdown]:
+    def breakdown(
+        self, sets: PredictionSets, column: str, alphas: Floats
+    ) -> tuple[list[str], Breakdown]:
         """The test cases by the values of a column of the user's table."""
         names, codes = self.subgroups.of(column)
         test, subgroups = sets.scored.take(self.pool.test), codes[self.pool.numbers]
-        apart = sets.rule.calibrate_by and np.array_equal(subgroups, sets.scored.subgroups)
+        apart = sets.set_options.calibrate_by and np.array_equal(subgroups, sets.scored.subgroups)
         own = sets.subgroup_units(len(names)) if apart else None
         return names, breakdown(
             sets.test_p, test.truth, test.units, subgroups[self.pool.test], len(names), alphas, own
@@ -139,8 +143,8 @@ class Study:
         positive: str | None = None,
     ) -> dict[str, Any]:
         """One object of `uqcore report --json`. The default calibration is the recommended one."""
-        rule = Rule.of(method, per_class, must_not_miss, calibrate_by, positive)
-        return full_row(self, self.sets(calibration, rule), alpha, halvings, by, max_review)
+        set_options = SetOptions.of(method, per_class, must_not_miss, calibrate_by, positive)
+        return full_row(self, self.sets(calibration, set_options), alpha, halvings, by, max_review)
 
     def export(
         self,
@@ -152,21 +156,21 @@ class Study:
         calibrate_by: str | None = None,
     ) -> pd.DataFrame:
         """The table of `uqcore export`: one row for each case."""
-        rule = Rule.of(method, per_class, must_not_miss, calibrate_by)
-        return export_table(self.stored, self.sets(calibration, rule))
+        set_options = SetOptions.of(method, per_class, must_not_miss, calibrate_by)
+        return export_table(self.stored, self.sets(calibration, set_options))
 
 
 def comparable(file: StudyFile, files: Sequence[StudyFile]) -> list[StudyFile]:
     """The studies of the same cases, labels and roles, this one among them."""
-    own = file.dataset, file.about.fingerprint
-    return [each for each in files if (each.dataset, each.about.fingerprint) == own]
+    own = file.dataset, file.info.fingerprint
+    return [each for each in files if (each.dataset, each.info.fingerprint) == own]
 
 
 def recommended_file(files: Sequence[StudyFile]) -> StudyFile:
     """The lowest NLL on `tune`, among the studies that have the latest one's cases."""
-    latest = max(files, key=lambda file: file.about.created).about.fingerprint
-    alike = [file for file in files if file.about.fingerprint == latest]
-    return min(alike, key=lambda file: min(file.about.tune_nll.values()))
+    latest = max(files, key=lambda file: file.info.created).info.fingerprint
+    alike = [file for file in files if file.info.fingerprint == latest]
+    return min(alike, key=lambda file: min(file.info.tune_nll.values()))
 
 
 def open_study(

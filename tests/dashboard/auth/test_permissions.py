@@ -138,7 +138,7 @@ def test_a_run_checks_its_own_paths_and_arguments(store, root, started):
 
 
 def test_a_stored_command_is_repeated_only_under_the_root(store, folder, monkeypatch):  # noqa: F811
-    request = request_of(store.files()[0].about)
+    request = request_of(store.files()[0].info)
     with pytest.raises(UserError, match="--data-root"):
         permitted(store, request)
     monkeypatch.setenv("UQCORE_DATA_ROOT", str(folder.parent))

@@ -34,7 +34,7 @@ def uploaded(store):
 
 def add_study(store, backbone):
     stored = read_study(store.files("tiles")[0].path)
-    store.save(replace(stored, about=replace(stored.about, dataset="ward", backbone=backbone)))
+    store.save(replace(stored, info=replace(stored.info, dataset="ward", backbone=backbone)))
 
 
 @pytest.fixture
@@ -130,8 +130,8 @@ def test_another_backbone_keeps_a_grade_whose_name_holds_a_comma(tmp_path):
     table = pd.read_csv(source / "labels.csv")
     table["label"] = table["label"].map(dict(zip(table["label"].unique(), grades, strict=True)))
     table.to_csv(source / "labels.csv", index=False)
-    about = run_baseline(source, tmp_path / "first", order=grades).about
+    info = run_baseline(source, tmp_path / "first", order=grades).info
     released = shlex.join(["uqcore", "run", str(source), "--order", ",".join(grades)])
-    assert request_of(replace(about, command=released))["order"] == grades
-    [again] = uqcore.run(**request_of(about), cache=tmp_path / "second", progress=False)
-    assert (again.about.classes, again.about.fingerprint) == (tuple(grades), about.fingerprint)
+    assert request_of(replace(info, command=released))["order"] == grades
+    [again] = uqcore.run(**request_of(info), cache=tmp_path / "second", progress=False)
+    assert (again.info.classes, again.info.fingerprint) == (tuple(grades), info.fingerprint)

@@ -8,11 +8,11 @@ from benchmarks import generated
 from tests.dashboard.pages import page_test
 from tests.dashboard.state.test_sharing import counted
 from uqcore.dashboard.state import prefetch, shared_studies
-from uqcore.dashboard.state.lru_cache import Shelf, bytes_in
+from uqcore.dashboard.state.lru_cache import LruCache, bytes_in
 from uqcore.pipeline.config import Settings
 from uqcore.present.view import View
 from uqcore.store.cache import Cache
-from uqcore.study import Rule, open_study
+from uqcore.study import SetOptions, open_study
 from uqcore.study.conformal import prediction_sets
 
 SIGNALS = {"best": 4.0, "good": 3.0, "fair": 2.0, "poor": 1.0}
@@ -34,7 +34,7 @@ def waiting(cache, monkeypatch):
     """The jobs given to the worker, which the test runs when it likes."""
     jobs = []
     monkeypatch.setenv("UQCORE_CACHE", str(cache.root))
-    monkeypatch.setattr(shared_studies, "_studies", Shelf(shared_studies.STUDIES_KEPT))
+    monkeypatch.setattr(shared_studies, "_studies", LruCache(shared_studies.STUDIES_KEPT))
     monkeypatch.setattr(prefetch, "_FEWEST_SCORES", 0)
     monkeypatch.setattr(prefetch, "_worker", SimpleNamespace(submit=lambda *job: jobs.append(job)))
     shared_studies._drawn.clear()
@@ -101,14 +101,14 @@ def test_only_what_fits_is_opened(waiting, view, monkeypatch, room, opened):
 
 
 def test_a_later_view_takes_over_between_two_steps(waiting, view, monkeypatch):
-    later, asked = View(view.study, view.calibration, Rule("aps")), []
+    later, asked = View(view.study, view.calibration, SetOptions("aps")), []
 
     def a_step_then_a_click(build, shown, *arguments):
         backbone = shown.study.backbone if isinstance(shown, View) else None
         if backbone == "good":
-            asked.append(shown.rule.method)
+            asked.append(shown.set_options.method)
             prefetch.prepare_next(later)
-        assert backbone != "fair" or shown.rule.method == "aps"
+        assert backbone != "fair" or shown.set_options.method == "aps"
         return shared_studies.drawn(build, shown, *arguments)
 
     monkeypatch.setattr(prefetch, "drawn", a_step_then_a_click)

@@ -13,12 +13,12 @@ from tests.pipeline.builders import run_baseline
 from tests.pipeline.fixtures import cache, folder, study  # noqa: F401
 from uqcore.dashboard.controls import uploads
 from uqcore.dashboard.state import shared_studies
-from uqcore.dashboard.state.lru_cache import Shelf, bytes_in
+from uqcore.dashboard.state.lru_cache import LruCache, bytes_in
 from uqcore.errors import UserError
 from uqcore.pipeline.prediction import model
 from uqcore.present.pages.cases import gallery
 from uqcore.present.view import View
-from uqcore.study import Rule, Sets
+from uqcore.study import PredictionSets, SetOptions
 
 # ruff: noqa: F811
 TABS = 20
@@ -47,14 +47,14 @@ def test_twenty_tabs_share_a_study_and_its_sets(study, monkeypatch):
 def test_a_study_that_is_run_again_is_read_again(study, folder, cache):
     shared_studies.study_of(study.file)
     again = run_baseline(folder, cache, seed=1, replace=True)
-    assert shared_studies.study_of(again.file).about.seed == 1
+    assert shared_studies.study_of(again.file).info.seed == 1
 
 
 def test_twenty_tabs_on_twenty_data_sets_load_one_model(study, monkeypatch):
-    monkeypatch.setattr(uploads, "_models", Shelf(uploads.MODELS_KEPT))
+    monkeypatch.setattr(uploads, "_models", LruCache(uploads.MODELS_KEPT))
     loads, image = counted(monkeypatch, model, "start_engines"), np.zeros((32, 32, 3), "u1")
     in_every_tab(
-        lambda tab: uploads.model_of(replace(study.about, dataset=str(tab))).embed(image, "fp32")
+        lambda tab: uploads.model_of(replace(study.info, dataset=str(tab))).embed(image, "fp32")
     )
     assert len(loads) == 1
 
@@ -72,18 +72,18 @@ def survivors(shelf, visits):
     ids=["by number", "by size", "two of any size"],
 )
 def test_the_least_recently_used_are_freed(keys, size, kept):
-    assert survivors(Shelf(4, 100), [(key, size) for key in keys]) == kept
+    assert survivors(LruCache(4, 100), [(key, size) for key in keys]) == kept
 
 
 def test_what_a_tab_still_holds_is_not_made_twice():
-    shelf = Shelf(2)
+    shelf = LruCache(2)
     held = shelf.get("a", lambda: np.zeros(1))
     assert survivors(shelf, [(key, 1) for key in "bcd"]) == "cd"
     assert shelf.get("a", lambda: np.zeros(1)) is held
 
 
 def test_a_slow_load_holds_up_no_other_and_a_failed_one_is_tried_again():
-    shelf, began, other_done = Shelf(2), Event(), Event()
+    shelf, began, other_done = LruCache(2), Event(), Event()
 
     def failing():
         began.set()
@@ -102,7 +102,9 @@ def test_a_slow_load_holds_up_no_other_and_a_failed_one_is_tried_again():
 def test_a_study_weighs_what_numpy_allocated_for_its_views_and_no_more_with_time(study):
     def browse(levels):
         for level in levels:
-            _ = study.sets(None, Rule.of("lac", False, {study.classes[0]: level}, None)).p_values
+            _ = study.sets(
+                None, SetOptions.of("lac", False, {study.classes[0]: level}, None)
+            ).p_values
 
     browse([0.5])
     before = bytes_in(study)
@@ -120,20 +122,20 @@ def test_a_study_weighs_what_numpy_allocated_for_its_views_and_no_more_with_time
 
 
 def test_a_page_of_cases_does_not_go_through_the_pool_again(study, monkeypatch):
-    view = View(study, study.recommended, Rule.of("lac", True, None, None))
+    view = View(study, study.recommended, SetOptions.of("lac", True, None, None))
     gallery(view, [0, 1])
-    counts = counted(monkeypatch, Sets, "_count_evidence")
+    counts = counted(monkeypatch, PredictionSets, "_count_evidence")
     gallery(view, [2, 3])
     assert not counts
-    gallery(replace(view, rule=Rule()), [2, 3])
+    gallery(replace(view, set_options=SetOptions()), [2, 3])
     assert len(counts) == 1
 
 
 def test_the_overview_does_not_read_every_data_set_again(study, monkeypatch):
     monkeypatch.setenv("UQCORE_CACHE", str(study.cache.root))
     for number in range(shared_studies.STUDIES_KEPT + 1):
-        about = replace(study.about, dataset=f"copy {number}")
-        study.cache.save(replace(study.stored, about=about))
+        info = replace(study.info, dataset=f"copy {number}")
+        study.cache.save(replace(study.stored, info=info))
     reads = counted(monkeypatch, shared_studies, "Study")
     app = page_test("overview")
     assert not app.run().exception

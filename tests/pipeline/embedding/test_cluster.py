@@ -70,7 +70,7 @@ def test_a_run_on_the_cluster_stores_the_same_study(cluster, folder, study, tmp_
     monkeypatch.setattr(embedder.Embedder, "fill", None)  # Only the workers can embed.
     monkeypatch.setattr(Crew, "of", lambda *_: Crew(2, cpus=1, gpus=1))  # Ray checks more then.
     spread = run_baseline(folder, tmp_path / "shared", ray=cluster.address)
-    assert spread.about.fingerprint == study.about.fingerprint
+    assert spread.info.fingerprint == study.info.fingerprint
     np.testing.assert_array_equal(spread.sets().p_values, study.sets().p_values)
 
 

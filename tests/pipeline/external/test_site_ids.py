@@ -16,7 +16,7 @@ def test_the_site_without_ids_is_named(folder, cache, tmp_path, home_column, sit
     site = hospital(tmp_path / "east", patients=30)
     options = {"patient_column": site_column, "save_as": "local", "progress": False}
     [result] = uqcore.validate("tiles", site, cache=cache, **options)
-    for warnings in (result.report["warnings"], result.saved.about.warnings):
+    for warnings in (result.report["warnings"], result.saved.info.warnings):
         on_ids = [warning.partition(":")[0] for warning in warnings if "patient id" in warning]
         assert on_ids == [f"No patient ids in {name}" for name in lacking]
     unit = "images" if site_column else "patients"

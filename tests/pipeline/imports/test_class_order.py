@@ -79,7 +79,7 @@ def test_a_comma_in_a_class_survives_the_stored_command(tmp_path, cache, cli):  
     options = {"outputs": "logits", "unseen": True, "cache": cache, "progress": False}
     [study] = uqcore.run(tmp_path / "t.csv", order=order, **options)
     assert study.classes == order
-    outcome = cli(*shlex.split(study.about.command)[1:])
+    outcome = cli(*shlex.split(study.info.command)[1:])
     assert outcome.code == 0 and "up to date" in outcome.err
 
 

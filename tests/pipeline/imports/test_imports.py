@@ -61,7 +61,7 @@ def test_features_give_scikit_learns_probe_and_a_change_needs_replace(tmp_path):
     with pytest.raises(UserError, match="--replace"):
         run(table_of(VALUES + 1), tmp_path)
     with pytest.raises(UserError, match="no images to embed"):
-        request_of(stored.about)
+        request_of(stored.info)
 
 
 def write_german(path):
@@ -138,7 +138,7 @@ def test_outputs_are_unchanged_and_matched_by_name(tmp_path):
     assert stored.heads["none"].log_probabilities == pytest.approx(expected, abs=1e-13)
     assert len(expected) == 192
     assert "age" in stored.columns
-    assert not any("train" in warning for warning in stored.about.warnings)
+    assert not any("train" in warning for warning in stored.info.warnings)
 
 
 def test_training_rows_are_left_out_without_torch(tmp_path):
@@ -185,9 +185,9 @@ def test_an_export_joins_its_data_set(study, cache, tmp_path):
     export = study.export("none")
     options = {"name": "tiles", "outputs": "probabilities", "backbone": "vendor"}
     stored = run(export, tmp_path, cache, **options)
-    assert stored.about.fingerprint == study.about.fingerprint
+    assert stored.info.fingerprint == study.info.fingerprint
     assert stored.heads["none"].metrics == pytest.approx(study.stored.heads["none"].metrics)
-    assert uqcore.open_study("tiles", cache=cache).about.backbone == "pixel-baseline"
+    assert uqcore.open_study("tiles", cache=cache).info.backbone == "pixel-baseline"
     case = export.index[export["role"] == "test"][0]
     image = export.at[case, "image"]
     with pytest.raises(UserError, match=f"lacks 1 cases.*{image}"):
@@ -204,7 +204,7 @@ def test_features_beside_their_images_have_pictures_and_the_same_roles(folder, s
     table = pd.read_csv(tiles / "labels.csv")
     table[["f0", "f1", "f2"]] = np.random.default_rng(0).normal(size=(len(table), 3))
     alone = run(table, tiles, tmp_path / "own")
-    assert alone.about.fingerprint == study.about.fingerprint
+    assert alone.info.fingerprint == study.info.fingerprint
     assert not Cache.at(tmp_path / "own").thumbnails("table").missing(alone.cases["hash"])
     bare = table.drop(columns=["label", "patient"]).assign(image=table["image"].str[:-4])
     joined = run(bare[::-1], tmp_path, name="tiles")
@@ -218,6 +218,6 @@ def test_a_model_that_may_know_the_cases_is_refused_or_flagged(folder, cache, mo
     backbone = replace(BACKBONES["pixel-baseline"], has_seen=("tiles",))
     with pytest.raises(UserError, match="--unseen"):
         dataset_run.DatasetRun(source, settings).under(backbone)
-    about = dataset_run.DatasetRun(source, settings, unseen=True).under(backbone).about
-    assert any("--unseen" in note for note in about.notes)
-    assert any("pre-trained on tiles" in warning for warning in about.warnings)
+    info = dataset_run.DatasetRun(source, settings, unseen=True).under(backbone).info
+    assert any("--unseen" in note for note in info.notes)
+    assert any("pre-trained on tiles" in warning for warning in info.warnings)

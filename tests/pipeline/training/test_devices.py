@@ -76,7 +76,7 @@ def test_an_unusable_gpu_is_passed_over_with_the_reason(
     safetensors.torch.save_model(build(TINY), str(weights := tmp_path / "tiny.safetensors"))
     settings = Settings(Cache.at(tmp_path / "cache"), heard := Listener(), limit=90)
     run = DatasetRun(open_source(folder, settings), settings)
-    assert run.under(replace(TINY, weights=str(weights))).about.device == "cpu"
+    assert run.under(replace(TINY, weights=str(weights))).info.device == "cpu"
     embedding, fitting = (note for note in heard.notes if "the GPU cannot be used" in note)
     assert "runs on the CPU" in embedding and words in embedding and words in fitting
     assert devices.describe_devices("cpu") == "the CPU"
@@ -125,7 +125,7 @@ def test_the_cpu_takes_over_when_the_gpu_runs_out_of_memory(
     fail_on_the_gpu(step, error, monkeypatch)
     rescued = run_baseline(folder, tmp_path / "gpu", progress=(heard := Listener()))
     assert f"The GPU ran out of memory, so {step} starts again on the CPU." in heard.notes
-    assert rescued.about.device == {"fitting": "cpu", "resampling": "cuda"}[step]
+    assert rescued.info.device == {"fitting": "cpu", "resampling": "cuda"}[step]
     for name, expected in study.stored.heads.items():
         head = rescued.stored.heads[name]
         np.testing.assert_allclose(head.log_probabilities, expected.log_probabilities, atol=1e-5)

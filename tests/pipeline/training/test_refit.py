@@ -16,7 +16,7 @@ def test_refit_fits_an_unchanged_study_again_without_embedding(folder, cache, st
     refitted = run_baseline(folder, cache, refit=True, progress=heard)
     assert "Fitting" in heard.events
     assert Cache.at(cache).files() == [refitted.file] != [study.file]
-    assert "--refit" not in refitted.about.command
+    assert "--refit" not in refitted.info.command
     pd.testing.assert_frame_equal(refitted.export(), before)
 
 

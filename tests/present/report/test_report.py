@@ -139,7 +139,7 @@ def test_latex_escapes_each_special_sign():
 
 def test_markdown_keeps_its_columns_and_makes_no_markup():
     name = r"a|b <i> *c* [d](e) \ $f$"
-    _, rule, row = as_markdown(pd.DataFrame({"name": [name], "n": [3]})).splitlines()
-    assert rule == "| --- | ---: |"
+    _, set_options, row = as_markdown(pd.DataFrame({"name": [name], "n": [3]})).splitlines()
+    assert set_options == "| --- | ---: |"
     assert re.sub(r"\\.", "", row) == "| ab i c d(e)  f | 3 |"
     assert re.sub(r"\\(.)", r"\1", row) == f"| {name} | 3 |"

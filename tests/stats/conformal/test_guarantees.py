@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.stats.builders import slow_p
-from uqcore.stats.conformal.guarantees import Promise, Scored
+from uqcore.stats.conformal.guarantees import Guarantee, Scored
 from uqcore.stats.conformal.tail_probability import tail_p, units_needed
 
 RNG = np.random.default_rng(0)
@@ -13,14 +13,14 @@ TRUTHS = {"one": np.eye(3, dtype=bool)[RNG.integers(3, size=80)], "any": RNG.ran
 
 @pytest.mark.parametrize("labels", TRUTHS)
 @pytest.mark.parametrize(
-    "promise",
-    [Promise(), Promise(True), Promise(must_not_miss={1: 0.3}), Promise(True, {1: 0.3})],
+    "guarantee",
+    [Guarantee(), Guarantee(True), Guarantee(must_not_miss={1: 0.3}), Guarantee(True, {1: 0.3})],
     ids=str,
 )
-def test_each_promise_is_the_formula_without_the_cases_own_unit(promise, labels):
+def test_each_promise_is_the_formula_without_the_cases_own_unit(guarantee, labels):
     calibration = Scored(SCORES, TRUTHS[labels], UNITS, SUBGROUPS).take(np.arange(60))
     subgroups = np.append(SUBGROUPS[:-1], 7)  # The last has no calibration case.
-    found = promise.p_values(calibration, SCORES, subgroups, UNITS)
+    found = guarantee.p_values(calibration, SCORES, subgroups, UNITS)
     rows, classes = np.nonzero(calibration.truth)
     for (row, label), score in np.ndenumerate(SCORES):
         used = (UNITS[rows] != UNITS[row]) & (SUBGROUPS[rows] == subgroups[row])
@@ -28,9 +28,9 @@ def test_each_promise_is_the_formula_without_the_cases_own_unit(promise, labels)
             round(slow_p(SCORES[rows, classes][chosen], UNITS[rows][chosen], score), 12)
             for chosen in (used, used & (classes == label))
         )
-        of_class = 1 if of_class > promise.must_not_miss.get(label, 1) else of_class
-        expected = max(plain, of_class) if label in promise.must_not_miss else plain
-        assert found[row, label] == pytest.approx(of_class if promise.per_class else expected)
+        of_class = 1 if of_class > guarantee.must_not_miss.get(label, 1) else of_class
+        expected = max(plain, of_class) if label in guarantee.must_not_miss else plain
+        assert found[row, label] == pytest.approx(of_class if guarantee.per_class else expected)
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -42,7 +42,7 @@ def test_must_not_miss_never_removes_a_label_from_any_set(seed):
     scores = rng.normal(size=truth.shape) - truth * rng.uniform(0, 4, 3)  # Some classes are easy.
     calibration = Scored(scores, truth, UNITS, SUBGROUPS).take(np.arange(60))
     plain, safer = (
-        Promise(per_class, asked, unbroken).p_values(calibration, scores, SUBGROUPS, UNITS)
+        Guarantee(per_class, asked, unbroken).p_values(calibration, scores, SUBGROUPS, UNITS)
         for asked in ({}, levels)
     )
     assert (safer >= plain).all()
@@ -51,7 +51,7 @@ def test_must_not_miss_never_removes_a_label_from_any_set(seed):
 def test_unbroken_sets_are_the_smallest_ranges_that_hold_the_plain_ones():
     calibration = Scored(SCORES, TRUTHS["one"], UNITS, SUBGROUPS)
     plain, ranges = (
-        Promise(unbroken=flag).p_values(calibration, SCORES, SUBGROUPS) > 0.4
+        Guarantee(unbroken=flag).p_values(calibration, SCORES, SUBGROUPS) > 0.4
         for flag in (False, True)
     )
     assert not np.array_equal(plain, ranges)

@@ -5,7 +5,7 @@ import pytest
 
 from uqcore.stats.arrays import log_softmax
 from uqcore.stats.conformal.curves import ALPHA_GRID
-from uqcore.stats.conformal.guarantees import Promise, Scored
+from uqcore.stats.conformal.guarantees import Guarantee, Scored
 from uqcore.stats.conformal.scores import METHODS, Raps, score
 
 PRIORS = np.array([0.6, 0.3, 0.1])
@@ -24,12 +24,12 @@ def patients(rng, method, apart, count=400):
     return Scored(scores, truth, units, sites.astype(int) * apart), labels, sites
 
 
-def coverage(promise, method="lac", apart=False):
+def coverage(guarantee, method="lac", apart=False):
     """Of each class, then of each site."""
     rng, found = np.random.default_rng(0), []
     for _ in range(TRIALS):
         (calibration, *_), (test, labels, sites) = (patients(rng, method, apart) for _ in range(2))
-        covered = promise.p_values(calibration, test.scores, test.subgroups)[test.truth] > ALPHA
+        covered = guarantee.p_values(calibration, test.scores, test.subgroups)[test.truth] > ALPHA
         strata = [labels == 0, labels == 1, labels == 2, ~sites, sites]
         found.append([covered[rows].mean() for rows in strata])
     return np.mean(found, axis=0)
@@ -38,27 +38,27 @@ def coverage(promise, method="lac", apart=False):
 @pytest.mark.parametrize("method", METHODS)
 def test_every_class(method):
     unbroken = method == "ordinal"
-    assert coverage(Promise(unbroken=unbroken), method)[2] < 0.75
-    assert coverage(Promise(True, unbroken=unbroken), method)[:3].min() > 1 - ALPHA - SLACK
+    assert coverage(Guarantee(unbroken=unbroken), method)[2] < 0.75
+    assert coverage(Guarantee(True, unbroken=unbroken), method)[:3].min() > 1 - ALPHA - SLACK
 
 
 def test_must_not_miss_holds_its_class_and_leaves_the_others():
-    plain, strict = coverage(Promise()), coverage(Promise(must_not_miss={1: 0.02}))
+    plain, strict = coverage(Guarantee()), coverage(Guarantee(must_not_miss={1: 0.02}))
     assert plain[1] < 0.93
     assert 0.98 - SLACK / 2 < strict[1] < 0.995
     assert strict[[0, 2]] == pytest.approx(plain[[0, 2]])
 
 
 def test_every_site():
-    assert coverage(Promise())[4] < 0.8
-    assert coverage(Promise(), apart=True)[3:] == pytest.approx(1 - ALPHA, abs=2 * SLACK)
+    assert coverage(Guarantee())[4] < 0.8
+    assert coverage(Guarantee(), apart=True)[3:] == pytest.approx(1 - ALPHA, abs=2 * SLACK)
 
 
 def test_ordinal_sets_are_ranges_where_plain_sets_have_gaps():
     def gaps(method):
         rng = np.random.default_rng(0)
         calibration, test = (patients(rng, method, False)[0] for _ in range(2))
-        p = Promise(True, unbroken=method == "ordinal").p_values(
+        p = Guarantee(True, unbroken=method == "ordinal").p_values(
             calibration, test.scores, test.subgroups
         )
         inside = p[:, :, None] > ALPHA_GRID

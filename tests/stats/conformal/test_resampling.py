@@ -7,15 +7,15 @@ import pytest
 
 from uqcore.stats.conformal import ranks
 from uqcore.stats.conformal.curves import ALPHA_GRID
-from uqcore.stats.conformal.guarantees import Promise, Scored
+from uqcore.stats.conformal.guarantees import Guarantee, Scored
 from uqcore.stats.conformal.resampling import both_halves, replay
 
 CLASSES = 4
-PROMISES = {
-    "plain": Promise(),
-    "per class": Promise(per_class=True),
-    "must not miss": Promise(must_not_miss={2: 0.08}),
-    "ranges": Promise(per_class=True, unbroken=True),
+GUARANTEES = {
+    "plain": Guarantee(),
+    "per class": Guarantee(per_class=True),
+    "must not miss": Guarantee(must_not_miss={2: 0.08}),
+    "ranges": Guarantee(per_class=True, unbroken=True),
 }
 
 
@@ -40,17 +40,17 @@ def mean_over(units, values):
     return np.mean([values[units == unit].mean(axis=0) for unit in set(units)], axis=0)
 
 
-@pytest.mark.parametrize("promise", PROMISES.values(), ids=PROMISES)
+@pytest.mark.parametrize("guarantee", GUARANTEES.values(), ids=GUARANTEES)
 @pytest.mark.parametrize(("subgroups", "findings"), [(1, 1), (2, 1), (1, 2)])
-def test_a_replay_is_a_fresh_calibration(monkeypatch, promise, subgroups, findings):
+def test_a_replay_is_a_fresh_calibration(monkeypatch, guarantee, subgroups, findings):
     monkeypatch.setattr(ranks, "_FEWEST_VALUES", 500 * subgroups)  # Both ways of ranking.
     rng = np.random.default_rng(5)
     calibration, test = (cases(rng, subgroups, findings) for _ in range(2))
     draws = list(both_halves(calibration.units, test.units, 3, seed=1))
-    found = replay(promise, calibration, test, draws, ALPHA_GRID)
+    found = replay(guarantee, calibration, test, draws, ALPHA_GRID)
     for place, (calibrating, testing) in enumerate(draws):
         own = written_out(test, testing)
-        p = promise.p_values(written_out(calibration, calibrating), own.scores, own.subgroups)
+        p = guarantee.p_values(written_out(calibration, calibrating), own.scores, own.subgroups)
         inside = p[:, :, None] > ALPHA_GRID
         rows, labels = np.nonzero(own.truth)
         units, covered = own.units[rows], inside[rows, labels]

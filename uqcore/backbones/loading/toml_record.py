@@ -12,10 +12,10 @@ from uqcore.backbones.record import LAYOUT_NAMES, PIXELS, POOLINGS, Backbone
 from uqcore.data.modalities import modality_named
 from uqcore.errors import UserError, listing, unknown
 
-Rule = tuple[str, Callable[[Any], bool]]
+SetOptions = tuple[str, Callable[[Any], bool]]
 
 
-def _one_of(*choices: str) -> Rule:
+def _one_of(*choices: str) -> SetOptions:
     return f"one of {listing(choices)}", lambda value: value in choices
 
 
@@ -24,11 +24,11 @@ def _three(value: Any, least: float) -> bool:
     return numbers and len(value) == 3 and all(least <= each <= 1 for each in value)
 
 
-_TEXT: Rule = "text in quotes", lambda value: isinstance(value, str) and bool(value.strip())
-_TABLE: Rule = "a table", lambda value: isinstance(value, dict)
-_SWITCH: Rule = "true or false", lambda value: isinstance(value, bool)
-_SIDE: Rule = "a number of pixels", lambda value: type(value) is int and 0 < value <= 4096
-_FIELDS: dict[str, Rule] = {
+_TEXT: SetOptions = "text in quotes", lambda value: isinstance(value, str) and bool(value.strip())
+_TABLE: SetOptions = "a table", lambda value: isinstance(value, dict)
+_SWITCH: SetOptions = "true or false", lambda value: isinstance(value, bool)
+_SIDE: SetOptions = "a number of pixels", lambda value: type(value) is int and 0 < value <= 4096
+_FIELDS: dict[str, SetOptions] = {
     **dict.fromkeys(("name", "base", "architecture", "weights", "hub", "file", "revision"), _TEXT),
     **dict.fromkeys(("title", "domain", "pretraining", "trained_on", "licence", "access"), _TEXT),
     "layout": _one_of(*LAYOUT_NAMES),
@@ -41,7 +41,7 @@ _FIELDS: dict[str, Rule] = {
     "arguments": _TABLE,
     "preprocessing": _TABLE,
 }
-_PREPROCESSING: dict[str, Rule] = {
+_PREPROCESSING: dict[str, SetOptions] = {
     "resize": _SIDE,
     "crop": _SIDE,
     "interpolation": _one_of("bicubic", "bilinear", "nearest", "lanczos"),
@@ -101,7 +101,7 @@ def _record(
     return Backbone.from_fields(fields)
 
 
-def _check(given: Mapping[str, Any], rules: Mapping[str, Rule]) -> None:
+def _check(given: Mapping[str, Any], rules: Mapping[str, SetOptions]) -> None:
     for key, value in given.items():
         if key not in rules:
             raise unknown("field", key, rules)

@@ -28,7 +28,7 @@ from uqcore.present.sections.case_detail import OUTSIDE, how_often_missed
 from uqcore.present.view import View
 from uqcore.stats.arrays import as_alphas
 from uqcore.stats.conformal.curves import DEFAULT_ALPHA
-from uqcore.study import Rule, Sets, Study, open_study
+from uqcore.study import PredictionSets, SetOptions, Study, open_study
 from uqcore.study.results.summary import too_few
 
 _DECODED_AHEAD = 8
@@ -59,10 +59,12 @@ def predict(
     if group is not None and calibrate_by is None:
         raise UserError("--group names a subgroup of a column. Name that with --calibrate-by.")
     alpha = float(as_alphas(alpha)[0])
-    rule = Rule.of(method, per_class, options.class_levels(must_not_miss), calibrate_by)
+    set_options = SetOptions.of(
+        method, per_class, options.class_levels(must_not_miss), calibrate_by
+    )
     study = open_study(dataset, backbone, cache=cache)
     model_of = partial(StudyModel, device=device)
-    predictor = Predictor(with_second(study, second), calibration, rule, model_of)
+    predictor = Predictor(with_second(study, second), calibration, set_options, model_of)
     sets = predictor.sets[0]
     files, failed = [], 0
     for given in images:
@@ -112,18 +114,18 @@ def _decoded(predictor: Predictor, files: Sequence[Path]) -> Iterator[NewImage |
 
 
 def _warnings(
-    study: Study, sets: Sets, alpha: float, assessed: Sequence[Assessment]
+    study: Study, sets: PredictionSets, alpha: float, assessed: Sequence[Assessment]
 ) -> Iterator[str]:
-    if study.about.synthetic:
+    if study.info.synthetic:
         yield say.SYNTHETIC
     yield from pixels_warning_for(study)
-    column = sets.rule.calibrate_by
+    column = sets.set_options.calibrate_by
     for subgroup in sorted({each.opinions[0].subgroup for each in assessed}):
         where = f" for {study.subgroups.of(column)[0][subgroup]}" if column else ""
         for name, (has, needs) in too_few(sets, alpha, subgroup).items():
             yield (
                 f"{name} is in every set{where}: it needs {needs} calibration "
-                f"{study.about.unit}s at this level, and has {has}."
+                f"{study.info.unit}s at this level, and has {has}."
             )
     files_by_remark = defaultdict(list)
     for assessment in assessed:
@@ -140,18 +142,20 @@ def _warnings(
         yield f"{say.counted(len(names), 'image')} ({listing(names, 3)}): {remark}"
 
 
-def _print_text(study: Study, sets: Sets, alpha: float, assessed: Sequence[Assessment]) -> None:
-    model = f"{study.backbone}, {sets.calibration}, {sets.rule.method}"
+def _print_text(
+    study: Study, sets: PredictionSets, alpha: float, assessed: Sequence[Assessment]
+) -> None:
+    model = f"{study.backbone}, {sets.calibration}, {sets.set_options.method}"
     lines = [f"{study.dataset}: {model}, alpha {alpha:g}"]
     for each in assessed:
         lines += ["", each.image, *(f"  {line}" for line in _answer_lines(each, alpha))]
     answered = [each.opinions[0] for each in assessed if not each.doubters]
-    view = View(study, sets.calibration, sets.rule, alpha)
+    view = View(study, sets.calibration, sets.set_options, alpha)
     if outside := sorted({int(k) for each in answered for k in np.flatnonzero(each.p <= alpha)}):
         lines += ["", *(f"{study.classes[k]}: {how_often_missed(view, k)[0]}" for k in outside)]
-    lines += ["", say.guarantee(study.about, sets.rule)]
+    lines += ["", say.guarantee(study.info, sets.set_options)]
     if answered:
-        lines.append(upload.knows_only(study.about))
+        lines.append(upload.knows_only(study.info))
     if any(each.familiar for each in assessed):
         lines.append(upload.NOT_SAFE)
     typer.echo("\n".join(map(printable, [*lines, say.RESEARCH_ONLY])))
@@ -169,7 +173,7 @@ def _answer_lines(assessment: Assessment, alpha: float) -> list[str]:
 
     inside = own.labels_at(alpha)
     outside = [k for k in own.likeliest_first if k not in inside]
-    lines = [f"Set: {listed(inside)}" if inside else say.empty_set(study.about)]
+    lines = [f"Set: {listed(inside)}" if inside else say.empty_set(study.info)]
     if assessment.familiar is None:
         lines.insert(0, "Not checked: what follows holds only for the right kind of image.")
     lines += [f"{OUTSIDE}: {listed(outside)}"] * bool(outside)

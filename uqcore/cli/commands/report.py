@@ -17,7 +17,7 @@ from uqcore.pipeline.reporter import Terminal
 from uqcore.present.sections.baseline_warning import pixels_warning_for
 from uqcore.present.view import View, told_apart
 from uqcore.stats.conformal.curves import DEFAULT_ALPHA
-from uqcore.study import Rule, Study, open_studies, open_study
+from uqcore.study import SetOptions, Study, open_studies, open_study
 from uqcore.study.conformal.review_share import alpha_for_review
 from uqcore.study.results.details import full_row
 from uqcore.study.results.spreadsheet import as_csv
@@ -72,7 +72,9 @@ def report(
 ) -> None:
     """Print coverage, set sizes and metrics, with their ranges, or write them as files."""
     wanted = Wanted(html, images, figures, table)
-    rule = Rule.of(method, per_class, options.class_levels(must_not_miss), calibrate_by, positive)
+    set_options = SetOptions.of(
+        method, per_class, options.class_levels(must_not_miss), calibrate_by, positive
+    )
     if model and (backbone or calibration):
         raise UserError("--model names a backbone and a head. Drop --backbone and --calibration.")
     if model:
@@ -88,10 +90,11 @@ def report(
         ordered = models if model else _recommended_first(models)
         if max_review is not None:
             study, head = ordered[0]
-            alpha = alpha_for_review(study, study.sets(head, rule), max_review).alpha
+            alpha = alpha_for_review(study, study.sets(head, set_options), max_review).alpha
             Terminal().note(f"α = {alpha:g}, chosen on the tune cases of {study.backbone}.")
         views = [
-            View(study, study.calibration_named(head), rule, alpha, by) for study, head in ordered
+            View(study, study.calibration_named(head), set_options, alpha, by)
+            for study, head in ordered
         ]
         wanted.write(told_apart(views), faults)
     if wanted and not as_json:
@@ -103,7 +106,7 @@ def report(
             [chosen] if chosen or max_review is not None else list(study.calibrations)
         )
         rows = [
-            full_row(study, study.sets(head, rule), alpha, halvings, by, max_review)
+            full_row(study, study.sets(head, set_options), alpha, halvings, by, max_review)
             for head in heads
         ]
         reports.setdefault(study, []).extend(rows)
@@ -135,9 +138,9 @@ def _recommended_first(models: Sequence[Model]) -> list[Model]:
 
 def _warn(studies: Sequence[Study], faults: Sequence[str]) -> None:
     warnings = list(faults)
-    if len({study.about.fingerprint for study in studies}) > 1:
+    if len({study.info.fingerprint for study in studies}) > 1:
         warnings.append("These studies have different cases or roles, so they do not compare.")
-    warnings += [warning for study in studies for warning in study.about.warnings]
+    warnings += [warning for study in studies for warning in study.info.warnings]
     warnings += [warning for study in studies for warning in pixels_warning_for(study)]
     for warning in dict.fromkeys(warnings):
         Terminal().warn(warning)
@@ -164,6 +167,6 @@ def export(
     )
     content = as_csv(table).encode() if kind == ".csv" else table.to_parquet(index=False)
     write_file(out, content, "--out")
-    cases = f"{len(table):,}{' synthetic' * study.about.synthetic} cases"
+    cases = f"{len(table):,}{' synthetic' * study.info.synthetic} cases"
     head = study.calibration_named(calibration)
     Terminal().note(f"Wrote {cases} to {out} ({study.backbone}, {head}, {method}).")

@@ -10,7 +10,7 @@ from uqcore.cli.text.output import print_json, print_table, printable
 from uqcore.errors import listing
 from uqcore.pipeline.reporter import Terminal
 from uqcore.store.cache import Cache
-from uqcore.store.records import About
+from uqcore.store.records import StudyInfo
 
 
 def list_studies(as_json: options.AsJson = False, cache: options.CacheFolder = None) -> None:
@@ -19,7 +19,7 @@ def list_studies(as_json: options.AsJson = False, cache: options.CacheFolder = N
     files, faults = store.readable(thorough=True)
     for fault in faults:
         terminal.warn(fault)
-    rows = [_summary(file.about) for file in files]
+    rows = [_summary(file.info) for file in files]
     if as_json:
         print_json(rows)
     elif rows:
@@ -28,16 +28,16 @@ def list_studies(as_json: options.AsJson = False, cache: options.CacheFolder = N
         terminal.note(f"The cache {store.root} has no studies. Run `uqcore demo` or `uqcore run`.")
 
 
-def _summary(about: About) -> dict[str, Any]:
+def _summary(info: StudyInfo) -> dict[str, Any]:
     return {
-        "dataset": about.dataset,
-        "backbone": about.backbone,
-        "modality": about.modality,
-        "classes": len(about.classes),
-        "images": about.images,
-        "patients": about.patients or None,
-        "synthetic": about.synthetic,
-        "created": about.created[:10],
+        "dataset": info.dataset,
+        "backbone": info.backbone,
+        "modality": info.modality,
+        "classes": len(info.classes),
+        "images": info.images,
+        "patients": info.patients or None,
+        "synthetic": info.synthetic,
+        "created": info.created[:10],
     }
 
 

@@ -96,11 +96,11 @@ def _print_findings(row: Row, images: str) -> None:
 
 
 def _print_title(row: Row, backbone: str = "") -> None:
-    rule = [row["method"], f"alpha {row['alpha']:g}", *["per class"] * row["per_class"]]
-    rule += [f"{name} at {level:g}" for name, level in row["must_not_miss"].items()]
-    rule += [f"calibrated by {row['calibrate_by']}"] if row["calibrate_by"] else []
+    set_options = [row["method"], f"alpha {row['alpha']:g}", *["per class"] * row["per_class"]]
+    set_options += [f"{name} at {level:g}" for name, level in row["must_not_miss"].items()]
+    set_options += [f"calibrated by {row['calibrate_by']}"] if row["calibrate_by"] else []
     mark = " (SYNTHETIC images: not real results)" * row["synthetic"]
-    typer.echo(printable(f"{row['dataset']}{backbone}{mark}: {', '.join(rule)}"))
+    typer.echo(printable(f"{row['dataset']}{backbone}{mark}: {', '.join(set_options)}"))
 
 
 def _set_figure(row: Row, name: str, digits: int = 3) -> str:

@@ -14,14 +14,14 @@ _LONGEST_STEM = 150
 
 def file_name(view: View, alpha: float, details: Sequence[str], ending: str) -> str:
     """A name that says which view the file holds, and ends as in `cases.csv`."""
-    rule = view.rule
-    parts = [view.about.dataset, view.study.backbone, view.calibration, rule.method]
+    set_options = view.set_options
+    parts = [view.info.dataset, view.study.backbone, view.calibration, set_options.method]
     parts.append(f"alpha-{alpha:g}")
-    if rule.per_class:
+    if set_options.per_class:
         parts.append("per-class")
-    parts += [f"{name}-{level:g}" for name, level in rule.must_not_miss]
-    if rule.calibrate_by:
-        parts.append(f"by-{rule.calibrate_by}")
+    parts += [f"{name}-{level:g}" for name, level in set_options.must_not_miss]
+    if set_options.calibrate_by:
+        parts.append(f"by-{set_options.calibrate_by}")
     stem = re.sub(r"[^\w.-]+", "-", "_".join([*parts, *details]))
     return f"{stem.encode()[:_LONGEST_STEM].decode(errors='ignore')}_{ending}"
 

@@ -19,13 +19,13 @@ _OWN, _SYNTHETIC = "Your own studies", "Synthetic studies"
 def _scope(file: StudyFile) -> str:
     """A benchmark's data sets are named `benchmark/set`. Synthetic ones never mix with real."""
     benchmark, slash, _ = file.dataset.partition("/")
-    return _SYNTHETIC if file.about.synthetic else benchmark if slash else _OWN
+    return _SYNTHETIC if file.info.synthetic else benchmark if slash else _OWN
 
 
 def choose_board() -> tuple[Board, str]:
     """The board, and the figure to rank by."""
     stored = current(stored_files())
-    fitted = [file for file in stored if not file.about.borrows_heads] or stored
+    fitted = [file for file in stored if not file.info.borrows_heads] or stored
     scopes = sorted(
         {_scope(file) for file in fitted}, key=lambda s: (s == _SYNTHETIC, s == _OWN, s)
     )
@@ -34,7 +34,7 @@ def choose_board() -> tuple[Board, str]:
         files = tuple(file for file in fitted if _scope(file) == scope)
         figures = [*METRICS, *SET_FIGURES]
         figure = address.choose("Rank by", "figure", figures, "auroc", lambda f: FIGURES[f][0])
-        heads = list(dict.fromkeys(head for file in files for head in file.about.tune_nll))
+        heads = list(dict.fromkeys(head for file in files for head in file.info.tune_nll))
         head = address.choose("Calibration", "calibration", heads, describe=say.calibration_name)
         method = address.choose(
             "Method", "method", ["lac", "raps", "aps"], None, say.METHODS.__getitem__

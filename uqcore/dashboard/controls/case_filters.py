@@ -25,18 +25,18 @@ from uqcore.study.results.summary import joined_names
 
 
 def choose_filter(views: Sequence[View], with_controls: bool) -> Filter:
-    about, terms = views[0].about, say.terms(views[0].about)
-    classes, of_sets = {"": "Any"} | {name: name for name in about.classes}, (*CASE_POSITION, "set")
-    answer = "Outcome" if about.multi_label else "Right answer"
+    info, terms = views[0].info, say.terms(views[0].info)
+    classes, of_sets = {"": "Any"} | {name: name for name in info.classes}, (*CASE_POSITION, "set")
+    answer = "Outcome" if info.multi_label else "Right answer"
     if address.recall("order") == BY_DISAGREEMENT:
         address.show("order", "")  # It is the default wherever it is offered.
     orders = words.RIVALS_ORDERS if len(views) > 1 else words.ORDERS
     fields = [
         Field("truth", f"True {terms.kind}", classes, of_sets),
         Field("holds", f"{terms.label.capitalize()} {terms.inside}", classes, of_sets),
-        Field("size", "Set size", {"": "Any"} | words.size_names(about), of_sets),
+        Field("size", "Set size", {"": "Any"} | words.size_names(info), of_sets),
         Field("outcome", answer, {"": "Any"} | words.OUTCOMES, of_sets),
-        *([Field("patient", "Patient", resets=CASE_POSITION)] if about.patients else []),
+        *([Field("patient", "Patient", resets=CASE_POSITION)] if info.patients else []),
         Field("file", "File name", resets=CASE_POSITION),
         Field("order", "Order", orders, CASE_POSITION),
     ]
@@ -95,7 +95,7 @@ def _csv(views: Sequence[View], alpha: float, rows: Ints) -> str:
     table = Cases(views[0].sets, alpha).table(rows)
     for rival in views[1:]:
         inside = Cases(rival.sets, alpha).inside[rows]
-        table[f"set:{rival.name}"] = joined_names(inside, rival.about.classes)
+        table[f"set:{rival.name}"] = joined_names(inside, rival.info.classes)
     return "\N{BYTE ORDER MARK}" + as_csv(table)  # Excel takes the mark to mean UTF-8.
 
 

@@ -16,13 +16,13 @@ def with_rivals(view: View) -> list[View]:
     stored = stored_files()
     files = comparable(view.study.file, stored)
     models = {
-        f"{file.backbone}:{head}": (file, head) for file in files for head in file.about.tune_nll
+        f"{file.backbone}:{head}": (file, head) for file in files for head in file.info.tune_nll
     }
     stored_models = set(models)
     del models[f"{view.study.backbone}:{view.calibration}"]
     names = {key: model_name(file.backbone, head) for key, (file, head) in models.items()}
     ranks = {
-        key: (file.backbone == view.study.backbone, file.about.tune_nll[head])
+        key: (file.backbone == view.study.backbone, file.info.tune_nll[head])
         for key, (file, head) in models.items()
     }
     row, chosen = control_row("controls-rivals"), list[str]()
@@ -44,7 +44,7 @@ def with_rivals(view: View) -> list[View]:
     if apart := [f.backbone for f in stored if f.dataset == view.study.dataset and f not in files]:
         notice(f"Not offered, as run on other cases or settings: {in_words(apart)}.", "note")
     rivals = [
-        View(study_of(models[key][0]), models[key][1], view.rule, by=view.by)
+        View(study_of(models[key][0]), models[key][1], view.set_options, by=view.by)
         for key in chosen
         if key
     ]

@@ -14,7 +14,7 @@ from uqcore.errors import UserError
 from uqcore.present import wording as say
 from uqcore.present.view import View
 from uqcore.stats.conformal.planning import plan
-from uqcore.study import Rule
+from uqcore.study import SetOptions
 from uqcore.study.conformal.review_share import alpha_for_review
 from uqcore.study.conformal.set_options import has_positive_class
 
@@ -25,13 +25,13 @@ _USUAL_LEVEL, _LOWEST_LEVEL, _HIGHEST_LEVEL = 0.02, 0.001, 0.5
 
 def choose_guarantee(row: DeltaGenerator, view: View) -> View:
     view = _as_promised(view)
-    if view.rule.is_strict:  # An icon would make it another widget, which starts closed.
+    if view.set_options.is_strict:  # An icon would make it another widget, which starts closed.
         st.html('<style>.st-key-guarantee button::before { content: "✓\\a0" }</style>')
     # Its widgets would slow every click on every page, so they are sent only while it is open.
     box = row.popover("Guarantee", key="guarantee", on_change="rerun")
     if box.open:
-        promise, finder, planner = box.tabs(["Promise", "Find α", "Plan a study"])
-        with promise:
+        guarantee, finder, planner = box.tabs(["Promise", "Find α", "Plan a study"])
+        with guarantee:
             _choose_promise(view)
         with finder:
             _find_alpha(view)
@@ -47,13 +47,15 @@ def _as_promised(view: View) -> View:
         address.correct("by", column := "", explanation)
     apart = bool(column) and address.recall("apart") == "1"
     address.show("apart", "1" if apart else "")
-    rule = Rule.of(view.rule.method, per_class, levels, column if apart else None, _positive(view))
-    return replace(view, rule=rule, by=column or None)
+    set_options = SetOptions.of(
+        view.set_options.method, per_class, levels, column if apart else None, _positive(view)
+    )
+    return replace(view, set_options=set_options, by=column or None)
 
 
 def _positive(view: View) -> str | None:
-    name, classes = address.recall("positive"), view.about.classes
-    if name and not (has_positive_class(view.about) and name in classes):
+    name, classes = address.recall("positive"), view.info.classes
+    if name and not (has_positive_class(view.info) and name in classes):
         explanation = (
             f"AUPRC cannot be that of {address.quoted(name)} here, so it is the usual one."
         )
@@ -63,15 +65,15 @@ def _positive(view: View) -> str | None:
 
 def choose_positive_class(view: View) -> None:
     """Draws the menu for the class whose AUPRC is shown, in a study of two classes."""
-    if has_positive_class(view.about):
+    if has_positive_class(view.info):
         tip = "AUPRC measures how well one class is found. Choose the disease. No set changes."
         with st.container(width=320):
-            address.choose("AUPRC of", "positive", view.about.classes, view.sets.positive, tip=tip)
+            address.choose("AUPRC of", "positive", view.info.classes, view.sets.positive, tip=tip)
 
 
 def _choose_promise(view: View) -> None:
     tip = "Class-conditional (Mondrian) conformal prediction. Sets grow."
-    address.switch(f"Hold every {say.terms(view.about).kind} to the aim", "per_class", tip)
+    address.switch(f"Hold every {say.terms(view.info).kind} to the aim", "per_class", tip)
     _choose_levels(view)
     if columns := view.study.subgroups.columns:
         address.choose(
@@ -102,7 +104,7 @@ def _levels(view: View) -> dict[str, float]:
         return {}
     levels, corrections = {}, []
     for name, level in asked.items():
-        if name not in view.about.classes:
+        if name not in view.info.classes:
             corrections.append(f"this data set has no {address.quoted(name)}, so it is left out")
             continue
         levels[name] = (
@@ -119,7 +121,7 @@ def _levels(view: View) -> dict[str, float]:
 
 
 def _choose_levels(view: View) -> None:
-    state, levels, classes = st.session_state, _levels(view), view.about.classes
+    state, levels, classes = st.session_state, _levels(view), view.info.classes
 
     def add() -> None:
         if name := state["must-not-miss"]:
@@ -140,7 +142,7 @@ def _choose_levels(view: View) -> None:
         key="must-not-miss",
         help="These get a stricter level of their own. The rest follow α.",
         on_change=add,
-        placeholder=f"Add a {say.terms(view.about).kind}",
+        placeholder=f"Add a {say.terms(view.info).kind}",
     )
     for name, level in levels.items():
         state[key := f"level-{classes.index(name)}"] = round(100 * level, 4)
@@ -171,7 +173,7 @@ def _find_alpha(view: View) -> None:
             state["found-alpha"] = str(error), "warning"
             return
         address.change(alpha=f"{choice.alpha:g}")
-        tested, unit = view.sets.at(choice.alpha, 0).fixed, view.about.unit
+        tested, unit = view.sets.at(choice.alpha, 0).fixed, view.info.unit
         state["found-alpha"] = (
             f"α is now {choice.alpha:g}, chosen on {choice.tune_units:,} tune {unit}s. On "
             f"{tested.units:,} test {unit}s, {say.with_span(tested.review, 0)} go for review, and "
@@ -187,7 +189,7 @@ def _find_alpha(view: View) -> None:
 
 
 def _plan(view: View) -> None:
-    alpha, unit = released_alpha(), view.about.unit
+    alpha, unit = released_alpha(), view.info.unit
     label = "Wanted precision, in points of coverage"
     points = st.number_input(label, 1.0, 20.0, 3.0, 0.5, "%g", "precision", persist_state="session")
     needed, here = (

@@ -13,15 +13,15 @@ from uqcore.present.view import View
 
 def report_button(views: Sequence[View]) -> None:
     """The file is made on a click, at the α where the slider was last released."""
-    alpha, about = released_alpha(), views[0].about
+    alpha, info = released_alpha(), views[0].info
     rivals = [f"against-{view.study.backbone}-{view.calibration}" for view in views[1:]]
     with st.container(horizontal=True, vertical_alignment="center"):
         notice(f"The report is one file that opens offline and prints, at α = {alpha:g}.", "note")
         # Kept out of the address: a link must not consent to patient images for its reader.
         images = st.checkbox(
             "Include patient images",
-            key=f"report-images-{about.dataset}",
-            disabled=not about.has_pictures,
+            key=f"report-images-{info.dataset}",
+            disabled=not info.has_pictures,
             help="A sample of test images, with their file names and sets.",
         )
         download_button(

@@ -14,8 +14,8 @@ from uqcore.present.links import CASE_FILTERS, CASE_POSITION
 from uqcore.present.sections.baseline_warning import pixels_warning
 from uqcore.present.view import View
 from uqcore.store.cache import StudyFile
-from uqcore.store.records import About
-from uqcore.study import Rule
+from uqcore.store.records import StudyInfo
+from uqcore.study import SetOptions
 from uqcore.study.conformal.set_options import methods_for
 from uqcore.study.study import comparable, recommended_file
 
@@ -53,19 +53,19 @@ def choose_dataset(
     """The chosen data set's studies. `files` may be only some of those that are stored."""
     stored = stored_files()
     _drop_if_absent("dataset", [file.dataset for file in stored], OF_ONE_DATASET)
-    modalities = {file.dataset: file.about.modality for file in files}
+    modalities = {file.dataset: file.info.modality for file in files}
     if modality := modalities.get(address.recall("dataset")) or modalities.get(default):
         address.show("modality", modality)
-    first = min(files, key=lambda file: file.about.created)
+    first = min(files, key=lambda file: file.info.created)
     with row:
         modality = address.choose(
             "Modality",
             "modality",
             sorted(set(modalities.values())),
-            first.about.modality,
+            first.info.modality,
             say.modality_name,
             resets=("dataset", *OF_ONE_DATASET),
-            known={file.about.modality for file in stored},
+            known={file.info.modality for file in stored},
         )
         dataset = address.choose(
             "Data set",
@@ -91,7 +91,7 @@ def choose_model(row: DeltaGenerator, files: Sequence[StudyFile]) -> tuple[Study
     best, by_name = recommended_file(files).backbone, {file.backbone: file for file in files}
     _drop_if_absent("backbone", list(by_name))
     # A calibration that was only recommended gives way to the next backbone's recommendation.
-    recommended = by_name[address.recall("backbone") or best].about.recommended
+    recommended = by_name[address.recall("backbone") or best].info.recommended
     follows_backbone = address.recall("calibration") in ("", recommended)
     with row:
         backbone = address.choose(
@@ -103,13 +103,13 @@ def choose_model(row: DeltaGenerator, files: Sequence[StudyFile]) -> tuple[Study
             "The frozen model that turns an image into numbers. ★ is the recommended one.",
             resets=["calibration"] if follows_backbone else [],
         )
-        about = by_name[backbone].about
+        info = by_name[backbone].info
         calibration = address.choose(
             "Calibration",
             "calibration",
-            list(about.tune_nll),
-            about.recommended,
-            lambda name: starred(say.calibration_name(name), name == about.recommended),
+            list(info.tune_nll),
+            info.recommended,
+            lambda name: starred(say.calibration_name(name), name == info.recommended),
             "How the model's confidence is corrected. ★ did best on cases set aside for tuning.",
         )
     # A link must keep its meaning when the recommendation changes.
@@ -118,21 +118,21 @@ def choose_model(row: DeltaGenerator, files: Sequence[StudyFile]) -> tuple[Study
     return by_name[backbone], calibration
 
 
-def choose_rule(row: DeltaGenerator, file: StudyFile) -> Rule:
+def choose_rule(row: DeltaGenerator, file: StudyFile) -> SetOptions:
     with row:
         method = address.choose(
             "Method",
             "method",
-            methods_for(file.about),
+            methods_for(file.info),
             describe=say.METHODS.__getitem__,
             tip="The conformal score. Adaptive sets grow more for hard cases.",
         )
     address.show("method", method)
-    return Rule(method)
+    return SetOptions(method)
 
 
-def mark_if_synthetic(about: About) -> None:
-    if about.synthetic:
+def mark_if_synthetic(info: StudyInfo) -> None:
+    if info.synthetic:
         notice(say.SYNTHETIC, "warning")
 
 
@@ -160,11 +160,11 @@ def _view_from_controls() -> View:
     files, row = stored_files(), control_row()
     own = choose_dataset(row, files)
     file, calibration = choose_model(row, own)
-    rule = choose_rule(row, file)
-    mark_if_synthetic(file.about)
+    set_options = choose_rule(row, file)
+    mark_if_synthetic(file.info)
     for warning in pixels_warning(comparable(file, own)):
         notice(warning, "warning")
-    return choose_guarantee(row, View(study_of(file), calibration, rule))
+    return choose_guarantee(row, View(study_of(file), calibration, set_options))
 
 
 def other_backbones(view: View) -> list[View]:
@@ -172,4 +172,4 @@ def other_backbones(view: View) -> list[View]:
     files = [
         file for file in comparable(view.study.file, stored_files()) if file != view.study.file
     ]
-    return [View(study_of(file), file.about.recommended, view.rule) for file in files]
+    return [View(study_of(file), file.info.recommended, view.set_options) for file in files]

@@ -9,7 +9,7 @@ from streamlit.delta_generator import DeltaGenerator
 from uqcore.dashboard.components.notices import notice
 from uqcore.dashboard.controls.selection import stored_files
 from uqcore.dashboard.state import address
-from uqcore.dashboard.state.lru_cache import Shelf
+from uqcore.dashboard.state.lru_cache import LruCache
 from uqcore.dashboard.state.shared_studies import study_of
 from uqcore.data.images.decoding import UnreadableImage
 from uqcore.pipeline.prediction.model import StudyModel
@@ -22,22 +22,22 @@ from uqcore.pipeline.predictor import (
     other_backbones,
 )
 from uqcore.present.view import View
-from uqcore.store.records import About
+from uqcore.store.records import StudyInfo
 from uqcore.study import Study
 
 MODELS_KEPT = 2
 NO_SECOND = "(none)"
 _BUSY = "Reading the image. The first one also loads the model."
 
-_models = Shelf[StudyModel](MODELS_KEPT)
+_models = LruCache[StudyModel](MODELS_KEPT)
 
 # Streamlit's web server would pass a file of over 1 MB through the disk. Zero means never.
 MultiPartParser.spool_max_size = 0
 
 
-def model_of(about: About) -> StudyModel:
+def model_of(info: StudyInfo) -> StudyModel:
     """Data sets that were embedded with the same weights share it."""
-    return _models.get(about.embedding_key, lambda: StudyModel(about))
+    return _models.get(info.embedding_key, lambda: StudyModel(info))
 
 
 def choose_second(place: DeltaGenerator, first: Study) -> list[Study]:
@@ -84,14 +84,14 @@ def pick_example(case_hash: str) -> None:
 
 def assess(image: NewImage, view: View, second: Sequence[Study]) -> Assessment | None:
     """None until a subgroup that is needed has been chosen."""
-    predictor = Predictor([view.study, *second], view.calibration, view.rule, model_of)
+    predictor = Predictor([view.study, *second], view.calibration, view.set_options, model_of)
     try:
         with st.spinner(_BUSY):
             predictor.decode(image)
     except UnreadableImage as error:
         raise UnreadableImage(f"This file cannot be used: {str(error).rstrip('.')}.") from None
     group = None
-    if column := view.rule.calibrate_by:
+    if column := view.set_options.calibrate_by:
         group = _ask_subgroup(view.study, column, image.reading(view.study))
         if group is None:
             return None

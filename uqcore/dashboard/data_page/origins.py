@@ -15,7 +15,7 @@ from uqcore.errors import UserError
 from uqcore.pipeline.jobs import Request, job_name
 from uqcore.store.cache import Cache
 from uqcore.store.jobs import read_request
-from uqcore.store.records import About
+from uqcore.store.records import StudyInfo
 
 COLUMNS = ("image", "label", "patient", "split")
 _TEXTS = ("name", "modality", "labels", "precision", *(f"{kind}_column" for kind in COLUMNS))
@@ -62,18 +62,18 @@ def unfinished_request(cache: Cache, dataset: str) -> Request | None:
     return {"source": str(upload), "name": dataset} if upload.is_dir() else None
 
 
-def request_of(about: About) -> Request:
+def request_of(info: StudyInfo) -> Request:
     """What would run a study's cases again, read from the command that it records."""
-    if not about.model:
+    if not info.model:
         raise UserError(_IMPORTED)
     try:
-        _, verb, *words = shlex.split(about.command)
+        _, verb, *words = shlex.split(info.command)
         request: Request = {"source": words.pop(0)} if verb == "run" else {}
         request |= _flags(words)
     except (ValueError, IndexError) as error:
         raise UserError(_ONLY_BY_COMMAND) from error
-    if verb == "demo" and about.known_as and "data" not in request:
-        request["source"] = about.known_as
+    if verb == "demo" and info.known_as and "data" not in request:
+        request["source"] = info.known_as
     if "source" not in request:
         raise UserError(_ONLY_BY_COMMAND)
     # Both speak of that study's own model, and say nothing of the next one.
@@ -82,8 +82,8 @@ def request_of(about: About) -> Request:
     if request.pop("images", False):
         request["features"] = False
     if "order" in request:  # The command joins the classes with commas, which a name may hold.
-        request["order"] = list(about.classes)
-    return request | {"name": about.dataset}
+        request["order"] = list(info.classes)
+    return request | {"name": info.dataset}
 
 
 def _flags(words: list[str]) -> Request:

@@ -59,7 +59,7 @@ def _actions(files: list[StudyFile], can_run: bool) -> list[tuple[str, str]]:
     """The label and the action of each button on a card."""
     actions = [("Run", "run")] if can_run else []
     # An import or a validation has no run to repeat.
-    if any(file.about.model and not file.about.borrows_heads for file in files):
+    if any(file.info.model and not file.info.borrows_heads for file in files):
         actions.append(("Add a backbone", "extend"))
     return [*actions, ("Remove…", "remove")]
 
@@ -86,26 +86,26 @@ def _card(
 def _repeatable(cache: Cache, files: list[StudyFile]) -> Request | None:
     for file in files:
         with suppress(UserError):
-            return permitted(cache, request_of(file.about))
+            return permitted(cache, request_of(file.info))
     return None
 
 
 @st.dialog("Add a backbone", width="medium", on_dismiss="rerun")
 def _extend(cache: Cache, shown: Snapshot, files: list[StudyFile]) -> None:
-    files = sorted(files, key=lambda file: file.about.created, reverse=True)
-    about = files[0].about
-    alike = [file for file in files if file.about.fingerprint == about.fingerprint]
+    files = sorted(files, key=lambda file: file.info.created, reverse=True)
+    info = files[0].info
+    alike = [file for file in files if file.info.fingerprint == info.fingerprint]
     request = _repeatable(cache, alike)
     if request is None:
         notice(
-            f"A new backbone has to read the original images of {about.dataset}, and this "
+            f"A new backbone has to read the original images of {info.dataset}, and this "
             "dashboard has no access to them. Whoever runs it can allow their folder with "
             "`uqcore serve --data-root`, or run this command again with another backbone:"
         )
-        st.code(about.command, language=None, wrap_lines=True)
+        st.code(info.command, language=None, wrap_lines=True)
         return
-    notice(f"It is run on the same cases of {about.dataset}, so the studies can be compared.")
-    backbones = choose_backbones(about.modality, "more", [file.backbone for file in alike])
+    notice(f"It is run on the same cases of {info.dataset}, so the studies can be compared.")
+    backbones = choose_backbones(info.modality, "more", [file.backbone for file in alike])
     _offer_start(cache, shown, request | {"backbone": backbones})
 
 

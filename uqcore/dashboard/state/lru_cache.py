@@ -16,7 +16,7 @@ _ALWAYS_KEPT = 2
 _table_bytes: dict[int, int] = {}
 
 
-class Shelf(Generic[T]):
+class LruCache(Generic[T]):
     """The least recently used go first. One that a tab still holds is found again, not remade."""
 
     def __init__(self, most: int, most_bytes: int | None = None) -> None:

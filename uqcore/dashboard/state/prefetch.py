@@ -37,7 +37,7 @@ def prepare_next(view: View) -> None:
     if view.sets.scored.scores.size < _FEWEST_SCORES:
         return
     alpha = released_alpha()
-    wanted = view.study.file.path, view.calibration, view.rule, view.by, alpha
+    wanted = view.study.file.path, view.calibration, view.set_options, view.by, alpha
     if st.session_state.get("prepared") == wanted:
         return  # Even finding it all done would take time from the page that is being drawn.
     st.session_state["prepared"] = wanted
@@ -55,11 +55,11 @@ def _steps(view: View, files: list[StudyFile], alpha: float) -> Iterator[object]
     """The likeliest first."""
     own, room = view.study.file, room_beside(view.study)  # A guess must not push this one out.
     others = [file for file in comparable(own, files) if file != own]
-    others.sort(key=lambda file: min(file.about.tune_nll.values()))
+    others.sort(key=lambda file: min(file.info.tune_nll.values()))
     others = others[: min(_MOST_BACKBONES, room)]
     yield from _pages_of(view, alpha)
     for file in others:
-        rival = View(study_of(file), file.about.recommended, view.rule, by=view.by)
+        rival = View(study_of(file), file.info.recommended, view.set_options, by=view.by)
         yield from _pages_of(rival, alpha)
         for pair in [[view, rival], [rival, view]] * (file == others[0]):
             yield drawn(comparison, pair)
@@ -78,10 +78,10 @@ def _pages_of(view: View, alpha: float) -> Iterator[object]:
 def _pages_across_studies(
     view: View, files: list[StudyFile], others: list[StudyFile]
 ) -> Iterator[object]:
-    sites = (file for file in files if is_validation(file.about))
+    sites = (file for file in files if is_validation(file.info))
     home = view.study.dataset, view.study.backbone
-    if site := next((f for f in sites if (f.about.origin["study"], f.backbone) == home), None):
-        moved = View(study_of(site), view.calibration, view.rule)
+    if site := next((f for f in sites if (f.info.origin["study"], f.backbone) == home), None):
+        moved = View(study_of(site), view.calibration, view.set_options)
         yield drawn(new_hospital, moved, home_file(moved.study))
     for file in (view.study.file, *others):
-        yield entry_of(view.study.cache, file, view.rule.method)
+        yield entry_of(view.study.cache, file, view.set_options.method)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import streamlit as st
 
 from uqcore.dashboard.components.payload import payload
-from uqcore.dashboard.state.lru_cache import Shelf, bytes_in
+from uqcore.dashboard.state.lru_cache import LruCache, bytes_in
 from uqcore.present.blocks import Block
 from uqcore.present.view import View
 from uqcore.stats.arrays import Ints
@@ -19,7 +19,7 @@ STUDY_BYTES_KEPT = 4 * 10**9
 PAYLOADS_KEPT = 48
 LISTS_KEPT = 16
 
-_studies = Shelf[Study](STUDIES_KEPT, STUDY_BYTES_KEPT)
+_studies = LruCache[Study](STUDIES_KEPT, STUDY_BYTES_KEPT)
 
 
 def current_cache() -> Cache:

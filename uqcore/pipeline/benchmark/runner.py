@@ -121,10 +121,9 @@ def with_trials_apart(grid: Grid, settings: Settings) -> Grid:
         return grid
     rows = []
     for row in grid.rows:
-        stored = [file.about for file in settings.cache.readable(grid.dataset(row))[0]]
+        stored = [file.info for file in settings.cache.readable(grid.dataset(row))[0]]
         taken = any(
-            about.images + about.skipped > settings.limit and not sample_mark(about)
-            for about in stored
+            info.images + info.skipped > settings.limit and not sample_mark(info) for info in stored
         )
         rows.append(replace(row, name=row.name + TRIAL_SUFFIX) if taken else row)
     return replace(grid, rows=tuple(rows))

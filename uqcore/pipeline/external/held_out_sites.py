@@ -42,10 +42,10 @@ def hold_out(
     study: Study, test_on: str, settings: Settings, local: int | None = None
 ) -> list[Study]:
     """A stored validation for each site. Among several, one that fails is a warning."""
-    about = study.about
-    if about.borrows_heads or not (study.stored.cases["role"] == "train").any():
+    info = study.info
+    if info.borrows_heads or not (study.stored.cases["role"] == "train").any():
         raise UserError(
-            f"--test-on fits the heads again, and those of '{about.dataset}' ({about.backbone}) "
+            f"--test-on fits the heads again, and those of '{info.dataset}' ({info.backbone}) "
             "were fitted elsewhere. Use a study that was run from images or features."
         )
     column, site = column_and_site(test_on, list(study.stored.columns.columns))
@@ -53,7 +53,7 @@ def hold_out(
     if len(names) < 2:
         raise UserError(f"Every case has the same '{column}', so none can be held out.")
     settings = replace(
-        settings, per_image=about.per_image, seed=about.seed, prerequisites=about.commands
+        settings, per_image=info.per_image, seed=info.seed, prerequisites=info.commands
     )
     if site is not None:
         k = position(f"value of {column}", site, names)
@@ -69,8 +69,8 @@ def hold_out(
             faults.append(f"{name} was not held out. {error}")
     if not done:
         raise UserError("\n".join(faults))
-    for line in dict.fromkeys(line for own in done for line in own.about.warnings):
-        sites = [own.about.origin["site"] for own in done if line in own.about.warnings]
+    for line in dict.fromkeys(line for own in done for line in own.info.warnings):
+        sites = [own.info.origin["site"] for own in done if line in own.info.warnings]
         settings.reporter.warn(line if len(sites) == len(done) else f"{listing(sites)}: {line}")
     for fault in faults:
         settings.reporter.warn(fault)
@@ -80,8 +80,8 @@ def hold_out(
 def _held_out(
     study: Study, column: str, name: str, there: Bools, settings: Settings, local: int | None
 ) -> Study:
-    about, whole = study.about, source_of(study.stored)
-    cases, title = whole.cases, f"{about.dataset} at {name}"
+    info, whole = study.info, source_of(study.stored)
+    cases, title = whole.cases, f"{info.dataset} at {name}"
     refuse_if_taken(title, VALIDATION, settings)
     linked = cases["group"].isin(cases["group"][there]).to_numpy()
     if linked.all():
@@ -93,14 +93,14 @@ def _held_out(
         site = site.without(dict.fromkeys(both, why)).warn(
             Notice.naming("at-two-sites", summary, both)
         )
-    if about.model and may_have_seen_data(Backbone.from_fields(about.model)):
-        site = site.warn(f"Only the heads were refitted. {about.backbone} may have seen {name}.")
-    others = with_roles(replace(whole, cases=cases[~linked]), about.seed)
+    if info.model and may_have_seen_data(Backbone.from_fields(info.model)):
+        site = site.warn(f"Only the heads were refitted. {info.backbone} may have seen {name}.")
+    others = with_roles(replace(whole, cases=cases[~linked]), info.seed)
     # The site is the test, so the others' whole pool can calibrate.
     roles = others.cases["role"].replace("test", "calibration")
     others = replace(others, cases=others.cases.assign(role=roles))
-    features = features_of(about, settings.cache)
+    features = features_of(info, settings.cache)
     origin = {"site": name, "column": column, "local": local}
-    with study_lock(title, about.backbone, settings):
+    with study_lock(title, info.backbone, settings):
         home = fit_study(others, features, settings)
         return store(validation_of(home, site, features, settings, origin), settings)

@@ -29,12 +29,12 @@ from uqcore.pipeline.embedding.embedder import Embedder
 from uqcore.pipeline.embedding.features import Features, embed_source
 from uqcore.pipeline.training.dataset_run import report_reading
 from uqcore.pipeline.training.open_source import open_source
-from uqcore.store.records import About, StoredStudy
+from uqcore.store.records import StoredStudy, StudyInfo
 
 
 def read_site(
     spec: str | os.PathLike[str],
-    about: About,
+    info: StudyInfo,
     settings: Settings,
     options: ReadOptions,
     mapping: Mapping[str, str],
@@ -50,14 +50,14 @@ def read_site(
             if not images:
                 raise UserError(f"There are no images in {root}. Check the path.")
             # A site may have one class only, which the usual readers refuse.
-            known = {folded(name) for name in (*about.classes, *mapping)}
+            known = {folded(name) for name in (*info.classes, *mapping)}
             classes = () if unlabelled else tuple(f for f in folders if folded(f) in known)
             cases = pd.DataFrame({"image": images, "patient": "", "split": ""})
             cases["labels"] = pd.Series([(0,) * len(classes)] * len(images))
             site = Source(root.name, classes, cases, cases[[]], Files(root))
-            return in_classes_of(about, site, mapping) if classes else site
+            return in_classes_of(info, site, mapping) if classes else site
     site = open_source(spec, settings, options)
-    return replace(site, classes=()) if unlabelled else in_classes_of(about, site, mapping)
+    return replace(site, classes=()) if unlabelled else in_classes_of(info, site, mapping)
 
 
 def _has_no_table(root: Path, options: ReadOptions) -> bool:
@@ -65,17 +65,15 @@ def _has_no_table(root: Path, options: ReadOptions) -> bool:
     return not (options.labels or options.flags != ColumnFlags() or any(sheets))
 
 
-def in_classes_of(about: About, site: Source, mapping: Mapping[str, str]) -> Source:
+def in_classes_of(info: StudyInfo, site: Source, mapping: Mapping[str, str]) -> Source:
     """Several of the site's classes may map to one of the study's."""
-    if site.multi_label and not about.multi_label:
+    if site.multi_label and not info.multi_label:
         raise UserError(
-            f"An image of '{site.name}' may have several findings, and '{about.dataset}' gives "
+            f"An image of '{site.name}' may have several findings, and '{info.dataset}' gives "
             "each image one class. Give a table with one label for each image, with --labels."
         )
-    both = (
-        f"The site has: {listing(site.classes, 40)}. The study has: {listing(about.classes, 40)}."
-    )
-    ours = {folded(name): k for k, name in enumerate(about.classes)}
+    both = f"The site has: {listing(site.classes, 40)}. The study has: {listing(info.classes, 40)}."
+    ours = {folded(name): k for k, name in enumerate(info.classes)}
     theirs = {folded(name): folded(name) for name in site.classes}
     for their, our in mapping.items():
         if folded(their) not in theirs or folded(our) not in ours:
@@ -91,15 +89,15 @@ def in_classes_of(about: About, site: Source, mapping: Mapping[str, str]) -> Sou
     if mapping:
         pairs = ", ".join(f"{their} as {our}" for their, our in mapping.items())
         site = replace(site, notes=(*site.notes, f"The site's classes were read so: {pairs}."))
-    absent = [name for k, name in enumerate(about.classes) if k not in places]
-    if absent and about.multi_label:
+    absent = [name for k, name in enumerate(info.classes) if k not in places]
+    if absent and info.multi_label:
         site = site.warn(f"The site does not label {listing(absent)}, which counts as absent.")
-    return replace(site, classes=about.classes, cases=site.cases.assign(labels=labels))
+    return replace(site, classes=info.classes, cases=site.cases.assign(labels=labels))
 
 
 def unseen_by(home: StoredStudy, site: Source, other_patients: bool) -> Source:
     """Without the images and patients that the study holds in any role."""
-    cases, name = site.cases, home.about.dataset
+    cases, name = site.cases, home.info.dataset
     ids = cases["patient"].str.casefold()
     known = (ids != "") & ids.isin(home.cases["patient"].str.casefold())
     same_image = cases["hash"].isin(home.cases["hash"])
@@ -126,19 +124,19 @@ def unseen_by(home: StoredStudy, site: Source, other_patients: bool) -> Source:
     return site.without(reasons).warn(Notice.naming("seen-at-home", summary, reasons, hint))
 
 
-def embedded_as(about: About, site: Source, settings: Settings) -> tuple[Source, Features]:
+def embedded_as(info: StudyInfo, site: Source, settings: Settings) -> tuple[Source, Features]:
     """With the study's own weights and precision, and without the images that cannot be read."""
-    model = find_model(Backbone.from_fields(about.model))
-    if (model.weights_hash, model.key) != (about.weights_hash, about.embedding_key):
+    model = find_model(Backbone.from_fields(info.model))
+    if (model.weights_hash, model.key) != (info.weights_hash, info.embedding_key):
         raise UserError(
-            f"The weights of {about.backbone} here, or the way that images are prepared, are not "
-            f"those of the study. Restore them, or run '{about.dataset}' again with --replace."
+            f"The weights of {info.backbone} here, or the way that images are prepared, are not "
+            f"those of the study. Restore them, or run '{info.dataset}' again with --replace."
         )
     embedder = Embedder(model, settings.device)
-    features = embed_source(site, embedder, settings, Mode.named(about.mode))
+    features = embed_source(site, embedder, settings, Mode.named(info.mode))
     report_reading(features, settings)
     if site.known_as and site.known_as in model.backbone.has_seen:
-        site = site.warn(f"{about.backbone} was pre-trained on {site.known_as}: it is not new.")
+        site = site.warn(f"{info.backbone} was pre-trained on {site.known_as}: it is not new.")
     site = site.without(features.unreadable)
     if site.cases.empty:
         raise UserError("None of the site's images can be read. Copy or export them again.")

@@ -20,23 +20,23 @@ from uqcore.pipeline.training.preparation import request
 from uqcore.pipeline.training.scoring import in_role, score_cases, with_metrics
 from uqcore.stats.arrays import Bools
 from uqcore.store.cache import Cache, StudyFile
-from uqcore.store.records import POOL, About, Head, Neighbours, StoredStudy
+from uqcore.store.records import POOL, Head, Neighbours, StoredStudy, StudyInfo
 from uqcore.study import Study
 from uqcore.study.external.shift import RECALIBRATED, VALIDATION, local_draws, local_size
 from uqcore.study.partition import unit_codes
 
 
-def features_of(about: About, cache: Cache) -> Features:
-    key, mode = about.embedding_key, about.mode
-    shards = cache.embeddings(about.dataset, key, mode) if key else None
-    return Features(about.backbone, key, shards, about.model, about.weights_hash, mode)
+def features_of(info: StudyInfo, cache: Cache) -> Features:
+    key, mode = info.embedding_key, info.mode
+    shards = cache.embeddings(info.dataset, key, mode) if key else None
+    return Features(info.backbone, key, shards, info.model, info.weights_hash, mode)
 
 
 def validation_of(
     home: StoredStudy, site: Source, features: Features, settings: Settings, origin: dict[str, Any]
 ) -> StoredStudy:
     """The home cases but for its test half, whose place the site takes. Nothing is fitted."""
-    about, near, old = home.about, home.neighbours, source_of(home)
+    info, near, old = home.info, home.neighbours, source_of(home)
     assert features.shards is not None
     kept = ~in_role(old, "test")
     rows = kept[in_role(old, *POOL)]
@@ -44,7 +44,7 @@ def validation_of(
         features.shards,
         site.cases["hash"].tolist(),
         {name: head.linear for name, head in home.heads.items()},
-        about.multi_label,
+        info.multi_label,
         near.references if near else None,
     )
     source = _joined(old, kept, site, origin["site"])
@@ -62,10 +62,10 @@ def validation_of(
             distances=np.append(near.distances[rows], distances),
         )
     groups = source.cases["group"][in_role(source, "test")].nunique()
-    origin = origin | {"kind": VALIDATION, "study": about.dataset, "created": about.created}
+    origin = origin | {"kind": VALIDATION, "study": info.dataset, "created": info.created}
     origin["local"] = local_size(groups, origin["local"])
     heads = with_metrics(source, settings, heads, roles=("test",))
-    return _assembled(about, source, features, settings, heads, near, origin)
+    return _assembled(info, source, features, settings, heads, near, origin)
 
 
 def _joined(old: Source, kept: Bools, site: Source, site_name: str) -> Source:
@@ -96,16 +96,16 @@ def _joined(old: Source, kept: Bools, site: Source, site_name: str) -> Source:
 
 def recalibrated(validation: StoredStudy, name: str, settings: Settings) -> StoredStudy:
     """The first of the draws that the validation reports: its local patients set the thresholds."""
-    about, near, old = validation.about, validation.neighbours, source_of(validation)
-    size, site = about.origin["local"], about.origin["site"]
+    info, near, old = validation.info, validation.neighbours, source_of(validation)
+    size, site = info.origin["local"], info.origin["site"]
     if not size:
         raise UserError(f"{site} has one patient, which is too few for --save-as. Add more.")
     kept, local = ~in_role(old, "calibration"), in_role(old, "test")
     rows, roles = local[in_role(old, *POOL)], old.cases["role"].copy()
-    drawn = next(local_draws(old.cases["group"][local].to_numpy(), size, about.seed))
+    drawn = next(local_draws(old.cases["group"][local].to_numpy(), size, info.seed))
     roles[local] = np.where(drawn, "calibration", "test")
     note = (
-        f"The model is that of {about.origin['study']}. The calibration and test cases are from "
+        f"The model is that of {info.origin['study']}. The calibration and test cases are from "
         f"{site}, and an image is unfamiliar if it is unusual there."
     )
     cases = old.cases.assign(role=roles)[kept]
@@ -116,16 +116,16 @@ def recalibrated(validation: StoredStudy, name: str, settings: Settings) -> Stor
     }
     if near:
         # The guarantee now speaks of the site's patients, so they are what is familiar.
-        units, far = unit_codes(old.cases[local], about.per_image), near.distances[rows]
+        units, far = unit_codes(old.cases[local], info.per_image), near.distances[rows]
         references = (np.cumsum(kept) - 1)[near.reference_cases]
         near = Neighbours(references, near.references, near.similar[rows], far, far, units)
-    features, origin = features_of(about, settings.cache), about.origin | {"kind": RECALIBRATED}
+    features, origin = features_of(info, settings.cache), info.origin | {"kind": RECALIBRATED}
     heads = with_metrics(source, settings, heads)
-    return _assembled(about, source, features, settings, heads, near, origin)
+    return _assembled(info, source, features, settings, heads, near, origin)
 
 
 def _assembled(
-    home: About,
+    home: StudyInfo,
     source: Source,
     features: Features,
     settings: Settings,
@@ -147,14 +147,14 @@ def _assembled(
         origin=origin,
         site_roles=site_roles,
     )
-    pictures = home.has_pictures or study.about.has_pictures
-    return replace(study, about=replace(study.about, has_pictures=pictures))
+    pictures = home.has_pictures or study.info.has_pictures
+    return replace(study, info=replace(study.info, has_pictures=pictures))
 
 
 def refuse_if_taken(name: str, kind: str, settings: Settings, fingerprint: str = "") -> None:
     """Doing the same again is harmless. Anything else under that name needs --replace."""
-    stored = [file.about for file in whole_studies(name, settings)]
-    if any(about.origin.get("kind") != kind for about in stored):
+    stored = [file.info for file in whole_studies(name, settings)]
+    if any(info.origin.get("kind") != kind for info in stored):
         raise UserError(
             f"'{name}' is another study in the cache. Choose another name, or remove it first."
         )
@@ -167,31 +167,31 @@ def refuse_if_taken(name: str, kind: str, settings: Settings, fingerprint: str =
 
 def warn_of_stale_validations(homes: Sequence[StudyFile], settings: Settings) -> None:
     """Names each study that still holds an earlier fit of these, with the command to renew it."""
-    fitted = {(home.dataset, home.backbone): home.about.created for home in homes}
+    fitted = {(home.dataset, home.backbone): home.info.created for home in homes}
     for file in settings.cache.readable()[0]:
-        about = file.about
-        home = about.origin.get("study", ""), about.backbone
-        if about.borrows_heads and about.created < fitted.get(home, ""):
+        info = file.info
+        home = info.origin.get("study", ""), info.backbone
+        if info.borrows_heads and info.created < fitted.get(home, ""):
             settings.reporter.warn(
-                f"'{about.dataset}' keeps the earlier fit of {home[0]} with {about.backbone}. "
-                f"To renew it, run: {about.command} --replace"
+                f"'{info.dataset}' keeps the earlier fit of {home[0]} with {info.backbone}. "
+                f"To renew it, run: {info.command} --replace"
             )
 
 
 def warn_of(study: Study, settings: Settings, said: Sequence[str] = ()) -> None:
-    for warning in study.about.warnings:
+    for warning in study.info.warnings:
         if warning not in said:
             settings.reporter.warn(warning)
 
 
 def store(study: StoredStudy, settings: Settings) -> Study:
     """Saves it, under the caller's lock, with thumbnails of its own to outlive its home study."""
-    about, cache, cases = study.about, settings.cache, study.cases
-    stored_study(about.dataset, about.backbone, settings)  # Refuses one that opens only in part.
-    refuse_if_taken(about.dataset, about.origin["kind"], settings, about.fingerprint)
+    info, cache, cases = study.info, settings.cache, study.cases
+    stored_study(info.dataset, info.backbone, settings)  # Refuses one that opens only in part.
+    refuse_if_taken(info.dataset, info.origin["kind"], settings, info.fingerprint)
     shown = cases["role"].isin(POOL).to_numpy(copy=True)
     if study.neighbours:
         shown[study.neighbours.reference_cases] = True
     hashes = cases["hash"][shown].tolist()
-    cache.thumbnails(about.dataset).adopt(cache.thumbnails_anywhere(), hashes)
+    cache.thumbnails(info.dataset).adopt(cache.thumbnails_anywhere(), hashes)
     return Study(cache, save(study, settings))

@@ -34,7 +34,7 @@ from uqcore.pipeline.training.scoring import score_cases
 from uqcore.stats.arrays import as_alphas
 from uqcore.stats.conformal.curves import DEFAULT_ALPHA
 from uqcore.stats.conformal.random_draws import uniform_from_hashes
-from uqcore.study import Rule, Sets, Study, open_study
+from uqcore.study import PredictionSets, SetOptions, Study, open_study
 from uqcore.study.external.shift import RECALIBRATED, VALIDATION, is_validation, local_size
 from uqcore.study.external.summary import shift_row, unlabelled_row
 from uqcore.study.partition import unit_codes
@@ -86,23 +86,23 @@ def validate(
     of_source |= {f"{kind}-column": column for kind, column in vars(columns).items()}
     of_source["other-patients"] = other_patients
     _check(home, source, test_on, save_as, of_source | {"map": bool(mapping)})
-    rule = Rule.of(method, per_class, must_not_miss, calibrate_by)
-    rule.promise(home.about), as_alphas(alpha), home.calibration_named(calibration)
+    set_options = SetOptions.of(method, per_class, must_not_miss, calibrate_by)
+    set_options.guarantee(home.info), as_alphas(alpha), home.calibration_named(calibration)
     flags = {"backbone": home.backbone, "test-on": test_on, "local": local, "save-as": save_as}
     words = ["validate", name, *([] if source is None else [os.fspath(source)])]
     command = command_line(words, flags | of_source)
     command += "".join(f" --map {shlex.quote(f'{a}={b}')}" for a, b in mapping.items())
-    about, reporter = home.about, reporter_for(progress)
+    info, reporter = home.info, reporter_for(progress)
     settings = Settings(
         home.cache,
         reporter,
-        per_image=about.per_image,
+        per_image=info.per_image,
         limit=limit,
-        seed=about.seed,
+        seed=info.seed,
         device=device,
         replace=replace,
         command=command,
-        prerequisites=about.commands,
+        prerequisites=info.commands,
     )
     with reporter:
         if save_as is not None:
@@ -111,7 +111,7 @@ def validate(
             studies = hold_out(home, test_on or "", settings, local)
         else:
             options = ReadOptions(Path(labels) if labels else None, columns)
-            read = read_site(source, about, settings, options, mapping, unlabelled)
+            read = read_site(source, info, settings, options, mapping, unlabelled)
             new = _prepared(home, read, site, other_patients, settings)
             if new.classes:
                 studies = [_applied(home, new, local, settings)]
@@ -121,13 +121,15 @@ def validate(
                     "and --calibrate-by need. Give class folders, or a table with --labels."
                 )
             else:
-                return [_shift_only(home, new, home.sets(calibration, rule), alpha, settings)]
-        rows = [shift_row(study, study.sets(calibration, rule), alpha) for study in studies]
+                return [
+                    _shift_only(home, new, home.sets(calibration, set_options), alpha, settings)
+                ]
+        rows = [shift_row(study, study.sets(calibration, set_options), alpha) for study in studies]
         saved = None
         if save_as is not None:
             with study_lock(save_as.strip(), home.backbone, settings):
                 saved = store(recalibrated(studies[0].stored, save_as.strip(), settings), settings)
-            warn_of(saved, settings, said=studies[0].about.warnings)
+            warn_of(saved, settings, said=studies[0].info.warnings)
     extra = {"saved_as": saved and saved.dataset}
     return [Validation(row | extra, own, saved) for row, own in zip(rows, studies, strict=True)]
 
@@ -139,20 +141,20 @@ def _check(
     save_as: str | None,
     of_source: Mapping[str, object],
 ) -> None:
-    about = home.about
-    if is_validation(about):
+    info = home.info
+    if is_validation(info):
         raise UserError(
-            f"'{about.dataset}' is a validation. Read it with `uqcore report`, or validate "
-            f"'{about.origin['study']}'."
+            f"'{info.dataset}' is a validation. Read it with `uqcore report`, or validate "
+            f"'{info.origin['study']}'."
         )
     if (source is None) == (test_on is None):
         raise UserError("Give either the new site's images as SOURCE, or --test-on COLUMN.")
-    if save_as is not None and save_as.strip() == about.dataset:
-        raise UserError(f"--save-as would overwrite '{about.dataset}'. Choose another name.")
+    if save_as is not None and save_as.strip() == info.dataset:
+        raise UserError(f"--save-as would overwrite '{info.dataset}'. Choose another name.")
     if test_on is None:
-        if not about.model:
+        if not info.model:
             raise UserError(
-                f"The study '{about.backbone}' was imported, so it has no model for new images. "
+                f"The study '{info.backbone}' was imported, so it has no model for new images. "
                 "Import both sites' features in one table, and use --test-on."
             )
     elif given := [flag for flag, value in of_source.items() if value]:
@@ -184,31 +186,31 @@ def _applied(home: Study, site: Source, local: int | None, settings: Settings) -
     local_size(unit_count(with_groups(site.cases)), local)
     title, origin = _title(home, site), {"site": site.name, "local": local}
     with study_lock(title, home.backbone, settings):
-        new, features = embedded_as(home.about, replace(site, name=title), settings)
+        new, features = embedded_as(home.info, replace(site, name=title), settings)
         study = store(validation_of(home.stored, new, features, settings, origin), settings)
     warn_of(study, settings, said=site.warnings)
     return study
 
 
 def _shift_only(
-    home: Study, site: Source, sets: Sets, alpha: float, settings: Settings
+    home: Study, site: Source, sets: PredictionSets, alpha: float, settings: Settings
 ) -> Validation:
-    about, near, title = home.about, home.stored.neighbours, _title(home, site)
+    info, near, title = home.info, home.stored.neighbours, _title(home, site)
     try:
         with study_lock(title, home.backbone, settings):
-            new, features = embedded_as(about, replace(site, name=title), settings)
+            new, features = embedded_as(info, replace(site, name=title), settings)
             assert features.shards is not None
             hashes, references = new.cases["hash"].tolist(), near.references if near else None
             scored, _, distances = score_cases(
-                features.shards, hashes, {"": sets.head.linear}, about.multi_label, references
+                features.shards, hashes, {"": sets.head.linear}, info.multi_label, references
             )
     finally:
         # With no study to list them under, the site's thumbnails would lie in the cache unseen.
         if not (home.cache.files(title) or home.cache.uploads(title).exists()):
             with suppress(UserError):  # Nothing was written, or another validation needs it.
                 home.cache.remove(title)
-    draws = uniform_from_hashes(hashes, about.seed)
+    draws = uniform_from_hashes(hashes, info.seed)
     p = sets.p_of(scored[""], draws, np.zeros(len(hashes), dtype=np.int64))
-    units = unit_codes(new.cases, about.per_image)
+    units = unit_codes(new.cases, info.per_image)
     row = unlabelled_row(home, sets, alpha, site.name, p, distances, units)
     return Validation(row | {"warnings": list(new.warnings), "saved_as": None})

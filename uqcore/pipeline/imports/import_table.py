@@ -87,13 +87,13 @@ def _brought_up_to_date(
     numbers = content_hash("".join(source.cases["numbers"]).encode())
     digest = content_hash(f"{asked.outputs} {numbers} {request(source, settings)}".encode())
     stored = stored_study(dataset, asked.study, settings)
-    unchanged = stored and stored.about.weights_hash == digest
+    unchanged = stored and stored.info.weights_hash == digest
     if stored and unchanged and not settings.refit:
         store_thumbnails(source, settings)
         reporter.note(f"{dataset} with {asked.study} is up to date.")
         return stored
     if stored and not unchanged:
-        same_cases = stored.about.fingerprint == fingerprint(source, settings)
+        same_cases = stored.info.fingerprint == fingerprint(source, settings)
         difference = "other numbers or columns" if same_cases else "other cases or settings"
         refuse_unless_replacing(stored, difference, settings)
     store_thumbnails(source, settings)
@@ -108,8 +108,8 @@ def _brought_up_to_date(
 def _host(dataset: str, study: str, settings: Settings) -> StudyFile | None:
     """The study whose cases an import takes: the latest made from images, if there is one."""
     stored = whole_studies(dataset, settings)
-    others = [file for file in stored if file.backbone != study or file.about.request]
-    return max(others, key=lambda f: (bool(f.about.request), f.about.created), default=None)
+    others = [file for file in stored if file.backbone != study or file.info.request]
+    return max(others, key=lambda f: (bool(f.info.request), f.info.created), default=None)
 
 
 def _alone(asked: Import, described: Described, settings: Settings) -> Source:
@@ -124,13 +124,13 @@ def _joining(
     host: StudyFile, asked: Import, described: Described, settings: Settings
 ) -> tuple[Source, Settings]:
     """A case that the table lacks has row 0."""
-    about, source, title = host.about, source_of(read_study(host.path)), asked.table.title
+    info, source, title = host.info, source_of(read_study(host.path)), asked.table.title
     order = asked.options.order
     differing = {
         "--limit": settings.limit,
-        "--seed": settings.seed not in (0, about.seed),
-        "--per-image": settings.per_image and not about.per_image,
-        "--order": order and grade_order(about.classes, order) != about.classes,
+        "--seed": settings.seed not in (0, info.seed),
+        "--per-image": settings.per_image and not info.per_image,
+        "--order": order and grade_order(info.classes, order) != info.classes,
     }
     if flags := [flag for flag, differs in differing.items() if differs]:
         raise UserError(
@@ -144,7 +144,7 @@ def _joining(
         notes.append(f"{extra} rows of {title} name no case of '{source.name}', and are not used.")
     source = replace(source, cases=cases, notes=tuple(notes))
     return source, replace(
-        settings, seed=about.seed, per_image=about.per_image, prerequisites=about.commands
+        settings, seed=info.seed, per_image=info.per_image, prerequisites=info.commands
     )
 
 

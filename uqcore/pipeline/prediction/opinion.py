@@ -17,8 +17,8 @@ from uqcore.pipeline.prediction.model import StudyModel
 from uqcore.stats.arrays import Floats, Ints
 from uqcore.stats.conformal.random_draws import uniform_from_hashes
 from uqcore.stats.ood.neighbours import Vectors, nearest
-from uqcore.store.records import POOL, About
-from uqcore.study import Sets, Study
+from uqcore.store.records import POOL, StudyInfo
+from uqcore.study import PredictionSets, Study
 from uqcore.study.conformal.set_options import position
 from uqcore.study.familiarity import Familiarity
 
@@ -54,7 +54,7 @@ class Opinion:
     """What one backbone makes of an image, at any α."""
 
     study: Study
-    sets: Sets
+    sets: PredictionSets
     reading: Reading
     log_probabilities: Floats
     p: Floats
@@ -74,8 +74,8 @@ class Opinion:
 
 def look_up(study: Study, content: bytes) -> Reading:
     """Decodes a file as the study's run did, and finds what the cache knows of it."""
-    recipe = _recipe(study.about)
-    picture = decode(content, Mode.named(study.about.mode).least_side(recipe) if recipe else None)
+    recipe = _recipe(study.info)
+    picture = decode(content, Mode.named(study.info.mode).least_side(recipe) if recipe else None)
     own = content_hash(content)
     if _case_of(study, own) is None:
         # The cases of an .npz have no file, and are known by their pixels.
@@ -90,8 +90,8 @@ def look_up_case(study: Study, case_hash: str) -> Reading:
     return _reading(study, case_hash, decode(thumbnail) if thumbnail else None)
 
 
-def _recipe(about: About) -> Preprocessing | None:
-    return Backbone.from_fields(about.model).preprocessing if about.model else None
+def _recipe(info: StudyInfo) -> Preprocessing | None:
+    return Backbone.from_fields(info.model).preprocessing if info.model else None
 
 
 def _case_of(study: Study, image_hash: str) -> int | None:
@@ -104,7 +104,7 @@ def _case_of(study: Study, image_hash: str) -> int | None:
 
 
 def _reading(study: Study, image_hash: str, picture: Picture | None) -> Reading:
-    case, recipe = _case_of(study, image_hash), _recipe(study.about)
+    case, recipe = _case_of(study, image_hash), _recipe(study.info)
     role = None if case is None else str(study.stored.cases["role"].iloc[case])
     vector = None if role in POOL else _cached_vector(study, image_hash)
     reading = Reading(image_hash, case, role, vector=vector)
@@ -118,12 +118,12 @@ def _reading(study: Study, image_hash: str, picture: Picture | None) -> Reading:
 
 
 def _cached_vector(study: Study, image_hash: str) -> Vectors | None:
-    about, cache = study.about, study.cache
-    if not about.embedding_key:
+    info, cache = study.info, study.cache
+    if not info.embedding_key:
         return None
-    own = cache.embeddings(about.dataset, about.embedding_key, about.mode)
+    own = cache.embeddings(info.dataset, info.embedding_key, info.mode)
     others = cache.embeddings_anywhere(own.folder.parent.name, own.folder.name)
-    for shards in [own, *others] if about.model else [own]:
+    for shards in [own, *others] if info.model else [own]:
         for _, value in shards.values([image_hash]):
             return np.frombuffer(value, dtype="<f4")[None]
     return None
@@ -133,12 +133,12 @@ def embedded(study: Study, reading: Reading, model: StudyModel) -> Reading:
     """The reading, ready for `opinion_of`. The model loads only if the image needs it."""
     if not reading.needs_model:
         return reading
-    if not study.about.model:
+    if not study.info.model:
         raise CannotJudge(
             f"The study '{study.backbone}' was made from imported features or outputs, so it has "
             "no model for a new image. Choose another backbone, or one of the study's own images."
         )
-    precision = Mode.named(study.about.mode).precision
+    precision = Mode.named(study.info.mode).precision
     return replace(reading, vector=model.embed(np.asarray(reading.seen), precision))
 
 
@@ -157,7 +157,7 @@ def subgroup_of(study: Study, column: str | None, reading: Reading, group: str |
     return int(codes[reading.case])
 
 
-def opinion_of(study: Study, sets: Sets, reading: Reading, subgroup: int = 0) -> Opinion:
+def opinion_of(study: Study, sets: PredictionSets, reading: Reading, subgroup: int = 0) -> Opinion:
     """A held-out case is judged from its stored scores, and never against its own unit."""
     check, neighbours, subgroups = Familiarity(study), study.stored.neighbours, np.array([subgroup])
     similar = flags = None
@@ -168,15 +168,15 @@ def opinion_of(study: Study, sets: Sets, reading: Reading, subgroup: int = 0) ->
             sets.scored.take(np.array([row])),
         )
         left_out = None if study.pool.test[row] else case.units
-        [p] = sets.promise.p_values(sets.calibrating, case.scores, subgroups, left_out)
+        [p] = sets.guarantee.p_values(sets.calibrating, case.scores, subgroups, left_out)
         if neighbours:
             similar, flags = neighbours.similar[row], check.flags_held_out(row)
     else:
         assert reading.vector is not None
-        linear, about = sets.head.linear, study.about
-        log_probabilities = linear.log_probabilities(reading.vector, about.multi_label)
+        linear, info = sets.head.linear, study.info
+        log_probabilities = linear.log_probabilities(reading.vector, info.multi_label)
         [p] = sets.p_of(
-            log_probabilities, uniform_from_hashes([reading.hash], about.seed), subgroups
+            log_probabilities, uniform_from_hashes([reading.hash], info.seed), subgroups
         )
         if neighbours:
             [similar], distances = nearest(neighbours.references, reading.vector)

@@ -19,7 +19,7 @@ from uqcore.pipeline.config import Settings
 from uqcore.pipeline.embedding.features import Features
 from uqcore.pipeline.training.preparation import fingerprint
 from uqcore.stats.arrays import Bools
-from uqcore.store.records import About, Head, Neighbours, StoredStudy
+from uqcore.store.records import Head, Neighbours, StoredStudy, StudyInfo
 
 _PACKAGES = ("uqcore", "torch", "timm", "numpy", "pillow", "duckdb")
 
@@ -34,20 +34,20 @@ def truth_of(source: Source) -> Bools:
 
 def source_of(stored: StoredStudy) -> Source:
     """A stored study's cases, as a source whose images are not at hand."""
-    about = stored.about
+    info = stored.info
     labels = [tuple(np.flatnonzero(row).tolist()) for row in stored.truth]
     return Source(
-        name=about.dataset,
-        classes=about.classes,
+        name=info.dataset,
+        classes=info.classes,
         cases=stored.cases.assign(labels=pd.Series(labels, dtype=object)),
         columns=stored.columns,
         pixels=None,
-        modality=about.modality,
-        ordered=about.ordered,
-        multi_label=about.multi_label,
-        synthetic=about.synthetic,
-        known_as=about.known_as,
-        credit=about.credit,
+        modality=info.modality,
+        ordered=info.ordered,
+        multi_label=info.multi_label,
+        synthetic=info.synthetic,
+        known_as=info.known_as,
+        credit=info.credit,
         skipped=stored.skipped,
     )
 
@@ -76,7 +76,7 @@ def assemble(
         *data_warnings(cases, source.classes, settings.per_image, site_roles),
         *map(Notice.of, warnings),
     )
-    about = About(
+    info = StudyInfo(
         dataset=source.name,
         backbone=features.backbone,
         modality=source.modality or OTHER,
@@ -113,7 +113,7 @@ def assemble(
     )
     columns = source.columns.reindex(cases.index).fillna("").reset_index(drop=True)
     return StoredStudy(
-        about,
+        info,
         cases.reset_index(drop=True),
         truth_of(source),
         columns,

@@ -50,8 +50,8 @@ class DatasetRun:
         announce(self.source, settings)
         stored, _ = settings.cache.readable(source.name)
         # Imports take their roles from the others, and make no request of their own.
-        self._outdated = [file for file in stored if file.about.request not in ("", self.request)]
-        self._imports = [file for file in stored if not file.about.request]
+        self._outdated = [file for file in stored if file.info.request not in ("", self.request)]
+        self._imports = [file for file in stored if not file.info.request]
         only_other_imports = stored and len(self._unlike_imports()) == len(stored)
         if (self._outdated or only_other_imports) and not settings.replace:
             raise UserError(
@@ -60,7 +60,7 @@ class DatasetRun:
 
     def _unlike_imports(self) -> list[StudyFile]:
         own = fingerprint(self.source, self.settings) if self._imports else ""
-        return [f for f in self._imports if f.path.exists() and f.about.fingerprint != own]
+        return [f for f in self._imports if f.path.exists() and f.info.fingerprint != own]
 
     def under_each(self, backbones: Sequence[Backbone]) -> list[StudyFile]:
         """A backbone that fails does not stop the others. Its error is raised at the end."""
@@ -99,12 +99,12 @@ class DatasetRun:
     ) -> StudyFile:
         settings, reporter, backbone = self.settings, self.settings.reporter, model.backbone
         stored = stored_study(self.source.name, backbone.name, settings)
-        if stored and stored.about.request not in ("", self.request):  # Stored since we began.
+        if stored and stored.info.request not in ("", self.request):  # Stored since we began.
             refuse_unless_replacing(stored, "other cases or settings", settings)
-        mode = Mode.named(stored.about.mode) if stored else None
+        mode = Mode.named(stored.info.mode) if stored else None
         if stored and mode:
             asked = model.file is not None and settings.precision not in ("auto", mode.name)
-            if asked or stored.about.embedding_key != model.key:
+            if asked or stored.info.embedding_key != model.key:
                 refuse_unless_replacing(stored, "other weights or precision", settings)
                 stored = mode = None
         features = embed_source(self.source, embedder_for(model, settings), settings, mode)
@@ -112,8 +112,8 @@ class DatasetRun:
         if features.unreadable:
             self._hashed = self._hashed.without(features.unreadable)
             self.source = with_roles(self._hashed, settings.seed)
-        same = stored and stored.about.fingerprint == fingerprint(self.source, settings)
-        if stored and same and stored.about.request == self.request and not settings.refit:
+        same = stored and stored.info.fingerprint == fingerprint(self.source, settings)
+        if stored and same and stored.info.request == self.request and not settings.refit:
             reporter.note(f"{self.source.name} with {backbone.name} is up to date.")
             return stored
         if written := self._spellings.get(backbone.name):

@@ -35,10 +35,10 @@ def table_note(cache: Cache, grid: Grid) -> str:
 
 
 def _source(entries: list[Entry]) -> str:
-    samples = [mark for entry in entries if (mark := sample_mark(entry.about))]
+    samples = [mark for entry in entries if (mark := sample_mark(entry.info))]
     marks = {
         samples[0] if samples and len(entries) == 1 else "includes samples": bool(samples),
-        "synthetic data": any(own.about.synthetic for own in entries),
+        "synthetic data": any(own.info.synthetic for own in entries),
         "pre-trained on the test data": any(own.saw_the_data for own in entries),
     }
     return ", ".join(["measured", *filter(marks.get, marks)])
@@ -49,7 +49,7 @@ def _groups(
 ) -> Iterator[tuple[str, list[Entry]]]:
     for entry in entries:
         if calibration in entry.heads:
-            yield entry.about.dataset.removeprefix(f"{grid.name}/"), [entry]
+            yield entry.info.dataset.removeprefix(f"{grid.name}/"), [entry]
     for own in by_backbone(entries, calibration).values():
         yield f"mean of {len(own)} of {len(grid.rows)} sets", own
 
@@ -65,12 +65,12 @@ def results(cache: Cache, grid: Grid) -> pd.DataFrame:
                 for figure in figures:
                     name = f"{figure}_{method}" if figure in SET_FIGURES else figure
                     found = mean_score(own, head, figure, step).interval
-                    keys = [dataset, own[0].about.backbone, head, _source(own)]
+                    keys = [dataset, own[0].info.backbone, head, _source(own)]
                     positive = own[0].positive if figure == "auprc" and len(own) == 1 else None
                     rows.append([*keys, name, *found, positive])
     ours = pd.DataFrame(rows, columns=[*KEYS, "metric", "value", "low", "high", "positive"])
     names = pd.DataFrame(
-        [(file.about.known_as, file.dataset.removeprefix(f"{grid.name}/")) for file in files],
+        [(file.info.known_as, file.dataset.removeprefix(f"{grid.name}/")) for file in files],
         columns=["known_as", "dataset"],
     ).drop_duplicates()
     theirs = names.merge(published().rename(columns={"dataset": "known_as"}), on="known_as")

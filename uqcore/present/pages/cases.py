@@ -13,7 +13,7 @@ from uqcore.present.sections.guarantee_cost import lack_of_evidence
 from uqcore.present.sections.per_finding import flag_counts
 from uqcore.present.view import View
 from uqcore.stats.arrays import Ints
-from uqcore.store.records import About
+from uqcore.store.records import StudyInfo
 from uqcore.study.case_search import BY_DISAGREEMENT, OTHER_SETS, Cases, Filter, labels_of
 from uqcore.study.case_search import SIZES as SIZE_KEYS
 
@@ -28,8 +28,8 @@ PAGE_SIZE = 24
 _MOST_IN_HEADING = 3
 
 
-def size_names(about: About | None = None) -> dict[str, str]:
-    return dict(zip(SIZE_KEYS, say.terms(about).sizes, strict=True))
+def size_names(info: StudyInfo | None = None) -> dict[str, str]:
+    return dict(zip(SIZE_KEYS, say.terms(info).sizes, strict=True))
 
 
 def set_name(key: str, classes: Sequence[str]) -> str:
@@ -43,9 +43,9 @@ def set_name(key: str, classes: Sequence[str]) -> str:
 
 def crosstab(view: View, alpha: float) -> list[Block]:
     """The table of true class against set. Each cell links to its cases."""
-    if view.about.multi_label:
+    if view.info.multi_label:
         return flag_counts(view, alpha)
-    found, classes = Cases(view.sets, alpha).crosstab(), view.about.classes
+    found, classes = Cases(view.sets, alpha).crosstab(), view.info.classes
     rows: list[list[Live | Cell]] = []
     for k, counts in enumerate(found.counts):
         rows.append([Cell(classes[k], action=cases_link(truth=classes[k]))])
@@ -61,7 +61,11 @@ def crosstab(view: View, alpha: float) -> list[Block]:
 
 def levels_in_force(view: View) -> str:
     """What is asked of the sets beyond α, if anything."""
-    return f"Guarantee: {say.rule_in_words(view.rule)}." if view.rule.is_strict else ""
+    return (
+        f"Guarantee: {say.guarantee_in_words(view.set_options)}."
+        if view.set_options.is_strict
+        else ""
+    )
 
 
 def _page_link(page: int) -> str:
@@ -74,7 +78,7 @@ def pager(views: Sequence[View], wanted: Filter, found: int, page: int, pages: i
     if len(views) > 1:
         count += ", on which the models disagree"
     if wanted.exactly:
-        count += f", with the set: {set_name(wanted.exactly, views[0].about.classes)}"
+        count += f", with the set: {set_name(wanted.exactly, views[0].info.classes)}"
     buttons = [
         ("Previous", _page_link(page - 1) if page > 1 else ""),
         ("Next", _page_link(page + 1) if page < pages else ""),
@@ -104,7 +108,11 @@ def case_steps(rows: Ints, row: int, fits: bool) -> list[Block]:
 
 def gallery(view: View, rows: Sequence[int], rivals: Sequence[View] = ()) -> list[Block]:
     cards = case_gallery([view, *rivals], np.array(rows, dtype=np.int64))
-    return [*lack_of_evidence(view), cards, Text(say.guarantee(view.about, view.rule), "note")]
+    return [
+        *lack_of_evidence(view),
+        cards,
+        Text(say.guarantee(view.info, view.set_options), "note"),
+    ]
 
 
 def one_case(views: Sequence[View], row: int) -> list[Block]:
@@ -115,13 +123,13 @@ def one_case(views: Sequence[View], row: int) -> list[Block]:
     role = (
         "A test case: nothing was fitted or set on it."
         if case["role"] == "test"
-        else f"A calibration case: its set is made without its own {view.about.unit}."
+        else f"A calibration case: its set is made without its own {view.info.unit}."
     )
     labels = label_table(view, view.sets.p_values[row], view.sets.head.log_probabilities[row])
     details: list[Block] = [
         Text(whose + role, name="case-facts"),
         labels,
-        Text(say.guarantee(view.about, view.rule), "note"),
+        Text(say.guarantee(view.info, view.set_options), "note"),
     ]
     picture = case_gallery(views, np.array([row]), "large", "case")
     near = study.stored.neighbours

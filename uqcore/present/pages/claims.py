@@ -48,13 +48,13 @@ def _tally(finding: Finding) -> str:
 
 
 def _name(model: Model) -> str:
-    return marked_if_seen(say.model_name(model.entry.about.backbone, model.head), [model.entry])
+    return marked_if_seen(say.model_name(model.entry.info.backbone, model.head), [model.entry])
 
 
 def _pairs(findings: list[Finding]) -> Table:
     rows = [
         [
-            dataset_label(own.pair[0].entry.about),
+            dataset_label(own.pair[0].entry.info),
             *map(_name, own.pair),
             say.with_interval(
                 own.difference.value[0], own.difference.low[0], own.difference.high[0]

@@ -34,12 +34,12 @@ Contrasts = dict[tuple[int, str], Contrast]
 
 def _words(view: View, figure: str) -> tuple[str, str]:
     """Its name and its tooltip."""
-    terms = say.terms(view.about)
+    terms = say.terms(view.info)
     of_sets = {
         "coverage": (terms.coverage, terms.coverage_tip),
         "set_size": (terms.set_size, SIZE_TIP),
     }
-    return of_sets.get(figure) or say.metric_words(figure, view.about, view.sets.positive)
+    return of_sets.get(figure) or say.metric_words(figure, view.info, view.sets.positive)
 
 
 def _figures(views: Sequence[View]) -> list[str]:
@@ -79,8 +79,8 @@ def _caveat(view: View, contrast: Contrast, step: int) -> str:
     growth /= contrast.difference.units
     if contrast.verdicts[step] == Verdict.UNCLEAR and np.isfinite(growth):
         held_out = int(view.study.pool.units.max()) + 1
-        about = say.counted(int(float(f"{growth * held_out:.2g}")), f"held-out {view.about.unit}")
-        remarks.append(f"About {about} would tell.")
+        info = say.counted(int(float(f"{growth * held_out:.2g}")), f"held-out {view.info.unit}")
+        remarks.append(f"About {info} would tell.")
     return " ".join(remarks)
 
 
@@ -108,7 +108,7 @@ def _table(views: Sequence[View], contrasts: Contrasts) -> Table:
             rows[-1].append(_in_text(_estimate(view, figure), figure, gap=gap))
             if place:
                 rows[-1].append(_verdict_cell(view, figure, contrasts[place, figure]))
-        if figure == "ece" and not views[0].about.multi_label:
+        if figure == "ece" and not views[0].info.multi_label:
             label, first, *others = ece_floors(views)
             rows.append([label, first, *(cell for own in others for cell in (own, ""))])
     return Table(headings, rows, "comparison")
@@ -151,7 +151,7 @@ def comparison(views: Sequence[View]) -> list[Block]:
     ]
     rules = (
         "Brackets hold 95% intervals. Differences are paired: every model is scored on the same "
-        f"resamples of {views[0].about.unit}s. A verdict allows for all {len(contrasts)} "
+        f"resamples of {views[0].info.unit}s. A verdict allows for all {len(contrasts)} "
         "comparisons (Holm). The number that would tell assumes that a difference stays as it is. "
         f"“No difference” means an interval within ±{USUAL_MARGIN} (±{margin('set_size')} for "
         f"labels in a set, ±{margin('nll')} for NLL). The first two rows follow α. Their "

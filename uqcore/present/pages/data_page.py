@@ -10,7 +10,7 @@ from uqcore.present import wording as say
 from uqcore.present.blocks import Block, Cell, Row, Section, Table, Text
 from uqcore.present.sections.baseline_warning import pixels_warning
 from uqcore.store.cache import StudyFile
-from uqcore.store.records import About
+from uqcore.store.records import StudyInfo
 from uqcore.store.study_file import read_study
 from uqcore.study.study import comparable
 
@@ -36,45 +36,45 @@ def _patients(count: int) -> str:
 
 def holding(files: Sequence[StudyFile], size: int) -> list[Block]:
     """The readable studies of one data set. The newest speaks for its cases."""
-    newest = max(files, key=lambda file: file.about.created)
-    about = newest.about
-    kind = f"{say.modality_name(about.modality)}: " * (about.modality != OTHER)
+    newest = max(files, key=lambda file: file.info.created)
+    info = newest.info
+    kind = f"{say.modality_name(info.modality)}: " * (info.modality != OTHER)
     facts = (
-        f"{kind}{say.counted(about.images, 'image')}, "
-        f"{_patients(about.patients)}. {disk_size(size)} on disk."
+        f"{kind}{say.counted(info.images, 'image')}, "
+        f"{_patients(info.patients)}. {disk_size(size)} on disk."
     )
     studies = Table(
         ["Backbone", "Made on", "Recommended calibration"],
-        [_study_row(file.about, about) for file in files],
+        [_study_row(file.info, info) for file in files],
         "studies",
     )
     blocks: list[Block] = [
-        Text(about.dataset, "heading"),
+        Text(info.dataset, "heading"),
         Text(facts, name="facts"),
-        Text(say.SYNTHETIC * about.synthetic, "warning"),
-        Row([Section("Images by class and role", [_counts(about)]), Section("Studies", [studies])]),
+        Text(say.SYNTHETIC * info.synthetic, "warning"),
+        Row([Section("Images by class and role", [_counts(info)]), Section("Studies", [studies])]),
     ]
-    if lines := [*pixels_warning(comparable(newest, files)), *about.warnings]:
+    if lines := [*pixels_warning(comparable(newest, files)), *info.warnings]:
         warnings: list[Block] = [Text(line, "warning") for line in lines]
         blocks.append(Section(say.counted(len(warnings), "warning"), warnings, folded=True))
-    if about.notes:
-        blocks.append(Section("Notes", [Text(note, "note") for note in about.notes], folded=True))
-    if about.skipped:
+    if info.notes:
+        blocks.append(Section("Notes", [Text(note, "note") for note in info.notes], folded=True))
+    if info.skipped:
         blocks.append(_skipped(read_study(newest.path).skipped))
-    return [*blocks, Text(about.credit, "note")]
+    return [*blocks, Text(info.credit, "note")]
 
 
-def _study_row(about: About, newest: About) -> list[str]:
-    other = " (other cases)" * (about.fingerprint != newest.fingerprint)
-    return [about.backbone + other, about.created[:10], say.calibration_name(about.recommended)]
+def _study_row(info: StudyInfo, newest: StudyInfo) -> list[str]:
+    other = " (other cases)" * (info.fingerprint != newest.fingerprint)
+    return [info.backbone + other, info.created[:10], say.calibration_name(info.recommended)]
 
 
-def _counts(about: About) -> Table:
-    roles = [_ROLES.get(role, (role, "")) for role in about.class_counts]
-    by_class = list(zip(*about.class_counts.values(), strict=True))
-    rows = list(zip(about.classes, by_class, strict=True))
-    if not about.multi_label:  # An image with two findings would count twice.
-        rows.append(("All", tuple(map(sum, about.class_counts.values()))))
+def _counts(info: StudyInfo) -> Table:
+    roles = [_ROLES.get(role, (role, "")) for role in info.class_counts]
+    by_class = list(zip(*info.class_counts.values(), strict=True))
+    rows = list(zip(info.classes, by_class, strict=True))
+    if not info.multi_label:  # An image with two findings would count twice.
+        rows.append(("All", tuple(map(sum, info.class_counts.values()))))
     return Table(
         ["Class", *(Cell(name, tip=tip) for name, tip in roles), "All"],
         [[name, *(f"{count:,}" for count in (*own, sum(own)))] for name, own in rows],

@@ -19,7 +19,7 @@ from uqcore.present.sections.reliability import confidence_section
 from uqcore.present.sections.review_tradeoff import luck_section, steadiness, trade_section
 from uqcore.present.sections.subgroups import subgroup_section
 from uqcore.present.view import View
-from uqcore.store.records import About
+from uqcore.store.records import StudyInfo
 
 GALLERY_CASES = 18
 
@@ -35,7 +35,7 @@ def findings(view: View) -> list[Block]:
         basis(view),
         *subgroup_section(view),
         Row([class_section(view), confidence_section(view)]),
-        *([metrics_section(view)] if view.about.multi_label else []),
+        *([metrics_section(view)] if view.info.multi_label else []),
     ]
 
 
@@ -48,16 +48,16 @@ def sample_section(view: View) -> Section:
     return Section("Some test images and their sets", [gallery], "Conformal prediction sets.")
 
 
-def cautions(about: About) -> list[Block]:
-    lines = [Text(warning, "warning") for warning in about.warnings]
+def cautions(info: StudyInfo) -> list[Block]:
+    lines = [Text(warning, "warning") for warning in info.warnings]
     lines += [
         Text(note, "note")
-        for note in (*about.notes, about.credit, about_backbone(about.model))
+        for note in (*info.notes, info.credit, about_backbone(info.model))
         if note
     ]
-    title = f"About this data set and backbone: {say.counted(len(about.warnings), 'caution')}"
+    title = f"About this data set and backbone: {say.counted(len(info.warnings), 'caution')}"
     return [Section(title, lines, folded=True)] if lines else []
 
 
 def explore(view: View) -> list[Block]:
-    return [*findings(view), sample_section(view), *in_depth(view), *cautions(view.about)]
+    return [*findings(view), sample_section(view), *in_depth(view), *cautions(view.info)]

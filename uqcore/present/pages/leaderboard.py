@@ -16,7 +16,7 @@ from uqcore.present.sections.coverage import ALPHA_AXIS
 from uqcore.stats.conformal.curves import ALPHA_GRID
 from uqcore.stats.metrics.classification import LOWER_IS_BETTER
 from uqcore.store.cache import Cache, StudyFile
-from uqcore.store.records import About
+from uqcore.store.records import StudyInfo
 from uqcore.study.benchmark.published import PAPER, published
 from uqcore.study.benchmark.samples import repeated_samples, sample_mark
 from uqcore.study.benchmark.scores import Entry, by_backbone, entry_of, mean_score, step_of
@@ -27,10 +27,10 @@ _ALWAYS_SHOWN = ("mcc", "auroc", "ece", "set_size")
 _MOST_GRIDS = 12
 
 
-def dataset_label(about: About) -> str:
+def dataset_label(info: StudyInfo) -> str:
     """A data set's name, and how much of it was used if that is not all."""
-    mark = sample_mark(about)
-    return f"{about.dataset} ({mark})" if mark else about.dataset
+    mark = sample_mark(info)
+    return f"{info.dataset} ({mark})" if mark else info.dataset
 
 
 def marked_if_seen(text: str, entries: Sequence[Entry]) -> str:
@@ -40,7 +40,7 @@ def marked_if_seen(text: str, entries: Sequence[Entry]) -> str:
 
 def auprc_note(entries: Sequence[Entry]) -> str:
     """Names the class of each two-class data set's AUPRC. Empty where there is none."""
-    named = {f"{entry.positive} in {entry.about.dataset}" for entry in entries if entry.positive}
+    named = {f"{entry.positive} in {entry.info.dataset}" for entry in entries if entry.positive}
     return f"With two classes, AUPRC is that of {'; '.join(sorted(named))}." if named else ""
 
 
@@ -62,8 +62,8 @@ class Board:
     @cached_property
     def counted(self) -> list[Entry]:
         """The entries that means and claims rest on: a sample never counts beside its whole."""
-        repeated = repeated_samples([entry.about for entry in self.entries])
-        return [entry for entry in self.entries if entry.about.dataset not in repeated]
+        repeated = repeated_samples([entry.info for entry in self.entries])
+        return [entry for entry in self.entries if entry.info.dataset not in repeated]
 
     @cached_property
     def groups(self) -> dict[str, list[Entry]]:
@@ -83,7 +83,7 @@ class Board:
         table: dict[str, dict[str, Entry]] = {}
         for entry in self.entries:
             if self.calibration in entry.heads:
-                table.setdefault(dataset_label(entry.about), {})[entry.about.backbone] = entry
+                table.setdefault(dataset_label(entry.info), {})[entry.info.backbone] = entry
         return table
 
     def swatch(self, backbone: str, entries: Sequence[Entry]) -> Cell:
@@ -110,7 +110,7 @@ def ranking(board: Board, figure: str, alpha: float) -> list[Block]:
         means, key=lambda name: (-len(board.groups[name]), _badness(means[name], figure, alpha))
     )
     figures = list(dict.fromkeys([figure, *_ALWAYS_SHOWN]))
-    measured = len({entry.about.dataset for group in board.groups.values() for entry in group})
+    measured = len({entry.info.dataset for group in board.groups.values() for entry in group})
     rows: list[list[Live | Cell]] = [
         [
             board.swatch(name, own),
@@ -153,11 +153,11 @@ def _caveats(board: Board, measured: int, figure: str) -> list[Block]:
             f"This covers {measured} of the paper's {board.planned_sets} data sets, so the means "
             "are not the paper's."
         )
-    counted = {entry.about.dataset for entry in board.counted}
-    samples = {e.about.dataset: e.about for e in board.entries if sample_mark(e.about)}
-    if included := [dataset_label(about) for name, about in samples.items() if name in counted]:
+    counted = {entry.info.dataset for entry in board.counted}
+    samples = {e.info.dataset: e.info for e in board.entries if sample_mark(e.info)}
+    if included := [dataset_label(info) for name, info in samples.items() if name in counted]:
         lines.append(f"The means include {listing(included)}.")
-    if apart := [dataset_label(about) for name, about in samples.items() if name not in counted]:
+    if apart := [dataset_label(info) for name, info in samples.items() if name not in counted]:
         lines.append(f"Left out of the means, as the full study is here: {listing(apart)}.")
     return [Text(" ".join(lines), name="caveats")] if lines else []
 
@@ -186,11 +186,11 @@ def _heat_map(board: Board, order: list[str], figure: str, alpha: float) -> Sect
 def _against_size(board: Board, figure: str, alpha: float) -> Section:
     """The backbones of known size, on the data sets of the one that has the most."""
     sizes = {
-        name: entries[0].about.model.get("million_parameters")
+        name: entries[0].info.model.get("million_parameters")
         for name, entries in board.groups.items()
     }
     datasets = {
-        name: {entry.about.dataset for entry in entries}
+        name: {entry.info.dataset for entry in entries}
         for name, entries in board.groups.items()
         if sizes[name]
     }
@@ -235,11 +235,11 @@ def _beside_published(board: Board, figure: str, alpha: float) -> Section:
         str(dataset): dict(zip(rows["backbone"], rows["value"], strict=True))
         for dataset, rows in table.groupby("dataset", sort=False)
     }
-    abouts = {label: next(iter(row.values())).about for label, row in board.datasets.items()}
-    studied = [label for label, about in abouts.items() if about.known_as in paper]
+    abouts = {label: next(iter(row.values())).info for label, row in board.datasets.items()}
+    studied = [label for label, info in abouts.items() if info.known_as in paper]
     studied.sort(key=lambda label: bool(sample_mark(abouts[label])))
     parts = [(label, paper[abouts[label].known_as], board.datasets[label]) for label in studied]
-    known = {about.known_as for about in abouts.values()}
+    known = {info.known_as for info in abouts.values()}
     parts += [(dataset, values, {}) for dataset, values in paper.items() if dataset not in known]
     rows: list[list[Live | Cell]] = []
     for label, values, entries in parts:

@@ -67,7 +67,7 @@ def new_hospital(view: View, home: StudyFile | None) -> list[Block]:
     whole = measure_shift(view.study, view.sets, ALPHA_GRID, study)
     at_one = view.alpha is not None
     shift = measure_shift(view.study, view.sets, view.alphas, study) if at_one else whole
-    coverage = say.terms(view.about).coverage
+    coverage = say.terms(view.info).coverage
     return [
         *_verdict(view, shift),
         _tiles(view, shift),
@@ -87,9 +87,9 @@ def _mean(spread: Spread) -> Estimate:
 
 
 def _verdict(view: View, shift: Shift) -> list[Text]:
-    site, found, after = view.about.origin["site"], shift.site.coverage, shift.chosen
-    goal = f"include the right answer for {{}} of 100 {view.about.unit}s"
-    goal = "flag {} of 100 true findings" if view.about.multi_label else goal
+    site, found, after = view.info.origin["site"], shift.site.coverage, shift.chosen
+    goal = f"include the right answer for {{}} of 100 {view.info.unit}s"
+    goal = "flag {} of 100 true findings" if view.info.multi_label else goal
     before = [
         f"Aiming to {goal.format(say.aim(alpha))}: at {site}, unchanged, it did for "
         f"{say.of_100(found.value[step])} (likely {say.span(found, step).removesuffix('%')})."
@@ -106,7 +106,7 @@ def _verdict(view: View, shift: Shift) -> list[Text]:
         sentences = [
             f"Recalibrated on {say.counted(after.size, f'local {shift.local_unit}')}, it did for "
             f"{say.of_100(after.coverage.mean[step])} on average, with "
-            f"{after.set_size.mean[step]:.1f} of {len(view.about.classes)} in a set, against "
+            f"{after.set_size.mean[step]:.1f} of {len(view.info.classes)} in a set, against "
             f"{shift.site.set_size.value[step]:.1f} unchanged."
             for step in view.steps
         ]
@@ -120,12 +120,12 @@ def _too_few_at_home(view: View, alpha: float) -> str:
     names = list(too_few(view.sets, alpha))
     if not names:
         return ""
-    which = "every label" if len(names) == len(view.about.classes) else say.in_words(names)
+    which = "every label" if len(names) == len(view.info.classes) else say.in_words(names)
     return f"The home study has too few calibration cases at this α, so every set holds {which}."
 
 
 def _tiles(view: View, shift: Shift) -> Tiles:
-    terms = say.terms(view.about)
+    terms = say.terms(view.info)
 
     def tile(label: str, found: Estimate, sizes: Estimate, lead: str, name: str) -> Tile:
         details = [
@@ -147,7 +147,7 @@ def _tiles(view: View, shift: Shift) -> Tiles:
         detail = f"likely {say.decimal(low)} to {say.decimal(high)}"
         if shift.home_auroc:
             detail += f", against {say.decimal(shift.home_auroc[0])} at home"
-        name, tip = say.metric_words("auroc", view.about)
+        name, tip = say.metric_words("auroc", view.info)
         tiles.append(Tile(f"{name} here", say.decimal(value), detail, tip, "auroc"))
     if (here := shift.site_unfamiliar) and (usual := shift.home_unfamiliar):
         detail = f"likely {say.span(here, 0)}, against {say.percent(usual.value[0])} at home"
@@ -169,7 +169,7 @@ def _chart(view: View, whole: Shift, shift: Shift) -> Chart:
     return Chart(
         "new-hospital",
         ALPHA_AXIS,
-        Axis(say.terms(view.about).coverage, max(0, float(lowest)), 1.01, percent=True),
+        Axis(say.terms(view.info).coverage, max(0, float(lowest)), 1.01, percent=True),
         [Series("Aim", ALPHA_GRID, 1 - ALPHA_GRID, GREY, "guide"), *series],
         [Marker(view.alphas, dots, colour) for _, _, dots, colour in lines],
         rule=view.alphas,
@@ -181,7 +181,7 @@ def _shares(view: View, found: Estimate, *place: int) -> Live:
 
 
 def _sizes(view: View, shift: Shift) -> Section:
-    terms, unit = say.terms(view.about), shift.local_unit
+    terms, unit = say.terms(view.info), shift.local_unit
     rows = [
         [
             f"{each.size:,}",
@@ -201,21 +201,21 @@ def _sizes(view: View, shift: Shift) -> Section:
 
 
 def _classes(view: View, shift: Shift) -> Section:
-    terms, after = say.terms(view.about), shift.chosen
+    terms, after = say.terms(view.info), shift.chosen
     figures = {"At home": shift.home.class_coverage, "Here, unchanged": shift.site.class_coverage}
     if after:
         figures["Here, recalibrated"] = _mean(after.class_coverage)
     rows: list[list[Live]] = []
-    for k, (name, count) in enumerate(zip(view.about.classes, shift.site.class_units, strict=True)):
+    for k, (name, count) in enumerate(zip(view.info.classes, shift.site.class_units, strict=True)):
         counted = f"{count:,}" + f" ({TOO_FEW})" * bool(0 < count < FEWEST_TO_TELL)
         rows.append([name, counted, *(_shares(view, own, k) for own in figures.values())])
-    headings = [terms.kind.capitalize(), f"{view.about.unit.capitalize()}s here", *figures]
+    headings = [terms.kind.capitalize(), f"{view.info.unit.capitalize()}s here", *figures]
     title = f"{terms.inside.capitalize()}, by true {terms.kind}"
     return Section(title, [Table(headings, rows, "shift-classes")], "Class-conditional coverage.")
 
 
 def _basis(view: View, shift: Shift) -> str:
-    origin, unit = view.about.origin, view.about.unit
+    origin, unit = view.info.origin, view.info.unit
     home = f"the other sites of {origin['study']}" if "column" in origin else origin["study"]
     judged = ", each judged against the others" * (shift.home_role == "calibration")
     return (
@@ -229,13 +229,13 @@ def _basis(view: View, shift: Shift) -> str:
 
 def each_site(views: Sequence[View]) -> list[Block]:
     """The sites of one column, each held out in turn."""
-    first, terms = views[0], say.terms(views[0].about)
+    first, terms = views[0], say.terms(views[0].info)
     rows: list[list[Live]] = []
     for view in views:
         fixed, strange = view.fixed, Familiarity(view.study).site_share()
         rows.append(
             [
-                view.about.origin["site"],
+                view.info.origin["site"],
                 f"{fixed.units:,}",
                 [
                     say.with_span(fixed.coverage, step) + ", falls short" * bool(short)
@@ -246,7 +246,7 @@ def each_site(views: Sequence[View]) -> list[Block]:
                 say.with_span(strange, 0) if strange else say.NOTHING,
             ]
         )
-    headings = [first.about.origin["column"], f"{first.about.unit.capitalize()}s"]
+    headings = [first.info.origin["column"], f"{first.info.unit.capitalize()}s"]
     headings += [terms.coverage, terms.set_size, say.METRICS["auroc"][0], "Unfamiliar images"]
     table = Table(headings, rows, "sites")
     return [Section("Each site held out, unchanged", [table], "Leave-one-site-out validation.")]

@@ -36,25 +36,25 @@ _OF_FINDINGS = (
 
 def explanation(view: View) -> list[Block]:
     """On a test case whose set, at the usual α, is right and has about two labels."""
-    rows, about = sample_of_test_cases(view, _CANDIDATES), view.about
+    rows, info = sample_of_test_cases(view, _CANDIDATES), view.info
     inside, truth = view.sets.p_values[rows] > DEFAULT_ALPHA, view.study.pool.truth[rows]
     row = rows[np.lexsort([abs(inside.sum(axis=1) - 2), ~(inside & truth).any(axis=1)])[0]]
     p, order = view.sets.p_values[row], np.argsort(-view.sets.head.log_probabilities[row])
-    lists = [[about.classes[k] for k in order if p[k] > alpha] for alpha in view.alphas]
-    lead, if_empty, promise = _OF_FINDINGS if about.multi_label else _OF_CLASSES
-    if is_validation(about):
-        promise += " That holds where the thresholds were set, and may not at this new site."
+    lists = [[info.classes[k] for k in order if p[k] > alpha] for alpha in view.alphas]
+    lead, if_empty, guarantee = _OF_FINDINGS if info.multi_label else _OF_CLASSES
+    if is_validation(info):
+        guarantee += " That holds where the thresholds were set, and may not at this new site."
     sentences = [
         Text(lead, "lead"),
         Text(
             [
-                f"For this {'synthetic ' * about.synthetic}image from {about.dataset} the list "
+                f"For this {'synthetic ' * info.synthetic}image from {info.dataset} the list "
                 + (f"holds {say.in_words(names)}." if names else f"is empty{if_empty}.")
                 for names in lists
             ],
             name="example",
         ),
-        Text([promise.format(aim=say.aim(alpha), unit=about.unit) for alpha in view.alphas]),
+        Text([guarantee.format(aim=say.aim(alpha), unit=info.unit) for alpha in view.alphas]),
     ]
     example = case_gallery([view], np.array([row]), name="example-case")
     return [Row([example, Section("", sentences)], "picture-first")]
@@ -62,10 +62,10 @@ def explanation(view: View) -> list[Block]:
 
 def dataset_card(view: View, rivals: Sequence[StudyFile]) -> list[Block]:
     """`rivals` are those that the view's study is judged against."""
-    about, terms = view.about, say.terms(view.about)
+    info, terms = view.info, say.terms(view.info)
     worst = [view.figures.worst_class(step) for step in view.steps]
     tiles = [
-        *(_finding_tiles(view) if about.multi_label else _single_tiles(view)),
+        *(_finding_tiles(view) if info.multi_label else _single_tiles(view)),
         Tile(
             f"Hardest {terms.kind} is {terms.inside}",
             [
@@ -77,23 +77,23 @@ def dataset_card(view: View, rivals: Sequence[StudyFile]) -> list[Block]:
             "worst-class",
         ),
     ]
-    if is_validation(about) and not about.multi_label:
+    if is_validation(info) and not info.multi_label:
         tiles[0] = _coverage_tile(view)
         tiles[1] = replace(tiles[1], label="A single answer is right")
-    warnings = [say.SYNTHETIC] * about.synthetic + pixels_warning(rivals)
+    warnings = [say.SYNTHETIC] * info.synthetic + pixels_warning(rivals)
     return [
-        Text(about.dataset, "heading"),
+        Text(info.dataset, "heading"),
         Text(_facts(view), name="facts"),
         Tiles(tiles),
         Text([thin_classes(view, step) for step in view.steps], "warning", "thin-classes"),
-        *(Text(warning, "warning") for warning in [*warnings, *about.warnings]),
+        *(Text(warning, "warning") for warning in [*warnings, *info.warnings]),
     ]
 
 
 def _facts(view: View) -> str:
-    about, origin = view.about, view.about.origin
-    modality = say.modality_name(about.modality)
-    if is_validation(about):
+    info, origin = view.info, view.info.origin
+    modality = say.modality_name(info.modality)
+    if is_validation(info):
         home = f"the other sites of {origin['study']}" if "column" in origin else origin["study"]
         images = say.counted(int(view.study.pool.test.sum()), "image")
         return (
@@ -101,21 +101,21 @@ def _facts(view: View) -> str:
             f"{view.name}, fitted on {home} and applied unchanged."
         )
     if origin.get("kind") == RECALIBRATED:
-        local = say.counted(view.sets.calibration_units, about.unit)
+        local = say.counted(view.sets.calibration_units, info.unit)
         return (
             f"{modality}: recalibrated on {local} of {origin['site']}.\n"
             f"{view.name}, fitted in {origin['study']}."
         )
-    patients = say.counted(about.patients, "patient") if about.patients else "no patient ids"
+    patients = say.counted(info.patients, "patient") if info.patients else "no patient ids"
     return (
-        f"{modality}: {say.counted(about.images, 'image')}, {patients}, "
-        f"{len(about.classes)} {'findings' if about.multi_label else 'classes'}.\n"
+        f"{modality}: {say.counted(info.images, 'image')}, {patients}, "
+        f"{len(info.classes)} {'findings' if info.multi_label else 'classes'}.\n"
         f"Recommended: {view.name}."
     )
 
 
 def _coverage_tile(view: View) -> Tile:
-    found, terms = view.fixed.coverage, say.terms(view.about)
+    found, terms = view.fixed.coverage, say.terms(view.info)
     details = [_range(say.span(found, step), view.fixed.units, view) for step in view.steps]
     values = [say.percent(value) for value in found.value]
     return Tile(terms.coverage, values, details, terms.coverage_tip, "coverage")
@@ -147,7 +147,7 @@ def _finding_tiles(view: View) -> list[Tile]:
         details = [_range(say.span(found, step), units, view) for step in view.steps]
         return Tile(label, [say.percent(value) for value in found.value], details, tip, name)
 
-    fixed, terms = view.fixed, say.terms(view.about)
+    fixed, terms = view.fixed, say.terms(view.info)
     alarm_tip = "The share of test cases with no finding that had any flagged."
     return [
         tile(terms.coverage, fixed.coverage, fixed.labelled_units, terms.coverage_tip, "coverage"),
@@ -156,7 +156,7 @@ def _finding_tiles(view: View) -> list[Tile]:
 
 
 def _range(span: str, units: int, view: View) -> str:
-    return f"likely {span}, {say.counted(units, view.about.unit)}" if units else "no such case"
+    return f"likely {span}, {say.counted(units, view.info.unit)}" if units else "no such case"
 
 
 def _worst_detail(view: View, k: int | None, step: int) -> str:
@@ -165,4 +165,4 @@ def _worst_detail(view: View, k: int | None, step: int) -> str:
     found, steady = view.fixed.class_coverage, view.figures.halvings
     ends = steady.class_coverage if steady else found
     span = f"{100 * ends.low[k, step]:.0f} to {100 * ends.high[k, step]:.0f}%"
-    return f"{view.about.classes[k]}: {_range(span, view.fixed.class_units[k], view)}"
+    return f"{view.info.classes[k]}: {_range(span, view.fixed.class_units[k], view)}"

@@ -15,7 +15,7 @@ from uqcore.present.sections.case_detail import label_table, similar_section
 from uqcore.present.view import View
 from uqcore.stats.conformal.tail_probability import units_needed
 from uqcore.stats.ood.neighbours import FEWEST_TO_CHECK, UNFAMILIAR_P
-from uqcore.store.records import About
+from uqcore.store.records import StudyInfo
 from uqcore.study import Study
 
 EXAMPLES = 8
@@ -38,9 +38,9 @@ def unfamiliar(study: Study) -> str:
     )
 
 
-def knows_only(about: About) -> str:
-    known = say.counted(len(about.classes), say.terms(about).label)
-    rest = "is never flagged" if about.multi_label else "is taken for one of them"
+def knows_only(info: StudyInfo) -> str:
+    known = say.counted(len(info.classes), say.terms(info).label)
+    rest = "is never flagged" if info.multi_label else "is taken for one of them"
     return f"The model knows only {known}. Any other condition {rest}."
 
 
@@ -53,7 +53,7 @@ def not_checked(assessment: Assessment) -> str:
             reasons.append(f"{study.backbone} has no training images to compare it with.")
         elif opinion.familiar is None:
             reasons.append(
-                f"That needs {FEWEST_TO_CHECK} held-out {study.about.unit}s, and the study has "
+                f"That needs {FEWEST_TO_CHECK} held-out {study.info.unit}s, and the study has "
                 f"{opinion.check.units}."
             )
     dataset = assessment.opinions[0].study.dataset
@@ -71,7 +71,7 @@ def false_alarms(assessment: Assessment) -> str:
     )
     if (first.check.false_alarm_rate or 0) <= UNFAMILIAR_P:
         return sentence
-    pool = say.counted(first.check.units, f"held-out {first.study.about.unit}")
+    pool = say.counted(first.check.units, f"held-out {first.study.info.unit}")
     return f"With only {pool} to compare with, the check is rough. {sentence}"
 
 
@@ -90,7 +90,7 @@ def examples(view: View, folded: bool) -> list[Block]:
         for number, (own, picture) in enumerate(pictures, 1)
         if picture
     ]
-    gallery = Gallery(cards, view.about.classes, "", "small", "examples")
+    gallery = Gallery(cards, view.info.classes, "", "small", "examples")
     title = "Or pick an example that the model was not trained on"
     return [Section(title, [gallery], folded=folded)] if cards else []
 
@@ -98,7 +98,7 @@ def examples(view: View, folded: bool) -> list[Block]:
 def opinions(assessment: Assessment, alpha: float | None = None) -> list[Block]:
     """One model's doubt withholds both answers: a reader would believe the one that is shown."""
     asked = [
-        (View(each.study, each.sets.calibration, each.sets.rule, alpha), each)
+        (View(each.study, each.sets.calibration, each.sets.set_options, alpha), each)
         for each in assessment.opinions
     ]
     blocks: list[Block] = []
@@ -117,8 +117,8 @@ def _agreement(view: View, first: Opinion, second: Opinion, alpha: float) -> str
     one, other = first.labels_at(alpha), second.labels_at(alpha)
     if set(one) == set(other):
         return "The two backbones give the same set. They can both be wrong."
-    shared = [view.about.classes[k] for k in one if k in other]
-    label = say.terms(view.about).label
+    shared = [view.info.classes[k] for k in one if k in other]
+    label = say.terms(view.info).label
     common = f"Both hold {say.in_words(shared)}." if shared else f"They share no {label}."
     return f"The two backbones give different sets. {common}"
 
@@ -126,7 +126,7 @@ def _agreement(view: View, first: Opinion, second: Opinion, alpha: float) -> str
 def _answered(view: View, own: Opinion, assessment: Assessment) -> list[Block]:
     details: list[Block] = [
         label_table(view, own.p, own.log_probabilities),
-        Text(say.guarantee(view.about, view.rule), "note"),
+        Text(say.guarantee(view.info, view.set_options), "note"),
         Text(_provenance(view, own), "note", "provenance"),
     ]
     if own.similar is not None:
@@ -135,7 +135,7 @@ def _answered(view: View, own: Opinion, assessment: Assessment) -> list[Block]:
         Text(seen_before(own.reading.role), "warning", "seen-before"),
         Text([_verdict(view, own, alpha) for alpha in view.alphas], "lead", "verdict"),
         Text(_for_lack_of_cases(view, own), "remark", "too-few"),
-        Text(f"{knows_only(view.about)} {NOT_SAFE}", "remark", "limits"),
+        Text(f"{knows_only(view.info)} {NOT_SAFE}", "remark", "limits"),
         Row([_picture(view, own, True), Section("", details)], "one-upload"),
     ]
 
@@ -185,26 +185,26 @@ def _withheld(view: View, own: Opinion, assessment: Assessment) -> list[Block]:
 
 def _picture(view: View, own: Opinion, with_set: bool) -> Gallery:
     """The file's name is left out: it often holds a patient's."""
-    reading, about = own.reading, view.about
+    reading, info = own.reading, view.info
     card = Card(
-        "As the model saw it" if about.model else "The image",
+        "As the model saw it" if info.model else "The image",
         as_jpeg(reading.seen, _PICTURE_SIDE) if reading.seen else None,
     )
     if with_set:
         card = replace(card, answers=[answer(view, own.p, own.log_probabilities)])
     if with_set and reading.case is not None:
         card = replace(card, truth=np.flatnonzero(view.study.stored.truth[reading.case]).tolist())
-    return Gallery([card], about.classes, say.empty_set(about), "large", "answer")
+    return Gallery([card], info.classes, say.empty_set(info), "large", "answer")
 
 
 def _verdict(view: View, own: Opinion, alpha: float) -> str:
-    about, labels = view.about, own.labels_at(alpha)
-    names = say.in_words([about.classes[k] for k in labels]) if labels else ""
+    info, labels = view.info, own.labels_at(alpha)
+    names = say.in_words([info.classes[k] for k in labels]) if labels else ""
     if not labels:
-        return f"{say.empty_set(about)}.{' That does not rule one out.' * about.multi_label}"
-    if about.multi_label:
+        return f"{say.empty_set(info)}.{' That does not rule one out.' * info.multi_label}"
+    if info.multi_label:
         return f"Flagged: {names}."
-    if len(labels) == len(about.classes):
+    if len(labels) == len(info.classes):
         return "Every label is plausible at this level: review."
     if len(labels) == 1:
         return f"One label is plausible at this level: {names}."
@@ -212,14 +212,14 @@ def _verdict(view: View, own: Opinion, alpha: float) -> str:
 
 
 def _for_lack_of_cases(view: View, own: Opinion) -> list[str]:
-    evidence, about, lines = view.sets.evidence(own.subgroup), view.about, []
+    evidence, info, lines = view.sets.evidence(own.subgroup), view.info, []
     for alpha in view.alphas:
         needed = [units_needed(max(level, 1e-9)) for level in view.sets.levels(alpha)]
-        names = [about.classes[k] for k in np.flatnonzero(evidence < needed)]
-        every = f"any {say.terms(about).label}"
+        names = [info.classes[k] for k in np.flatnonzero(evidence < needed)]
+        every = f"any {say.terms(info).label}"
         which = every if len(names) == len(needed) else names and say.in_words(names)
         lines.append(
-            f"There are too few calibration {about.unit}s to leave out {which} at this level, "
+            f"There are too few calibration {info.unit}s to leave out {which} at this level, "
             "whatever the image shows."
             if names
             else ""
@@ -238,7 +238,7 @@ def _provenance(view: View, own: Opinion) -> str:
         lines.append("Text that is burnt into the picture is not removed.")
     if reading.role in ("calibration", "test"):
         lines.append(f"This is one of the study's {reading.role} images, so its label is known.")
-    if column := view.rule.calibrate_by:
+    if column := view.set_options.calibrate_by:
         names, _ = view.study.subgroups.of(column)
         lines.append(f"Calibrated on the cases whose {column} is {names[own.subgroup]}.")
     return " ".join(lines)

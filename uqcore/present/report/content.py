@@ -40,15 +40,15 @@ class Report:
 
     @property
     def synthetic(self) -> bool:
-        return any(view.about.synthetic for view in self.views)
+        return any(view.info.synthetic for view in self.views)
 
     @property
     def has_images(self) -> bool:
-        return self.images and any(view.about.has_pictures for view in self.views)
+        return self.images and any(view.info.has_pictures for view in self.views)
 
     @property
     def title(self) -> str:
-        return f"Uncertainty report: {self.views[0].about.dataset}{' (synthetic)' * self.synthetic}"
+        return f"Uncertainty report: {self.views[0].info.dataset}{' (synthetic)' * self.synthetic}"
 
     @cached_property
     def compared(self) -> list[View]:
@@ -85,22 +85,22 @@ class Report:
         ]
 
     def command(self) -> str:
-        rule, name = self.views[0].rule, self.views[0].about.dataset
+        set_options, name = self.views[0].set_options, self.views[0].info.dataset
         words = []
         for view in self.views:
             words += ["--model", f"{view.study.backbone}:{view.calibration}"]
-        words += ["--method", rule.method, "--alpha", repr(self.alpha)]
-        words += ["--per-class"] * rule.per_class
-        for label, level in rule.must_not_miss:
+        words += ["--method", set_options.method, "--alpha", repr(self.alpha)]
+        words += ["--per-class"] * set_options.per_class
+        for label, level in set_options.must_not_miss:
             words += ["--must-not-miss", f"{label}={level!r}"]
-        words += ["--calibrate-by", rule.calibrate_by] if rule.calibrate_by else []
+        words += ["--calibrate-by", set_options.calibrate_by] if set_options.calibrate_by else []
         words += ["--by", by] if (by := self.views[0].by) else []
         words += [*["--images"] * self.images, "--html", "report.html"]
         words = [*words, "--", name] if name.startswith("-") else [name, *words]
         return shlex.join(["uqcore", "report", *words])
 
     def _is_alike(self, view: View) -> bool:
-        return view.about.fingerprint == self.views[0].about.fingerprint
+        return view.info.fingerprint == self.views[0].info.fingerprint
 
     def _one_for_each_study(self) -> list[View]:
         return list({view.study.backbone: view for view in self.views}.values())
@@ -127,12 +127,12 @@ class Report:
     @cached_property
     def at_new_hospital(self) -> list[Block]:
         first = self.views[0]
-        if not is_validation(first.about):
+        if not is_validation(first.info):
             return []
         return [Section(f"New hospital: {first.name}", new_hospital(first, home_file(first.study)))]
 
     def _methods(self) -> list[Block]:
-        (roles, *rest), origin = methods(self.views), self.views[0].about.origin
+        (roles, *rest), origin = methods(self.views), self.views[0].info.origin
         if origin.get("kind") == RECALIBRATED:
             roles = Text(
                 f"The model was fitted in {origin['study']}. The calibration cases, drawn at "
@@ -144,7 +144,7 @@ class Report:
     def _data(self) -> list[Block]:
         groups: dict[str, list[View]] = {}
         for view in self._one_for_each_study():
-            groups.setdefault(view.about.fingerprint, []).append(view)
+            groups.setdefault(view.info.fingerprint, []).append(view)
         if len(groups) == 1:
             return self._described(self.views)
         return [
@@ -156,7 +156,7 @@ class Report:
         notes = (
             note
             for view in views
-            for note in (view.about.credit, *worded(view.study, "note", file_names=self.images))
+            for note in (view.info.credit, *worded(view.study, "note", file_names=self.images))
         )
         return data_blocks(views) + [Text(note, "note") for note in dict.fromkeys(notes)]
 
@@ -169,7 +169,7 @@ class Report:
             *findings(view),
             *in_depth(view),
             Section("All metrics", [table]),
-            *([sample_section(view)] if self.images and view.about.has_pictures else []),
+            *([sample_section(view)] if self.images and view.info.has_pictures else []),
         ]
 
     def _commands(self) -> list[Block]:

@@ -15,7 +15,7 @@ from uqcore.present.report.content import Report
 from uqcore.present.report.drawing import draw
 from uqcore.present.report.html import as_html
 from uqcore.present.report.tables import as_latex, as_markdown
-from uqcore.study import Rule
+from uqcore.study import SetOptions
 from uqcore.study.results.spreadsheet import as_csv
 
 _LONGEST_STEM = 150
@@ -57,17 +57,17 @@ def table_file(report: Report, suffix: str) -> bytes:
     by_figure = table.iloc[pd.factorize(table["figure"])[0].argsort(kind="stable")]
     readable = by_figure[["figure", *table.columns.drop("figure")]].rename(columns=str.capitalize)
     note = (
-        f"{first.about.dataset}, {first.rule.method} sets at alpha = {report.alpha:g}"
-        f"{_guarantee(first.rule)}. In "
+        f"{first.info.dataset}, {first.set_options.method} sets at alpha = {report.alpha:g}"
+        f"{_guarantee(first.set_options)}. In "
         f"brackets: 95% intervals. Differences are from {first.name}."
     )
     return (as_latex if suffix == ".tex" else as_markdown)(readable, note).encode()
 
 
-def _guarantee(rule: Rule) -> str:
-    parts = ["per class"] * rule.per_class
-    parts += [f"{label} at {level:g}" for label, level in rule.must_not_miss]
-    parts += [f"calibrated by {rule.calibrate_by}"] * bool(rule.calibrate_by)
+def _guarantee(set_options: SetOptions) -> str:
+    parts = ["per class"] * set_options.per_class
+    parts += [f"{label} at {level:g}" for label, level in set_options.must_not_miss]
+    parts += [f"calibrated by {set_options.calibrate_by}"] * bool(set_options.calibrate_by)
     return "".join(f", {part}" for part in parts)
 
 

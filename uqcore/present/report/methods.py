@@ -29,26 +29,26 @@ def methods(views: Sequence[View]) -> list[Block]:
 
 
 def _roles(view: View) -> str:
-    about = view.about
-    if about.origin.get("kind") == "validation":
+    info = view.info
+    if info.origin.get("kind") == "validation":
         return (
             "The model was fitted in another study. The calibration cases set the threshold of "
             "the sets, and the test cases, from the new site, measure them and the metrics."
         )
     split = (
-        "The source's own split was kept" if about.official_split else "Cases were split at random"
+        "The source's own split was kept" if info.official_split else "Cases were split at random"
     )
     return (
         f"{split}. Models were fitted on the train cases and tuned on the tune cases. The rest "
-        f"were held out and halved at random (seed {about.seed}): the calibration half sets the "
+        f"were held out and halved at random (seed {info.seed}): the calibration half sets the "
         "threshold of the sets, and the test half measures them."
     )
 
 
 def _model(view: View) -> str:
-    about, head = view.about, view.sets.head
-    if about.model:
-        title = about.model.get("title") or about.backbone
+    info, head = view.info, view.sets.head
+    if info.model:
+        title = info.model.get("title") or info.backbone
         source = f"logistic regression on the frozen features of “{title}”"
     else:
         source = "a classifier made from imported features or outputs"
@@ -56,21 +56,25 @@ def _model(view: View) -> str:
     how = _HEADS.get(view.calibration, f"it was calibrated by {view.calibration}")
     best = " Of this backbone's heads, it had the lowest NLL on the tune cases."
     return f"{view.name}: {source}; {how}{f' ({chosen})' * bool(chosen)}." + best * (
-        view.calibration == about.recommended and len(view.study.tune) > 0
+        view.calibration == info.recommended and len(view.study.tune) > 0
     )
 
 
 def _sets(view: View) -> str:
-    about, rule, alpha = view.about, view.rule, float(view.alphas[0])
+    info, set_options, alpha = view.info, view.set_options, float(view.alphas[0])
     sentences = [
         f"Prediction sets come from split conformal prediction at α = {alpha:g}, which aims at "
         f"{say.aim(alpha)}% coverage.",
-        _SCORES.get(rule.method, ""),
-        "Each class is calibrated apart." * rule.per_class,
-        *(f"{name} is held to α = {min(level, alpha):g}." for name, level in rule.must_not_miss),
-        f"Each subgroup of '{rule.calibrate_by}' is calibrated apart." * bool(rule.calibrate_by),
+        _SCORES.get(set_options.method, ""),
+        "Each class is calibrated apart." * set_options.per_class,
+        *(
+            f"{name} is held to α = {min(level, alpha):g}."
+            for name, level in set_options.must_not_miss
+        ),
+        f"Each subgroup of '{set_options.calibrate_by}' is calibrated apart."
+        * bool(set_options.calibrate_by),
         "Each patient counts once, however many images they gave."
-        if about.unit == "patient"
+        if info.unit == "patient"
         else "Each image counts as one independent case.",
     ]
     return " ".join(filter(None, sentences))
@@ -80,5 +84,5 @@ def _ranges(view: View) -> str:
     resamples = len(view.sets.head.replicates["nll"])
     return (
         "A “likely” range is a 95% interval. Metrics count the held-out images, and their "
-        f"intervals come from {resamples:,} bootstrap resamples of {view.about.unit}s."
+        f"intervals come from {resamples:,} bootstrap resamples of {view.info.unit}s."
     )

@@ -25,11 +25,11 @@ _WITHHELD = "A remark that names files is left out. The dashboard shows it."
 
 def worded(study: Study, severity: Severity, *, file_names: bool) -> list[str]:
     """The study's warnings or its notes, for a report that may or may not name files."""
-    about = study.about
-    stored = about.warnings if severity == "warning" else about.notes
+    info = study.info
+    stored = info.warnings if severity == "warning" else info.notes
     if file_names:
         return list(stored)
-    discreet = {notice.text(): notice.text(examples=False) for notice in about.notices}
+    discreet = {notice.text(): notice.text(examples=False) for notice in info.notices}
     return [discreet.get(text) or _from_first_release(text, study) for text in stored]
 
 

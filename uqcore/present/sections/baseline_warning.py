@@ -33,7 +33,7 @@ def pixels_warning_for(study: Study) -> list[str]:
 @lru_cache(maxsize=256)
 def _beaten(files: tuple[StudyFile, ...]) -> bool:
     auroc = {
-        file.backbone: read_replicates(file.path, file.about.recommended)["auroc"] for file in files
+        file.backbone: read_replicates(file.path, file.info.recommended)["auroc"] for file in files
     }
     pixels = auroc.pop(BASELINE)
     return any(percentile_interval(own - pixels)[0] > 0 for own in auroc.values())

@@ -22,7 +22,7 @@ def answer(view: View, p: Floats, log_probabilities: Floats, named: bool = False
         np.argsort(-log_probabilities, kind="stable").tolist(),
         view.name if named else "",
         view.colour,
-        is_range=view.rule.method == "ordinal",
+        is_range=view.set_options.method == "ordinal",
     )
 
 
@@ -51,7 +51,7 @@ def case_gallery(
         )
         for row, image, picture in zip(rows, cases["image"], pictures, strict=True)
     ]
-    if views[0].rule.is_strict:
+    if views[0].set_options.is_strict:
         bounds = [own.sets.floor_and_plain(rows) for own in views]
         cards = [
             replace(
@@ -63,7 +63,7 @@ def case_gallery(
             )
             for k, card in enumerate(cards)
         ]
-    return Gallery(cards, study.classes, say.empty_set(study.about), size, name)
+    return Gallery(cards, study.classes, say.empty_set(study.info), size, name)
 
 
 def sample_of_test_cases(view: View, count: int) -> Ints:
@@ -72,4 +72,4 @@ def sample_of_test_cases(view: View, count: int) -> Ints:
     rows = np.flatnonzero(pool.test)
     rows = rows[:: max(1, len(rows) // _MOST_CANDIDATES)]
     hashes = pool.cases["hash"].iloc[rows].tolist()
-    return rows[np.argsort(uniform_from_hashes(hashes, view.about.seed, _SAMPLE_STREAM))[:count]]
+    return rows[np.argsort(uniform_from_hashes(hashes, view.info.seed, _SAMPLE_STREAM))[:count]]

@@ -17,7 +17,7 @@ OUTSIDE = "Less likely, not ruled out"
 def label_table(view: View, p: Floats, log_probabilities: Floats, name: str = "labels") -> Table:
     """Each label, likeliest first."""
     rows: list[list[Live | Cell]] = []
-    terms = say.terms(view.about)
+    terms = say.terms(view.info)
     inside = terms.inside.capitalize()
     for k in np.argsort(-log_probabilities, kind="stable"):
         probability = float(np.exp(log_probabilities[k]))
@@ -27,7 +27,7 @@ def label_table(view: View, p: Floats, log_probabilities: Floats, name: str = "l
         ]
         rows.append(
             [
-                view.about.classes[k],
+                view.info.classes[k],
                 Cell(say.percent(probability, 1), probability),
                 "never" if p[k] >= 1 else f"{p[k]:.3g}",
                 Cell(standing, (p[k] > view.alphas) / 2),
@@ -39,7 +39,7 @@ def label_table(view: View, p: Floats, log_probabilities: Floats, name: str = "l
 
 def how_often_missed(view: View, label: int) -> list[str]:
     """At each α. The mean over splits where there is one, since a single split can flatter."""
-    units, unit = int(view.fixed.class_units[label]), view.about.unit
+    units, unit = int(view.fixed.class_units[label]), view.info.unit
     if not units:
         return [f"No test {unit} has it, so how often it is missed is unknown."] * len(view.steps)
     missed = share_estimate(1 - view.figures.class_means[label], units)

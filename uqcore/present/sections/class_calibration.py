@@ -13,15 +13,15 @@ _MOST_CLASSES = 40
 def class_calibration_section(view: View) -> Section:
     charts = [
         replace(reliability_chart([view], k), name=f"reliability-class-{k + 1}", title=name)
-        for k, name in enumerate(view.about.classes[:_MOST_CLASSES])
+        for k, name in enumerate(view.info.classes[:_MOST_CLASSES])
     ]
     ece = say.with_interval(*view.study.equal_count_ece(view.calibration))
     note = "Each class's own probability, against how often it was the true one."
     note += f" The first {_MOST_CLASSES} classes are shown." * (
-        len(charts) < len(view.about.classes)
+        len(charts) < len(view.info.classes)
     )
     return Section(
-        f"Confidence, {say.terms(view.about).kind} by {say.terms(view.about).kind}",
+        f"Confidence, {say.terms(view.info).kind} by {say.terms(view.info).kind}",
         [
             Text(
                 f"Overall ECE with 15 bins of equal count: {ece}, on {view.held_out}.",

@@ -31,8 +31,8 @@ def _falls_short(view: View, step: int) -> Bools:
 
 
 def _worst_sentence(view: View, step: int) -> str:
-    unit, fixed, worst = view.about.unit, view.fixed, view.figures.worst_class(step)
-    terms = say.terms(view.about)
+    unit, fixed, worst = view.info.unit, view.fixed, view.figures.worst_class(step)
+    terms = say.terms(view.info)
     if worst is None:
         return f"Worst {terms.kind}: {TOO_FEW}. No {terms.kind} has {FEWEST_TO_TELL} test {unit}s."
     here = (
@@ -43,7 +43,7 @@ def _worst_sentence(view: View, step: int) -> str:
     if steady := view.figures.halvings:
         mean = say.percent(steady.class_coverage.mean[worst, step])
         here = f"{mean} on average over {steady.count} splits of the cases, and here for {here}"
-    return f"Worst {terms.kind}: {view.about.classes[worst]}. It was {terms.inside} for {here}."
+    return f"Worst {terms.kind}: {view.info.classes[worst]}. It was {terms.inside} for {here}."
 
 
 def thin_classes(view: View, step: int) -> str:
@@ -53,8 +53,8 @@ def thin_classes(view: View, step: int) -> str:
     thin = np.flatnonzero(
         _falls_short(view, step) & lower & (view.fixed.class_units < FEWEST_TO_TELL)
     )
-    names = (f"{view.about.classes[k]} ({say.percent(means[k])})" for k in thin)
-    lead = f"Too few {view.about.unit}s to tell, but possibly worse"
+    names = (f"{view.info.classes[k]} ({say.percent(means[k])})" for k in thin)
+    lead = f"Too few {view.info.unit}s to tell, but possibly worse"
     return f"{lead}: {listing(names, 4)}." * bool(thin.size)
 
 
@@ -69,7 +69,7 @@ def coverage_bar(
 ) -> Bar:
     """`units` may change with α."""
     counts = np.broadcast_to(units, len(flags))
-    texts, few = [say.counted(n, view.about.unit) for n in counts.tolist()], counts < FEWEST_TO_TELL
+    texts, few = [say.counted(n, view.info.unit) for n in counts.tolist()], counts < FEWEST_TO_TELL
     return Bar(
         label,
         texts[0] if isinstance(units, int) else texts,
@@ -99,10 +99,10 @@ def class_section(view: View) -> Section:
             ],
             aims[k],
         )
-        for k, name in enumerate(view.about.classes)
+        for k, name in enumerate(view.info.classes)
     ]
     key = "The upright line is the aim. The thin line is the likely range."
-    terms = say.terms(view.about)
+    terms = say.terms(view.info)
     return Section(
         f"{terms.inside.capitalize()}, by true {terms.kind}",
         [Bars(bars, view.colour, "classes"), Text(key, "note")],

@@ -19,9 +19,9 @@ SIZE_TIP = "Mean set size. At the same coverage, smaller is better."
 
 
 def headline(view: View) -> Text:
-    fixed, unit = view.fixed, view.about.unit
+    fixed, unit = view.fixed, view.info.unit
     goal, counted = f"include the right answer for {{}} of 100 {unit}s", "labels"
-    if view.about.multi_label:
+    if view.info.multi_label:
         goal, counted = "flag {} of 100 true findings", "flagged per image"
     covered = fixed.coverage
     sentences = [
@@ -34,11 +34,11 @@ def headline(view: View) -> Text:
 
 
 def basis(view: View) -> Text:
-    unit, which = view.about.unit, " with a finding" * view.about.multi_label
+    unit, which = view.info.unit, " with a finding" * view.info.multi_label
     return Text(
         f"Set on {say.counted(view.sets.calibration_units, f'calibration {unit}')}{which} and "
         f"measured on {say.counted(view.fixed.labelled_units, f'test {unit}')}{which}. "
-        + say.guarantee(view.about, view.rule),
+        + say.guarantee(view.info, view.set_options),
         "note",
     )
 
@@ -71,7 +71,7 @@ def coverage_chart(views: Sequence[View]) -> Chart:
     return Chart(
         "coverage",
         ALPHA_AXIS,
-        Axis(say.terms(views[0].about).coverage, max(0, float(lowest)), 1.01, percent=True),
+        Axis(say.terms(views[0].info).coverage, max(0, float(lowest)), 1.01, percent=True),
         [Series("Aim", ALPHA_GRID, 1 - ALPHA_GRID, GREY, "guide"), *series],
         markers,
         rule=views[0].alphas,
@@ -84,7 +84,7 @@ def set_size_chart(views: Sequence[View]) -> Chart:
     return Chart(
         "set-size",
         ALPHA_AXIS,
-        Axis(say.terms(views[0].about).set_size, 0, 1.05 * most),
+        Axis(say.terms(views[0].info).set_size, 0, 1.05 * most),
         series,
         markers,
         views[0].alphas,
@@ -102,18 +102,18 @@ def coverage_section(view: View) -> Section:
         "",
         [say.percent(value, 1) for value in fixed.coverage.value],
         [
-            f"likely {say.span(fixed.coverage, step)}, {say.counted(units, view.about.unit)}."
+            f"likely {say.span(fixed.coverage, step)}, {say.counted(units, view.info.unit)}."
             + short[step]
             for step in view.steps
         ],
         name="coverage",
     )
-    terms = say.terms(view.about)
+    terms = say.terms(view.info)
     return Section(terms.coverage, [Tiles([tile]), coverage_chart([view])], terms.coverage_tip)
 
 
 def set_size_section(view: View) -> Section:
-    size, classes = view.fixed.set_size, len(view.about.classes)
+    size, classes = view.fixed.set_size, len(view.info.classes)
     tile = Tile(
         "",
         [say.decimal(value) for value in size.value],
@@ -123,13 +123,11 @@ def set_size_section(view: View) -> Section:
         ],
         name="set-size",
     )
-    return Section(
-        say.terms(view.about).set_size, [Tiles([tile]), set_size_chart([view])], SIZE_TIP
-    )
+    return Section(say.terms(view.info).set_size, [Tiles([tile]), set_size_chart([view])], SIZE_TIP)
 
 
 def shares_section(view: View) -> Section:
-    fixed, terms = view.fixed, say.terms(view.about)
+    fixed, terms = view.fixed, say.terms(view.info)
     labels = {
         "single": terms.sizes[1],
         "larger": f"Several {terms.label}s",
@@ -142,7 +140,7 @@ def shares_section(view: View) -> Section:
     ]
     return Section(
         "What kind of answer",
-        [Shares(shares), (false_alarm_text if view.about.multi_label else single_answers)(view)],
+        [Shares(shares), (false_alarm_text if view.info.multi_label else single_answers)(view)],
         "The shares of singleton, larger and empty prediction sets.",
     )
 
@@ -151,7 +149,7 @@ def single_answers(view: View) -> Text:
     fixed = view.fixed
     sentences = [
         f"A single label was right {say.percent(fixed.single_correct.value[step])} of the time "
-        f"(likely {say.span(fixed.single_correct, step)}, {say.counted(units, view.about.unit)})."
+        f"(likely {say.span(fixed.single_correct, step)}, {say.counted(units, view.info.unit)})."
         if units
         else "No case gets a single label at this level."
         for step, units in enumerate(fixed.single_units.tolist())

@@ -28,7 +28,7 @@ def false_alarms(view: View) -> tuple[Estimate, int]:
 
 def false_alarm_text(view: View) -> Text:
     found, units = false_alarms(view)
-    tested = say.counted(units, f"test {view.about.unit}")
+    tested = say.counted(units, f"test {view.info.unit}")
     sentences = [
         f"Of {tested} with no finding, {say.percent(found.value[step])} had something flagged "
         f"(likely {say.span(found, step)}). The aim does not limit these false alarms."
@@ -69,7 +69,7 @@ def flag_counts(view: View, alpha: float) -> list[Block]:
     counts = np.stack([marks.sum(axis=0) for marks in kinds], axis=1)
     rows: list[list[Live | Cell]] = [
         [Cell(name, action=cases_link(truth=name)), *(f"{count:,}" for count in counts[k])]
-        for k, name in enumerate(view.about.classes)
+        for k, name in enumerate(view.info.classes)
     ]
     headings = ["Finding", "Images with it", "Flagged", "Missed", "Flagged without it"]
     key = Text(f"Images at α = {alpha:g}. Click a finding to see those that have it.", "note")

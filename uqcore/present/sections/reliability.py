@@ -47,7 +47,7 @@ def reliability_chart(views: Sequence[View], label: int | None = None) -> Chart:
 
 
 def metric_heading(metric: str, view: View) -> Cell:
-    name, tip = say.metric_words(metric, view.about, view.sets.positive)
+    name, tip = say.metric_words(metric, view.info, view.sets.positive)
     return Cell(name, tip=tip)
 
 
@@ -62,14 +62,14 @@ def metric_rows(views: Sequence[View], metrics: Sequence[str]) -> list[list[Live
     for metric in metrics:
         values = [say.with_interval(*view.sets.metric(metric)) for view in views]
         rows.append([metric_heading(metric, views[0]), *values])
-        if metric == "ece" and not views[0].about.multi_label:
+        if metric == "ece" and not views[0].info.multi_label:
             rows.append(ece_floors(views))
     return rows
 
 
 def before_and_after(view: View) -> list[View]:
     """With no calibration chosen, 'after' is the best one on offer."""
-    nll = {name: value for name, value in view.about.tune_nll.items() if name != "none"}
+    nll = {name: value for name, value in view.info.tune_nll.items() if name != "none"}
     if view.calibration != "none":
         return [replace(view, calibration="none"), view]
     return [view, replace(view, calibration=min(nll, key=nll.__getitem__, default="none"))]
@@ -86,12 +86,12 @@ def confidence_section(view: View) -> Section:
             reliability_chart([own]),
             name=f"reliability-{own.calibration}",
             title=title,
-            markers=[singles] if own is view and not view.about.multi_label else [],
+            markers=[singles] if own is view and not view.info.multi_label else [],
         )
         for own, title in zip(pair, titles, strict=True)
     ]
     images = view.held_out
-    if view.about.multi_label:
+    if view.info.multi_label:
         images = f"A yes or no for each finding of {images}"
     key = f"{images}, counted above each point. Below the dashed line, the model is too sure."
     table = Table(

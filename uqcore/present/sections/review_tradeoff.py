@@ -16,13 +16,13 @@ from uqcore.stats.inference.intervals import Estimate
 
 
 def trade_section(view: View) -> list[Block]:
-    if view.about.multi_label:
+    if view.info.multi_label:
         return []
     fixed, whole = view.fixed, view.sets.fixed
 
     def tile(label: str, found: Estimate, units: np.ndarray, name: str) -> Tile:
         details = [
-            f"likely {say.span(found, step)}, {say.counted(n, view.about.unit)}"
+            f"likely {say.span(found, step)}, {say.counted(n, view.info.unit)}"
             if n
             else "no such case"
             for step, n in enumerate(units.tolist())
@@ -82,13 +82,13 @@ def luck_section(view: View) -> Section:
     fixed, units = view.fixed, view.sets.calibration_units
     one = one_calibration_set(view.alphas, units)
     sentences = [
-        f"One calibration set of {say.counted(units, view.about.unit)} gives a true coverage of "
+        f"One calibration set of {say.counted(units, view.info.unit)} gives a true coverage of "
         f"{say.span(one, step)}, 95 times in 100."
         for step in view.steps
     ]
     bars = []
-    for band, size in enumerate(SIZE_BANDS[: len(view.about.classes)]):
-        label = say.counted(size, say.terms(view.about).label) + " or more" * (
+    for band, size in enumerate(SIZE_BANDS[: len(view.info.classes)]):
+        label = say.counted(size, say.terms(view.info).label) + " or more" * (
             size == SIZE_BANDS[-1]
         )
         bars.append(
@@ -105,6 +105,6 @@ def luck_section(view: View) -> Section:
     blocks: list[Block] = [
         Bars(bars, view.colour, "sizes"),
         Text("Nothing is promised for sets of any one size.", "note"),
-        *[Text(sentences, name="one-calibration")] * (not view.rule.is_strict),
+        *[Text(sentences, name="one-calibration")] * (not view.set_options.is_strict),
     ]
     return Section("Coverage by set size, and the luck of one calibration", blocks, folded=True)

@@ -10,10 +10,10 @@ _SIZE_FLAGS = {-1: " ▼ smaller than the rest", 0: "", 1: " ▲ larger than the
 
 
 def subgroup_section(view: View) -> list[Block]:
-    if not (column := view.by or view.rule.calibrate_by):
+    if not (column := view.by or view.set_options.calibrate_by):
         return []
     names, found = view.study.breakdown(view.sets, column, view.alphas)
-    bars, size, terms = [], found.set_size, say.terms(view.about)
+    bars, size, terms = [], found.set_size, say.terms(view.info)
     rows: list[list[Live | Cell]] = []
     for k, name in enumerate(names):
         flags = [_COVERAGE_FLAGS[gap] for gap in found.coverage_gap[k].tolist()]
@@ -29,7 +29,7 @@ def subgroup_section(view: View) -> list[Block]:
     note = (
         "A gap is flagged only when it is more than chance, allowing for the number of subgroups."
     )
-    if column == view.rule.calibrate_by:
+    if column == view.set_options.calibrate_by:
         note += " Each subgroup has its own threshold here, so gaps in set size are not tested."
     parts = [
         Section(terms.coverage, [Bars(bars, view.colour, "subgroups")]),

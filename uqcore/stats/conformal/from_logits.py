@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from uqcore.errors import UserError
 from uqcore.stats.arrays import Floats, as_labels, as_logits, as_units, log_softmax, row_blocks
-from uqcore.stats.conformal.guarantees import Promise, Scored
+from uqcore.stats.conformal.guarantees import Guarantee, Scored
 from uqcore.stats.conformal.random_draws import uniform_from_rows
 from uqcore.stats.conformal.scores import RANDOMISED, Raps, score
 
@@ -45,8 +45,8 @@ def p_values(
     scores = _scores(method, new, u, seed, raps)
     truth = labels[:, None] == np.arange(known.shape[1])
     calibration = Scored(known_scores, truth, units, np.zeros(len(known), dtype=np.int64))
-    promise = Promise(per_class, unbroken=method == "ordinal")
-    return promise.p_values(calibration, scores, np.zeros(len(new), dtype=np.int64))
+    guarantee = Guarantee(per_class, unbroken=method == "ordinal")
+    return guarantee.p_values(calibration, scores, np.zeros(len(new), dtype=np.int64))
 
 
 def _scores(method: str, logits: Floats, u: ArrayLike | None, seed: int, raps: Raps) -> Floats:

@@ -44,7 +44,7 @@ class Stratum:
 
 
 @dataclass(frozen=True)
-class Promise:
+class Guarantee:
     per_class: bool = False
     must_not_miss: Mapping[int, float] = field(default_factory=dict)
     """The level of each class that has one of its own."""

@@ -9,7 +9,7 @@ from scipy.sparse import csc_array
 
 from uqcore.stats.arrays import DECIMALS, Floats, Ints, recount
 from uqcore.stats.conformal.curves import weight_past
-from uqcore.stats.conformal.guarantees import Evidence, Promise, Scored, cells_of, without_gaps
+from uqcore.stats.conformal.guarantees import Evidence, Guarantee, Scored, cells_of, without_gaps
 from uqcore.stats.conformal.ranks import count_below
 
 Draw = tuple[Floats, Floats]
@@ -71,10 +71,10 @@ def both_halves(calibration_units: Ints, test_units: Ints, count: int, seed: int
 
 
 def replay(
-    promise: Promise, calibration: Scored, test: Scored, draws: Iterable[Draw], alphas: Floats
+    guarantee: Guarantee, calibration: Scored, test: Scored, draws: Iterable[Draw], alphas: Floats
 ) -> Replays:
     """`alphas` ascend. Scores are ranked once; a draw then only reweights the evidence."""
-    ladder = _Ladder(promise, calibration, test)
+    ladder = _Ladder(guarantee, calibration, test)
     classes = test.scores.shape[1]
     rows, labels = np.nonzero(test.truth)
     shares = recount(test.units)[1]
@@ -90,7 +90,7 @@ def replay(
     true_rungs = ladder.rungs[rows, labels]
     for calibrating, testing in draws:
         steps = np.searchsorted(alphas, ladder.p_values(calibrating), side="left")
-        if promise.unbroken:
+        if guarantee.unbroken:
             steps = without_gaps(steps[ladder.rungs])
             true_steps, sizes = steps[rows, labels], mean(steps, testing * shares)
         else:  # Labels on one rung leave their sets together, so they are weighed together.
@@ -105,11 +105,11 @@ def replay(
 class _Ladder:
     """Every p-value that a calibration set can give, and which of them each test score gets."""
 
-    def __init__(self, promise: Promise, calibration: Scored, test: Scored) -> None:
+    def __init__(self, guarantee: Guarantee, calibration: Scored, test: Scored) -> None:
         self.rungs = np.empty(test.scores.shape, dtype=np.int64)
         self._strata: list[list[_RankedEvidence]] = []
         start = 0
-        for stratum in promise.strata(calibration, test.subgroups):
+        for stratum in guarantee.strata(calibration, test.subgroups):
             ascending = np.sort(stratum.evidence[0].scores)
             rows = np.flatnonzero(test.subgroups == stratum.subgroup)
             cells = cells_of(rows, stratum.labels, test.scores.shape)

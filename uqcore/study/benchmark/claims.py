@@ -80,7 +80,7 @@ def _contrasts(pairs: Sequence[Pair], figure: str, step: int = 0) -> list[Contra
         gaps = (ours.resampled - theirs.resampled).astype(np.float64)
         entry, gap = pair[0].entry, np.array([ours.value - theirs.value])
         units = entry.heads[pair[0].head].units[figure]
-        differences.append((figure, paired(gap, gaps[:, None], units, len(entry.about.classes))))
+        differences.append((figure, paired(gap, gaps[:, None], units, len(entry.info.classes))))
     return judged(differences) if differences else []
 
 
@@ -95,9 +95,9 @@ def _clearly_apart(pairs: Sequence[Pair], figure: str) -> list[Pair]:
 
 
 def _rivals(entries: Sequence[Entry], head: str, both_ways: bool = False) -> Iterator[Pair]:
-    networks = [entry for entry in entries if entry.about.backbone != BASELINE]
+    networks = [entry for entry in entries if entry.info.backbone != BASELINE]
     for first, second in (permutations if both_ways else combinations)(networks, 2):
-        if first.about.dataset == second.about.dataset:
+        if first.info.dataset == second.info.dataset:
             yield Model(first, head), Model(second, head)
 
 
@@ -105,8 +105,8 @@ def _domain_against_general(entries: Sequence[Entry], head: str) -> list[Pair]:
     return [
         (first, second)
         for first, second in _rivals(entries, head, both_ways=True)
-        if first.entry.about.model.get("domain") == first.entry.about.modality
-        and second.entry.about.model.get("domain") == "general"
+        if first.entry.info.model.get("domain") == first.entry.info.modality
+        and second.entry.info.model.get("domain") == "general"
     ]
 
 
@@ -117,7 +117,7 @@ def _gaps_before_calibration(entries: Sequence[Entry], head: str) -> list[Pair]:
 
 def _better_calibrated_heads(entries: Sequence[Entry], head: str) -> list[Pair]:
     pairs = [
-        (Model(own, head), Model(own, "none")) for own in entries if own.about.backbone != BASELINE
+        (Model(own, head), Model(own, "none")) for own in entries if own.info.backbone != BASELINE
     ]
     return [pair for pair in _clearly_apart(pairs, "ece") if pair[0].head == head]
 

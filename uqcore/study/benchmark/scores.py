@@ -13,8 +13,8 @@ from uqcore.stats.inference.bootstrap import metric_interval
 from uqcore.stats.inference.intervals import Estimate
 from uqcore.stats.metrics.classification import METRICS
 from uqcore.store.cache import Cache, StudyFile
-from uqcore.store.records import About
-from uqcore.study import Rule, Study
+from uqcore.store.records import StudyInfo
+from uqcore.study import SetOptions, Study
 from uqcore.study.comparison import SET_FIGURES, units_behind
 
 Interval = tuple[float, float, float]
@@ -52,21 +52,21 @@ class HeadScores:
 
 @dataclass(frozen=True)
 class Entry:
-    about: About
+    info: StudyInfo
     heads: dict[str, HeadScores]
 
     @property
     def positive(self) -> str | None:
         """Of two classes, the one whose AUPRC is stored."""
-        return Rule().positive_class(self.about)
+        return SetOptions().positive_class(self.info)
 
     @property
     def saw_the_data(self) -> bool:
         """Whether the backbone's pre-training held this data set, at any image size."""
-        seen = list(self.about.model.get("has_seen", ()))
-        if record := BACKBONES.get(self.about.backbone):  # It may know more than at the run.
+        seen = list(self.info.model.get("has_seen", ()))
+        if record := BACKBONES.get(self.info.backbone):  # It may know more than at the run.
             seen += record.has_seen
-        return self.about.known_as.partition("_")[0] in {name.partition("_")[0] for name in seen}
+        return self.info.known_as.partition("_")[0] in {name.partition("_")[0] for name in seen}
 
 
 def step_of(alpha: float) -> int:
@@ -77,7 +77,7 @@ def step_of(alpha: float) -> int:
 def entry_of(cache: Cache, file: StudyFile, method: str) -> Entry:
     study, heads = Study(cache, file), {}
     for name in study.calibrations:
-        sets = study.sets(name, Rule("lac" if study.about.multi_label else method))
+        sets = study.sets(name, SetOptions("lac" if study.info.multi_label else method))
         values, again = sets.head.metrics, sets.head.replicates
         heads[name] = HeadScores(
             {metric: Score(metric, values[metric], again[metric]) for metric in values},
@@ -85,14 +85,14 @@ def entry_of(cache: Cache, file: StudyFile, method: str) -> Entry:
             {figure: getattr(sets.resampled, figure).astype(np.float32) for figure in SET_FIGURES},
             {figure: units_behind(sets, figure) for figure in (*METRICS, *SET_FIGURES)},
         )
-    return Entry(study.about, heads)
+    return Entry(study.info, heads)
 
 
 def current(files: Sequence[StudyFile]) -> list[StudyFile]:
     """Of each data set, the studies that have the latest one's cases."""
-    by_age = sorted(files, key=lambda file: file.about.created)
-    latest = {file.dataset: file.about.fingerprint for file in by_age}
-    return [file for file in files if file.about.fingerprint == latest[file.dataset]]
+    by_age = sorted(files, key=lambda file: file.info.created)
+    latest = {file.dataset: file.info.fingerprint for file in by_age}
+    return [file for file in files if file.info.fingerprint == latest[file.dataset]]
 
 
 def mean_of(scores: Sequence[Score]) -> Score:
@@ -107,7 +107,7 @@ def by_backbone(entries: Sequence[Entry], calibration: str) -> dict[str, list[En
     groups: dict[str, list[Entry]] = {}
     for entry in entries:
         if calibration in entry.heads:
-            groups.setdefault(entry.about.backbone, []).append(entry)
+            groups.setdefault(entry.info.backbone, []).append(entry)
     return groups
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from uqcore.stats.arrays import Floats, Ints, as_alphas
 from uqcore.stats.conformal.curves import ALPHA_GRID
-from uqcore.stats.conformal.guarantees import Promise, Scored
+from uqcore.stats.conformal.guarantees import Guarantee, Scored
 from uqcore.stats.conformal.resampling import (
     MOST_DRAWS,
     Replays,
@@ -22,9 +22,9 @@ from uqcore.stats.conformal.set_summary import SetSummary, summarise, worst_clas
 from uqcore.stats.inference.bootstrap import metric_interval, replicates
 from uqcore.stats.metrics.by_task import ClassPrecision
 from uqcore.stats.metrics.classification import point_metrics
-from uqcore.store.records import About, Head
-from uqcore.study.conformal.set_options import Rule
-from uqcore.study.partition import Part
+from uqcore.store.records import Head, StudyInfo
+from uqcore.study.conformal.set_options import SetOptions
+from uqcore.study.partition import Partition
 
 _SCORES_TO_REPLAY = 10_000_000
 """Draws times scores: what a page can wait for."""
@@ -61,13 +61,19 @@ class Figures:
         return worst_class(self.class_means[:, step], self.fixed.class_units)
 
 
-class Sets:
+class PredictionSets:
     def __init__(
-        self, about: About, pool: Part, calibration: str, head: Head, rule: Rule, subgroups: Ints
+        self,
+        info: StudyInfo,
+        pool: Partition,
+        calibration: str,
+        head: Head,
+        set_options: SetOptions,
+        subgroups: Ints,
     ) -> None:
-        self.about, self.pool, self.calibration, self.head = about, pool, calibration, head
-        self.rule, self.promise = rule, rule.promise(about)
-        self.positive = rule.positive_class(about)
+        self.info, self.pool, self.calibration, self.head = info, pool, calibration, head
+        self.set_options, self.guarantee = set_options, set_options.guarantee(info)
+        self.positive = set_options.positive_class(info)
         scores = self.scores(head.log_probabilities, pool.draws if self.is_random else None)
         self.scored = Scored(scores, pool.truth, pool.units, subgroups)
         self.calibrating = self.scored.take(~pool.test)
@@ -80,7 +86,7 @@ class Sets:
 
     def resampled_metric(self, name: str) -> tuple[float, Floats]:
         """A metric's value, and its value in each resample."""
-        if name == "auprc" and self.positive == self.about.classes[0]:
+        if name == "auprc" and self.positive == self.info.classes[0]:
             return self._first_class_auprc
         return self.head.metrics[name], self.head.replicates[name]
 
@@ -90,35 +96,35 @@ class Sets:
         rows, count = self.pool.measured, len(self.head.replicates["auprc"])
         first = ClassPrecision(self.head.log_probabilities[rows, 0], self.pool.truth[rows, 0])
         units = pd.factorize(self.pool.units[rows])[0]
-        [resampled] = replicates([first], units, resamples=count, seed=self.about.seed)
+        [resampled] = replicates([first], units, resamples=count, seed=self.info.seed)
         return point_metrics(first)["auprc"], resampled["auprc"]
 
     @property
     def is_random(self) -> bool:
-        return self.rule.method in RANDOMISED
+        return self.set_options.method in RANDOMISED
 
     def scores(self, log_probabilities: Floats, draws: Floats | None) -> Floats:
-        if self.about.multi_label:
+        if self.info.multi_label:
             return -log_probabilities
         u = np.zeros(len(log_probabilities)) if draws is None else draws
-        return score(self.rule.method, log_probabilities, u, self.head.raps)
+        return score(self.set_options.method, log_probabilities, u, self.head.raps)
 
     def p_of(self, log_probabilities: Floats, draws: Floats, subgroups: Ints) -> Floats:
         """The p-values of images from outside the pool."""
         scores = self.scores(log_probabilities, draws)
-        return self.promise.p_values(self.calibrating, scores, subgroups)
+        return self.guarantee.p_values(self.calibrating, scores, subgroups)
 
     @cached_property
     def test_p(self) -> Floats:
         test = self.scored.take(self.pool.test)
-        return self.promise.p_values(self.calibrating, test.scores, test.subgroups)
+        return self.guarantee.p_values(self.calibrating, test.scores, test.subgroups)
 
     @cached_property
     def p_values(self) -> Floats:
         """Of the whole pool. A calibration case is judged without its own unit."""
         own, p = self.calibrating, np.empty_like(self.scored.scores)
         p[self.pool.test] = self.test_p
-        p[~self.pool.test] = self.promise.p_values(own, own.scores, own.subgroups, own.units)
+        p[~self.pool.test] = self.guarantee.p_values(own, own.scores, own.subgroups, own.units)
         return p
 
     @cached_property
@@ -152,8 +158,8 @@ class Sets:
         # A validation's two halves are from different places, and must not be mixed.
         if not count or not pool.measured.all():
             return None
-        draws = halvings(pool.cases["group"].to_numpy(), count, self.about.seed)
-        again = replay(self.promise, self.scored, self.scored, draws, alphas)
+        draws = halvings(pool.cases["group"].to_numpy(), count, self.info.seed)
+        again = replay(self.guarantee, self.scored, self.scored, draws, alphas)
         spreads = map(Spread.of, (again.coverage, again.set_size, again.class_coverage))
         return Halvings(count, *spreads)
 
@@ -165,8 +171,8 @@ class Sets:
     def resample(self, alphas: Floats) -> Replays:
         test = self.scored.take(self.pool.test)
         count = int(np.clip(_SCORES_TO_REPLAY // test.scores.size, _FEWEST_RESAMPLES, MOST_DRAWS))
-        draws = both_halves(self.calibrating.units, test.units, count, self.about.seed)
-        return replay(self.promise, self.calibrating, test, draws, alphas)
+        draws = both_halves(self.calibrating.units, test.units, count, self.info.seed)
+        return replay(self.guarantee, self.calibrating, test, draws, alphas)
 
     @cached_property
     def calibration_units(self) -> int:
@@ -179,9 +185,9 @@ class Sets:
         return self._evidence[subgroup].copy()
 
     def _count_evidence(self, subgroup: int | None) -> Ints:
-        counts = np.full(len(self.about.classes), self.calibration_units)
+        counts = np.full(len(self.info.classes), self.calibration_units)
         subgroups = self.scored.subgroups if subgroup is None else np.array([subgroup])
-        for stratum in self.promise.strata(self.calibrating, subgroups):
+        for stratum in self.guarantee.strata(self.calibrating, subgroups):
             units = len(np.unique(self.calibrating.units[stratum.evidence[-1].rows]))
             counts[stratum.labels] = np.minimum(counts[stratum.labels], units)
         return counts
@@ -199,13 +205,15 @@ class Sets:
         strangest = np.full_like(own.scores, np.nan)  # NaN sorts after every score.
         together = replace(calibrating, subgroups=np.zeros_like(calibrating.subgroups))
         return (
-            replace(self.promise, unbroken=False).p_values(
+            replace(self.guarantee, unbroken=False).p_values(
                 calibrating, strangest, own.subgroups, units
             ),
-            Promise(unbroken=self.promise.unbroken).p_values(together, own.scores, 0 * rows, units),
+            Guarantee(unbroken=self.guarantee.unbroken).p_values(
+                together, own.scores, 0 * rows, units
+            ),
         )
 
     def levels(self, alpha: float) -> Floats:
         """The α that each label is held to."""
-        own = self.promise.must_not_miss
-        return np.array([min(alpha, own.get(k, 1.0)) for k in range(len(self.about.classes))])
+        own = self.guarantee.must_not_miss
+        return np.array([min(alpha, own.get(k, 1.0)) for k in range(len(self.info.classes))])

@@ -7,7 +7,7 @@ import numpy as np
 
 from uqcore.errors import UserError
 from uqcore.stats.conformal.curves import ALPHA_GRID, mean_above
-from uqcore.study.conformal.prediction_sets import Sets
+from uqcore.study.conformal.prediction_sets import PredictionSets
 
 if TYPE_CHECKING:
     from uqcore.study.study import Study
@@ -20,15 +20,15 @@ class Choice:
     tune_units: int
 
 
-def alpha_for_review(study: "Study", sets: Sets, most: float) -> Choice:
+def alpha_for_review(study: "Study", sets: PredictionSets, most: float) -> Choice:
     """The safest α of the grid at which the tune cases' share for review is at most `most`."""
     if not 0 <= most <= 1:
         raise UserError("The share for review lies between 0 and 1: 0.2 is 20%.")
     tune = study.tune
-    if study.about.multi_label or not len(tune):
-        why = "is multi-label" if study.about.multi_label else "has no tune cases to choose on"
+    if study.info.multi_label or not len(tune):
+        why = "is multi-label" if study.info.multi_label else "has no tune cases to choose on"
         raise UserError(f"α cannot be chosen by the share for review: '{study.dataset}' {why}.")
-    subgroups = study.subgroup_codes(sets.rule.calibrate_by)[tune.numbers]
+    subgroups = study.subgroup_codes(sets.set_options.calibrate_by)[tune.numbers]
     p = np.sort(sets.p_of(sets.head.tune_log_probabilities, tune.draws, subgroups), axis=1)
     (any_label, units), (several, _) = (
         mean_above(p[:, k], tune.units, ALPHA_GRID) for k in (-1, -2)

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from uqcore.errors import UserError, unknown
 from uqcore.stats.arrays import DECIMALS
-from uqcore.stats.conformal.guarantees import Promise
+from uqcore.stats.conformal.guarantees import Guarantee
 from uqcore.stats.conformal.scores import METHODS
-from uqcore.store.records import About
+from uqcore.store.records import StudyInfo
 
 
 @dataclass(frozen=True)
-class Rule:
+class SetOptions:
     method: str = "lac"
     per_class: bool = False
     must_not_miss: tuple[tuple[str, float], ...] = ()
@@ -29,7 +29,7 @@ class Rule:
         must_not_miss: Mapping[str, float] | None = None,
         calibrate_by: str | None = None,
         positive: str | None = None,
-    ) -> "Rule":
+    ) -> "SetOptions":
         levels = tuple((must_not_miss or {}).items())
         return cls(method.lower(), per_class, levels, calibrate_by, positive)
 
@@ -37,43 +37,43 @@ class Rule:
     def is_strict(self) -> bool:
         return bool(self.per_class or self.must_not_miss or self.calibrate_by)
 
-    def positive_class(self, about: About) -> str | None:
+    def positive_class(self, info: StudyInfo) -> str | None:
         """The class that AUPRC speaks of, or None where it is a mean over all of them."""
-        if has_positive_class(about):
-            chosen = self.positive or about.classes[1]
-            return about.classes[position("class", chosen, about.classes)]
+        if has_positive_class(info):
+            chosen = self.positive or info.classes[1]
+            return info.classes[position("class", chosen, info.classes)]
         if self.positive:
             raise UserError(
-                f"--positive chooses one of two classes. The AUPRC of '{about.dataset}' is a mean "
-                f"over its {len(about.classes)} {'findings' if about.multi_label else 'classes'}."
+                f"--positive chooses one of two classes. The AUPRC of '{info.dataset}' is a mean "
+                f"over its {len(info.classes)} {'findings' if info.multi_label else 'classes'}."
             )
         return None
 
-    def promise(self, about: About) -> Promise:
+    def guarantee(self, info: StudyInfo) -> Guarantee:
         if self.method not in METHODS:
             raise unknown("method", self.method, METHODS)
-        if self.method not in methods_for(about):
+        if self.method not in methods_for(info):
             raise UserError(
-                f"'{about.dataset}' is multi-label, so its only method is lac."
-                if about.multi_label
-                else f"The classes of '{about.dataset}' have no order. Run it with --order."
+                f"'{info.dataset}' is multi-label, so its only method is lac."
+                if info.multi_label
+                else f"The classes of '{info.dataset}' have no order. Run it with --order."
             )
         levels = {}
         for name, level in self.must_not_miss:
             if not 0 < level < 1:
                 raise UserError(f"The level for {name} must lie between 0 and 1, such as 0.02.")
-            levels[position("class", name, about.classes)] = round(level, DECIMALS)
-        return Promise(self.per_class, levels, unbroken=self.method == "ordinal")
+            levels[position("class", name, info.classes)] = round(level, DECIMALS)
+        return Guarantee(self.per_class, levels, unbroken=self.method == "ordinal")
 
 
-def has_positive_class(about: About) -> bool:
-    return len(about.classes) == 2 and not about.multi_label
+def has_positive_class(info: StudyInfo) -> bool:
+    return len(info.classes) == 2 and not info.multi_label
 
 
-def methods_for(about: About) -> list[str]:
-    if about.multi_label:
+def methods_for(info: StudyInfo) -> list[str]:
+    if info.multi_label:
         return ["lac"]
-    return [method for method in METHODS if method != "ordinal" or about.ordered]
+    return [method for method in METHODS if method != "ordinal" or info.ordered]
 
 
 def position(kind: str, name: str, names: Sequence[str]) -> int:

@@ -12,8 +12,8 @@ from uqcore.stats.conformal.resampling import MOST_DRAWS, Spread, replay
 from uqcore.stats.conformal.set_summary import FEWEST_TO_TELL, SetSummary, summarise
 from uqcore.stats.inference.intervals import Estimate, Z, chance_range
 from uqcore.store.cache import StudyFile
-from uqcore.store.records import About
-from uqcore.study.conformal.prediction_sets import Sets
+from uqcore.store.records import StudyInfo
+from uqcore.study.conformal.prediction_sets import PredictionSets
 from uqcore.study.familiarity import Familiarity
 from uqcore.study.study import Study
 
@@ -25,27 +25,25 @@ _FEWEST_DRAWS = 30
 _NOTABLE_FALL = 0.05
 
 
-def is_validation(about: About) -> bool:
-    return about.origin.get("kind") == VALIDATION
+def is_validation(info: StudyInfo) -> bool:
+    return info.origin.get("kind") == VALIDATION
 
 
 def home_file(study: Study) -> StudyFile | None:
     """The study that a validation applied, unless it has been removed or fitted again."""
-    origin = study.about.origin
+    origin = study.info.origin
     files, _ = study.cache.readable(origin["study"])
     own = study.backbone, origin["created"]
-    return next((file for file in files if (file.backbone, file.about.created) == own), None)
+    return next((file for file in files if (file.backbone, file.info.created) == own), None)
 
 
 def sister_sites(file: StudyFile, files: Sequence[StudyFile]) -> list[StudyFile]:
     """The held-out sites of the same study, backbone and column, this one among them."""
 
     def family(own: StudyFile) -> tuple[object, ...]:
-        return own.backbone, own.about.origin.get("study"), own.about.origin.get("column")
+        return own.backbone, own.info.origin.get("study"), own.info.origin.get("column")
 
-    return [
-        each for each in files if "column" in each.about.origin and family(each) == family(file)
-    ]
+    return [each for each in files if "column" in each.info.origin and family(each) == family(file)]
 
 
 def local_size(groups: int, asked: int | None) -> int:
@@ -100,12 +98,12 @@ class Shift:
     chosen: Recalibration | None
 
 
-def falls_short(sets: Sets, site: SetSummary) -> Bools:
+def falls_short(sets: PredictionSets, site: SetSummary) -> Bools:
     chance = chance_range(site.alphas, sets.calibration_units, max(site.labelled_units, 1))
     return site.coverage.value < chance.low
 
 
-def ranking_fault(site: Sets, home: Sets | None) -> str | None:
+def ranking_fault(site: PredictionSets, home: PredictionSets | None) -> str | None:
     """`chance` if the site's AUROC is no better than that, `fell` if clearly under the home's."""
     value, low, _ = site.metric("auroc")
     if low <= 0.5:
@@ -118,18 +116,21 @@ def ranking_fault(site: Sets, home: Sets | None) -> str | None:
     return "fell" if at_home - value > max(Z * error, _NOTABLE_FALL) else None
 
 
-def measure_shift(study: Study, sets: Sets, alphas: Floats, home: Study | None) -> Shift:
+def measure_shift(study: Study, sets: PredictionSets, alphas: Floats, home: Study | None) -> Shift:
     pool = study.pool
     cases = pool.cases[pool.test]
-    groups, chosen = cases["group"].to_numpy(), study.about.origin["local"]
+    groups, chosen = cases["group"].to_numpy(), study.info.origin["local"]
     count = len(np.unique(groups))
     sizes = {size for size in _LOCAL_SIZES if size <= min(0.8 * count, count - FEWEST_TO_TELL)}
     found = {n: _recalibrated(sets, groups, n, alphas) for n in sorted({*sizes, chosen} - {0})}
-    column, home_model = sets.rule.calibrate_by, home.sets(sets.calibration) if home else None
+    column, home_model = (
+        sets.set_options.calibrate_by,
+        home.sets(sets.calibration) if home else None,
+    )
     if home and column and column.casefold() not in home.stored.columns.columns.map(str.casefold):
         home = None
     site = _summary(sets, pool.test, alphas)
-    at_home = home.sets(sets.calibration, sets.rule) if home else sets
+    at_home = home.sets(sets.calibration, sets.set_options) if home else sets
     return Shift(
         home=_summary(at_home, home.pool.test if home else ~pool.test, alphas),
         home_role="test" if home else "calibration",
@@ -146,16 +147,16 @@ def measure_shift(study: Study, sets: Sets, alphas: Floats, home: Study | None) 
     )
 
 
-def _summary(sets: Sets, rows: Bools, alphas: Floats) -> SetSummary:
+def _summary(sets: PredictionSets, rows: Bools, alphas: Floats) -> SetSummary:
     pool, probabilities = sets.pool, np.exp(sets.head.log_probabilities[rows])
     return summarise(sets.p_values[rows], pool.truth[rows], pool.units[rows], probabilities, alphas)
 
 
-def _recalibrated(sets: Sets, groups: Ints, size: int, alphas: Floats) -> Recalibration:
+def _recalibrated(sets: PredictionSets, groups: Ints, size: int, alphas: Floats) -> Recalibration:
     local = sets.scored.take(sets.pool.test)
     count = int(np.clip(_SCORES_TO_REPLAY // local.scores.size, _FEWEST_DRAWS, MOST_DRAWS))
-    chosen = islice(local_draws(groups, size, sets.about.seed), count)
+    chosen = islice(local_draws(groups, size, sets.info.seed), count)
     draws = ((own.astype(np.float64), (~own).astype(np.float64)) for own in chosen)
-    again = replay(sets.promise, local, local, draws, alphas)
+    again = replay(sets.guarantee, local, local, draws, alphas)
     spreads = map(Spread.of, (again.coverage, again.set_size, again.class_coverage))
     return Recalibration(size, len(np.unique(groups)) - size, count, *spreads)

@@ -9,7 +9,7 @@ from uqcore.stats.arrays import Floats, Ints, as_alphas, recount
 from uqcore.stats.conformal.resampling import Spread
 from uqcore.stats.conformal.set_summary import SetSummary
 from uqcore.stats.inference.intervals import Estimate, mean_estimate, share_estimate
-from uqcore.study.conformal.prediction_sets import Sets
+from uqcore.study.conformal.prediction_sets import PredictionSets
 from uqcore.study.external.shift import Recalibration, home_file, measure_shift
 from uqcore.study.familiarity import Familiarity
 from uqcore.study.results.summary import number
@@ -18,8 +18,8 @@ from uqcore.study.study import Study
 Row = dict[str, Any]
 
 
-def shift_row(study: Study, sets: Sets, alpha: float) -> Row:
-    file, origin = home_file(study), study.about.origin
+def shift_row(study: Study, sets: PredictionSets, alpha: float) -> Row:
+    file, origin = home_file(study), study.info.origin
     home = Study(study.cache, file) if file else None
     shift, classes = measure_shift(study, sets, as_alphas(alpha), home), study.classes
     return _heading(sets, alpha, origin["study"], origin["site"]) | {
@@ -36,12 +36,18 @@ def shift_row(study: Study, sets: Sets, alpha: float) -> Row:
         "local_unit": shift.local_unit,
         "local": shift.chosen.size if shift.chosen else None,
         "recalibrated": [_recalibrated(each, classes) for each in shift.recalibrations],
-        "warnings": list(study.about.warnings),
+        "warnings": list(study.info.warnings),
     }
 
 
 def unlabelled_row(
-    home: Study, sets: Sets, alpha: float, site: str, p: Floats, distances: Floats, units: Ints
+    home: Study,
+    sets: PredictionSets,
+    alpha: float,
+    site: str,
+    p: Floats,
+    distances: Floats,
+    units: Ints,
 ) -> Row:
     """What needs no label: how unfamiliar the images are, and how the sets' sizes changed."""
     check, test = Familiarity(home), home.pool.test
@@ -57,19 +63,19 @@ def unlabelled_row(
     }
 
 
-def _heading(sets: Sets, alpha: float, study: str, site: str) -> Row:
+def _heading(sets: PredictionSets, alpha: float, study: str, site: str) -> Row:
     return {
         "study": study,
         "site": site,
-        "backbone": sets.about.backbone,
+        "backbone": sets.info.backbone,
         "calibration": sets.calibration,
-        "method": sets.rule.method,
+        "method": sets.set_options.method,
         "alpha": alpha,
-        "per_class": sets.rule.per_class,
-        "must_not_miss": dict(sets.rule.must_not_miss),
-        "calibrate_by": sets.rule.calibrate_by,
-        "synthetic": sets.about.synthetic,
-        "unit": sets.about.unit,
+        "per_class": sets.set_options.per_class,
+        "must_not_miss": dict(sets.set_options.must_not_miss),
+        "calibrate_by": sets.set_options.calibrate_by,
+        "synthetic": sets.info.synthetic,
+        "unit": sets.info.unit,
     }
 
 

@@ -14,7 +14,7 @@ from uqcore.stats.conformal.tail_probability import units_needed
 from uqcore.stats.inference.intervals import Estimate
 from uqcore.stats.metrics.classification import METRICS
 from uqcore.store.records import StoredStudy
-from uqcore.study.conformal.prediction_sets import Figures, Sets
+from uqcore.study.conformal.prediction_sets import Figures, PredictionSets
 
 
 def number(value: Any) -> float | None:
@@ -26,16 +26,18 @@ def _span(found: Estimate | Spread, *place: int) -> list[float | None]:
     return [number(found.low[*place, 0]), number(found.high[*place, 0])]
 
 
-def too_few(sets: Sets, alpha: float, subgroup: int | None = None) -> dict[str, tuple[int, int]]:
+def too_few(
+    sets: PredictionSets, alpha: float, subgroup: int | None = None
+) -> dict[str, tuple[int, int]]:
     """Labels that are in every set for lack of calibration units: how many they have, and need."""
-    rows = zip(sets.about.classes, sets.evidence(subgroup), sets.levels(alpha), strict=True)
+    rows = zip(sets.info.classes, sets.evidence(subgroup), sets.levels(alpha), strict=True)
     wants = {name: (int(has), units_needed(max(level, 1e-9))) for name, has, level in rows}
     return {name: (has, needs) for name, (has, needs) in wants.items() if has < needs}
 
 
-def report_row(sets: Sets, alpha: float, halvings: int | None = None) -> dict[str, Any]:
-    about, head, figures = sets.about, sets.head, sets.at(alpha, halvings)
-    fixed, classes, worst = figures.fixed, list(enumerate(about.classes)), figures.worst_class()
+def report_row(sets: PredictionSets, alpha: float, halvings: int | None = None) -> dict[str, Any]:
+    info, head, figures = sets.info, sets.head, sets.at(alpha, halvings)
+    fixed, classes, worst = figures.fixed, list(enumerate(info.classes)), figures.worst_class()
     metrics = {name: list(map(number, sets.metric(name))) for name in head.metrics}
     overall = [name for name in metrics if ":" not in name]
     shares = {"empty": fixed.empty, "single": fixed.single, "larger": fixed.larger}
@@ -43,17 +45,17 @@ def report_row(sets: Sets, alpha: float, halvings: int | None = None) -> dict[st
     estimates |= shares | {"single_correct": fixed.single_correct}
     estimates |= {"review": fixed.review, "single_error": fixed.single_error}
     row = {
-        "dataset": about.dataset,
-        "backbone": about.backbone,
+        "dataset": info.dataset,
+        "backbone": info.backbone,
         "calibration": sets.calibration,
-        "method": sets.rule.method,
+        "method": sets.set_options.method,
         "alpha": alpha,
-        "per_class": sets.rule.per_class,
-        "must_not_miss": dict(sets.rule.must_not_miss),
-        "calibrate_by": sets.rule.calibrate_by,
-        "recommended": sets.calibration == about.recommended,
-        "synthetic": about.synthetic,
-        "unit": about.unit,
+        "per_class": sets.set_options.per_class,
+        "must_not_miss": dict(sets.set_options.must_not_miss),
+        "calibrate_by": sets.set_options.calibrate_by,
+        "recommended": sets.calibration == info.recommended,
+        "synthetic": info.synthetic,
+        "unit": info.unit,
         "calibration_units": sets.calibration_units,
         "test_units": fixed.labelled_units,
         **{name: number(found.value[0]) for name, found in estimates.items()},
@@ -61,7 +63,7 @@ def report_row(sets: Sets, alpha: float, halvings: int | None = None) -> dict[st
         "class_coverage": {name: number(fixed.class_coverage.value[k, 0]) for k, name in classes},
         "class_intervals": {name: _span(fixed.class_coverage, k) for k, name in classes},
         "class_units": {name: int(fixed.class_units[k]) for k, name in classes},
-        "worst_class": None if worst is None else about.classes[worst],
+        "worst_class": None if worst is None else info.classes[worst],
         "too_few": {
             name: {"has": has, "needs": needs}
             for name, (has, needs) in too_few(sets, alpha).items()
@@ -74,14 +76,14 @@ def report_row(sets: Sets, alpha: float, halvings: int | None = None) -> dict[st
             }
             for band, size in enumerate(SIZE_BANDS)
         },
-        "halvings": _halvings(figures, about.classes),
+        "halvings": _halvings(figures, info.classes),
         "metrics": {name: metrics[name][0] for name in overall},
         "intervals": {name: metrics[name][1:] for name in overall},
         "positive": sets.positive,
         "parameters": head.parameters,
-        "warnings": list(about.warnings),
+        "warnings": list(info.warnings),
     }
-    if about.multi_label:
+    if info.multi_label:
         for key, part in (("finding_metrics", 0), ("finding_intervals", slice(1, None))):
             row[key] = {
                 name: {metric: metrics[f"{metric}:{k}"][part] for metric in METRICS}
@@ -113,8 +115,8 @@ def joined_names(marks: Bools, classes: Sequence[str]) -> np.ndarray:
     return np.array(names, dtype=object)[back]
 
 
-def export_table(stored: StoredStudy, sets: Sets) -> pd.DataFrame:
-    classes = stored.about.classes
+def export_table(stored: StoredStudy, sets: PredictionSets) -> pd.DataFrame:
+    classes = stored.info.classes
     cases = stored.cases[["image", "patient", "role"]]
     held_out = pd.DataFrame(
         np.hstack([np.exp(sets.head.log_probabilities), sets.p_values]),
