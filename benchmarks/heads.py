@@ -10,6 +10,7 @@ from uqcore.fitting.heads import fit_heads
 from uqcore.fitting.recipes import C_GRID
 from uqcore.stats.arrays import Ints
 from uqcore.stats.ood.neighbours import Vectors
+from uqcore.tasks import CLASSES_TASK
 
 ROWS, TUNE_ROWS, WIDTH, CLASSES = 100_000, 10_000, 1024, 9
 
@@ -37,7 +38,7 @@ def main() -> None:
             truth[:ROWS],
             x[ROWS:],
             truth[ROWS:],
-            False,
+            CLASSES_TASK,
             device,
             "bf16" in half_precisions(device),
         )

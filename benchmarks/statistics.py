@@ -12,7 +12,7 @@ import uqcore
 from benchmarks.measuring import row, timed
 from uqcore.stats.arrays import Floats, Ints
 from uqcore.stats.inference.bootstrap import replicates, resample_counts
-from uqcore.stats.metrics.classification import as_predictions
+from uqcore.stats.metrics.evaluation import evaluator_of
 
 ALPHAS = np.arange(1, 201) / 400
 _LEVELS_AT_ONCE = 10
@@ -90,7 +90,7 @@ def bootstrap() -> None:
             )
         return np.array(found).T
 
-    seconds, [ours] = timed(lambda: replicates([as_predictions(logits, labels)], units), 3)
+    seconds, [ours] = timed(lambda: replicates([evaluator_of(logits, labels)[0]], units), 3)
     peer_seconds, expected = timed(peer)
     shared = [
         ours[name][:_PEER_RESAMPLES] for name in ("accuracy", "balanced_accuracy", "auroc", "auprc")

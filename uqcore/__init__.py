@@ -8,7 +8,7 @@ from uqcore.stats.conformal.curves import curves
 from uqcore.stats.conformal.from_logits import p_values
 from uqcore.stats.conformal.planning import plan
 from uqcore.stats.inference.bootstrap import bootstrap
-from uqcore.stats.metrics.classification import evaluate
+from uqcore.stats.metrics.evaluation import evaluate
 from uqcore.stats.temperature import fit_temperature
 from uqcore.study import Study, open_study
 

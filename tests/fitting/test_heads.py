@@ -8,14 +8,15 @@ from tests.fitting.builders import features
 from uqcore.errors import UserError
 from uqcore.fitting.heads import fit_heads
 from uqcore.fitting.recipes import C_GRID, SMOOTHINGS
+from uqcore.tasks import CLASSES_TASK, FINDINGS_TASK
 
 X, LABELS = features(300, 40, 3, 0.3)
 TRUTH = np.eye(3, dtype=bool)[LABELS]
 
 
-def fitted(truth=TRUTH, multi_label=False, x=X):
+def fitted(truth=TRUTH, task=CLASSES_TASK, x=X):
     train, tune = (x[:100].copy(), truth[:100]), (x[100:], truth[100:])
-    return fit_heads(*train, *tune, multi_label, torch.device("cpu"))
+    return fit_heads(*train, *tune, task, torch.device("cpu"))
 
 
 def test_none_and_weight_decay_equal_a_scikit_learn_search():
@@ -32,9 +33,9 @@ def test_none_and_weight_decay_equal_a_scikit_learn_search():
         assert problem.tune_nll(heads[name].linear) == pytest.approx(tune_nll(c), rel=1e-5)
 
 
-@pytest.mark.parametrize("multi_label", [False, True])
-def test_each_calibration_improves_an_overconfident_probe(multi_label):
-    heads, problem = fitted(multi_label=multi_label)
+@pytest.mark.parametrize("task", [CLASSES_TASK, FINDINGS_TASK])
+def test_each_calibration_improves_an_overconfident_probe(task):
+    heads, problem = fitted(task=task)
     nll = {name: problem.tune_nll(head.linear) for name, head in heads.items()}
     assert nll.pop("none") > max(nll.values())
     assert nll["label-smoothing"] == min(problem.tune_nll(problem.fit(1, e)) for e in SMOOTHINGS)

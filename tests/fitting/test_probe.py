@@ -7,13 +7,14 @@ from sklearn.linear_model import LogisticRegression
 
 from tests.fitting.builders import features
 from uqcore.fitting.probe import Probe
+from uqcore.tasks import CLASSES_TASK, FINDINGS_TASK
 
 CPU = torch.device("cpu")
 
 
-def probabilities(x, truth, rows, multi_label=False, device=CPU, **settings):
-    linear = Probe(x[:rows].copy(), truth[:rows], multi_label, device).fit(**settings)
-    return np.exp(linear.log_probabilities(x, multi_label))
+def probabilities(x, truth, rows, task=CLASSES_TASK, device=CPU, **settings):
+    linear = Probe(x[:rows].copy(), truth[:rows], task.link, device).fit(**settings)
+    return np.exp(task.log_probabilities(linear.logits(x)))
 
 
 def oracle(x, labels, rows, c=1.0):
@@ -51,7 +52,7 @@ def test_findings_equal_one_regression_each():
     x, labels = features(200, 15, 4)
     truth = np.c_[labels < 2, labels == 1, labels < 0, labels >= 0]
     expected = [oracle(x, truth[:, k], 150)[:, 1] for k in (0, 1)]
-    found = probabilities(x, truth, 150, multi_label=True)
+    found = probabilities(x, truth, 150, task=FINDINGS_TASK)
     np.testing.assert_allclose(found, np.c_[*expected, truth[:, 2:]], atol=1e-5)
 
 
@@ -90,7 +91,7 @@ def test_rough_curvature_and_a_foreseen_start_reach_the_same_optimum(monkeypatch
     monkeypatch.setattr("uqcore.fitting.probe._MOST_FLOAT64_CELLS", 0)
     x, labels = features(1050, 30, 4, 0.3)
     truth = np.eye(4, dtype=bool)[labels[:1000]]
-    probe = Probe(x[:1000].copy(), truth, False, torch.device("cpu"), rough=True)
+    probe = Probe(x[:1000].copy(), truth, "softmax", torch.device("cpu"), rough=True)
     *_, fitted = (probe.fit(c) for c in (0.01, 0.1, 1.0))
-    found = np.exp(fitted.log_probabilities(x, False))
+    found = np.exp(CLASSES_TASK.log_probabilities(fitted.logits(x)))
     np.testing.assert_allclose(found, oracle(x, labels, 1000), atol=2e-3)

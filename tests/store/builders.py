@@ -9,6 +9,7 @@ from uqcore.stats.arrays import log_softmax
 from uqcore.stats.conformal.scores import Raps
 from uqcore.stats.linear import Linear
 from uqcore.store.records import Head, Neighbours, StoredStudy, StudyInfo
+from uqcore.tasks import CLASSES_TASK
 
 ROLES = ["test", "train", "tune", "calibration"] * 3
 INFO = StudyInfo(
@@ -16,8 +17,7 @@ INFO = StudyInfo(
     backbone="small",
     modality="fundus",
     classes=("a", "b", "ç"),
-    ordered=False,
-    multi_label=False,
+    task=CLASSES_TASK,
     synthetic=True,
     known_as="",
     credit="",

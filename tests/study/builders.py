@@ -10,10 +10,11 @@ from uqcore.stats.arrays import log_softmax
 from uqcore.stats.conformal.scores import Raps
 from uqcore.stats.inference.bootstrap import replicates
 from uqcore.stats.linear import Linear
-from uqcore.stats.metrics.classification import Predictions, point_metrics
+from uqcore.stats.metrics.evaluation import point_metrics
 from uqcore.store.records import Head, StoredStudy
 from uqcore.study import PredictionSets, SetOptions
 from uqcore.study.partition import Partition
+from uqcore.tasks import CLASSES_TASK
 
 
 def simulated_sets(rng, signals, patients=200, images=1, classes=4):
@@ -32,9 +33,17 @@ def simulated_sets(rng, signals, patients=200, images=1, classes=4):
     for signal in signals:
         noise = rng.normal(size=(patients, classes))[units] + 0.3 * rng.normal(size=truth.shape)
         log_p = log_softmax(signal * (noise + signal * truth))
-        predictions = Predictions(log_p, labels)
-        [again] = replicates([predictions], units, resamples=100)
-        head = Head(Linear(None, None), {}, Raps(), log_p, log_p, point_metrics(predictions), again)
+        evaluator = CLASSES_TASK.evaluator(log_p, truth)
+        [again] = replicates([evaluator], units, resamples=100)
+        head = Head(
+            Linear(None, None),
+            {},
+            Raps(),
+            log_p,
+            log_p,
+            point_metrics(evaluator, len(units)),
+            again,
+        )
         models.append(
             PredictionSets(info, pool, "none", head, SetOptions(), np.zeros(len(units), dtype=int))
         )

@@ -6,10 +6,10 @@ import pytest
 from tests.study.builders import simulated_sets
 from uqcore.errors import UserError
 from uqcore.stats.inference.differences import paired
-from uqcore.stats.metrics.classification import METRICS
+from uqcore.stats.metrics.classification import metric_names
 from uqcore.study.comparison import SET_FIGURES, Verdict, compare, judged
 
-FIGURES = (*SET_FIGURES, *METRICS)
+FIGURES = (*SET_FIGURES, *metric_names())
 UNDECIDED = {Verdict.SAME, Verdict.UNCLEAR}
 
 

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from uqcore.backbones.embedding.precision import PRECISIONS
 from uqcore.errors import UserError
-from uqcore.stats.conformal.scores import METHODS
+from uqcore.stats.conformal.scores import SCORES
 from uqcore.store.cache import CACHE_VARIABLE
 
 CacheFolder = Annotated[
@@ -28,7 +28,7 @@ OneBackbone = Annotated[str | None, Option("--backbone", help="Default: the reco
 OneCalibration = Annotated[
     str | None, Option("--calibration", help="The head. Default: the recommended one.")
 ]
-Method = Annotated[str, Option(help=f"How sets are scored: {', '.join(METHODS)}.")]
+Method = Annotated[str, Option(help=f"How sets are scored: {', '.join(SCORES)}.")]
 Alpha = Annotated[float, Option(help="The share of misses allowed: 0.1 aims at 90% coverage.")]
 PerClass = Annotated[bool, Option("--per-class", help="Hold each class to the target.")]
 MustNotMiss = Annotated[

@@ -16,6 +16,7 @@ from uqcore.data.images.decoding import Picture, content_hash, decode, read_file
 from uqcore.data.limits import check_classes
 from uqcore.errors import UserError, listing
 from uqcore.notices import Notice, texts
+from uqcore.tasks import CLASSES_TASK, Task
 
 Loader = Callable[[int | None], Picture]
 """Takes the least side that the picture must keep, or None for its full size."""
@@ -66,8 +67,7 @@ class Source:
     columns: pd.DataFrame
     pixels: Pixels | None
     modality: str | None = None
-    ordered: bool = False
-    multi_label: bool = False
+    task: Task = CLASSES_TASK
     synthetic: bool = False
     known_as: str = ""
     """The named data set that this is, if any."""

@@ -12,6 +12,7 @@ from uqcore.fitting.recipes import C_GRID, RECIPES, Calibrated, Problem
 from uqcore.stats.arrays import Bools, Floats, Ints
 from uqcore.stats.metrics.resample_weights import NUMPY, Backend
 from uqcore.stats.ood.neighbours import Vectors
+from uqcore.tasks import Task
 
 
 def float64_device(device: torch.device) -> torch.device:
@@ -24,21 +25,21 @@ def fit_heads(
     train_truth: Bools,
     tune: Vectors,
     tune_truth: Bools,
-    multi_label: bool,
+    task: Task,
     device: torch.device,
     rough: bool = False,
 ) -> tuple[dict[str, Calibrated], Problem]:
     """Each recipe's head, and the problem that ranks them. Overwrites `train`."""
-    probe = Probe(train, train_truth, multi_label, float64_device(device), rough)
+    probe = Probe(train, train_truth, task.link, float64_device(device), rough)
     if not probe.learnt.any():
         raise UserError("The training images are all of one class. Add the others to the split.")
     # No choice helps a class that was never trained on, so its cases have no say.
-    usable = multi_label | (tune_truth & probe.learnt).any(axis=1)
+    usable = task.multi_label | (tune_truth & probe.learnt).any(axis=1)
     if not usable.any():
         raise UserError("No image for tuning is of a class that has training images.")
     for c in C_GRID:  # From the stiffest, so that each fit starts near its answer.
         probe.fit(c)
-    problem = Problem(probe.fit, tune[usable].astype(np.float64), tune_truth[usable], multi_label)
+    problem = Problem(probe.fit, tune[usable].astype(np.float64), tune_truth[usable], task)
     return {name: recipe(problem) for name, recipe in RECIPES.items()}, problem
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from uqcore.fitting.links import LINKS
 from uqcore.stats.arrays import Bools
 from uqcore.stats.linear import Linear
 from uqcore.stats.ood.neighbours import Vectors
@@ -29,7 +30,7 @@ class Probe:
         self,
         features: Vectors,
         truth: Bools,
-        multi_label: bool,
+        link: str,
         device: torch.device,
         rough: bool = False,
     ) -> None:
@@ -37,7 +38,7 @@ class Probe:
 
         `rough` says that the device is quick at bfloat16.
         """
-        self._multi_label = multi_label
+        self._link = LINKS[link]
         self._always = truth.all(axis=0)
         self.learnt: Bools = np.asarray(truth.any(axis=0) & ~self._always)
         self._exact = features.size <= _MOST_FLOAT64_CELLS
@@ -64,9 +65,8 @@ class Probe:
 
     def _solve(self, c: float, smoothing: float) -> Tensor:
         classes = self._truth.shape[1]
-        targets = (1 - smoothing) * self._truth + smoothing / (2 if self._multi_label else classes)
-        # Two softmax rows share what scikit-learn's single row holds, and so half its penalty.
-        strength = (2 if classes == 2 and not self._multi_label else 1) / c
+        targets = (1 - smoothing) * self._truth + smoothing / self._link.outcomes(classes)
+        strength = self._link.penalty_factor(classes) / c
         penalty = torch.full_like(self._spread, strength)
         penalty[-1] = 0
         theta = self._nearest_fit(c, smoothing)
@@ -74,7 +74,7 @@ class Probe:
         loss = self._loss(theta, logits, targets, penalty)
         tolerance = (1e-12 if self._exact else 1e-7) * len(logits)
         for _ in range(_MOST_NEWTON_STEPS):
-            p = logits.sigmoid() if self._multi_label else logits.softmax(dim=1)
+            p = self._link.probabilities(logits)
             gradient = _gathered(p - targets, self._x) + penalty * theta
             step = self._newton_step(p, gradient, penalty)
             gain, moved = -float((gradient * step).sum()), self._logits(step)
@@ -112,32 +112,22 @@ class Probe:
         return torch.addmm(theta[:, -1], self._x, theta[:, :-1].T)
 
     def _loss(self, theta: Tensor, logits: Tensor, targets: Tensor, penalty: Tensor) -> float:
-        if self._multi_label:
-            terms = torch.nn.functional.softplus(logits, threshold=40) - targets * logits
-        else:
-            terms = -targets * logits.log_softmax(dim=1)
+        terms = self._link.losses(logits, targets)
         return float(terms.sum(dtype=torch.float64) + (penalty * theta**2).double().sum() / 2)
 
     def _newton_step(self, p: Tensor, gradient: Tensor, penalty: Tensor) -> Tensor:
         """Conjugate gradients on Hessian · step = -gradient, stopped at a tenth of the residual."""
-        if self._multi_label:
-            curvature = torch.diag((p * (1 - p)).mean(dim=0))
-        else:
-            curvature = torch.diag(p.mean(dim=0)) - p.T @ p / len(p)
-            # Softmax ignores a shift of all logits. Giving it curvature keeps the inverse tame.
-            curvature += curvature.trace() / len(curvature) ** 2
-        values, vectors = torch.linalg.eigh(curvature)
+        values, vectors = torch.linalg.eigh(self._link.mean_curvature(p))
         scale = values.clamp(min=1e-9)[:, None] * self._spread + penalty
 
         def hessian_times(direction: Tensor) -> Tensor:
             x = self._rough
             change = (x @ direction[:, :-1].T.to(x.dtype) + direction[:, -1]).mul_(p)
-            change -= p * (change if self._multi_label else change.sum(dim=1, keepdim=True))
+            change -= p * self._link.coupled(change)
             return _gathered(change, x) + penalty * direction
 
         def preconditioned(residual: Tensor) -> Tensor:
-            eased: Tensor = vectors @ (vectors.T @ residual / scale)
-            return eased if self._multi_label else eased - eased.mean(dim=0)
+            return self._link.identifiable(vectors @ (vectors.T @ residual / scale))
 
         step, residual = torch.zeros_like(gradient), -gradient
         direction = preconditioned(residual)

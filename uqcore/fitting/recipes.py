@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
-import numpy as np
 from numpy.typing import NDArray
 
 from uqcore.stats.arrays import Bools
-from uqcore.stats.linear import Linear, mean_nll
+from uqcore.stats.linear import Linear
 from uqcore.stats.temperature import search_temperature
+from uqcore.tasks import Task
 
 SMOOTHINGS = (0.05, 0.10, 0.15, 0.20)
 C_GRID = tuple(float(10 ** (half_decades / 2)) for half_decades in range(-10, 5))
@@ -24,11 +24,11 @@ class Problem:
     fit: Fit
     tune_inputs: NDArray[Any]
     tune_truth: Bools
-    multi_label: bool
+    task: Task
 
     def tune_nll(self, linear: Linear) -> float:
-        log_probabilities = linear.log_probabilities(self.tune_inputs, self.multi_label)
-        return mean_nll(log_probabilities, self.tune_truth, self.multi_label)
+        log_probabilities = self.task.log_probabilities(linear.logits(self.tune_inputs))
+        return self.task.mean_nll(log_probabilities, self.tune_truth)
 
 
 @dataclass(frozen=True)
@@ -44,14 +44,9 @@ def plain(problem: Problem) -> Calibrated:
 
 def temperature(problem: Problem) -> Calibrated:
     linear = problem.fit()
-    logits, labels = linear.logits(problem.tune_inputs), problem.tune_truth.argmax(axis=1)
-    if problem.multi_label:
-        # A certain finding has an infinite logit, which no temperature moves.
-        finite = np.isfinite(logits)
-        labels = problem.tune_truth[finite].astype(np.int64)
-        logits = np.stack([np.zeros(len(labels)), logits[finite]], axis=1)
-    found, warning = search_temperature(logits, labels)
-    return Calibrated(replace(linear, temperature=found), {"T": found}, warning)
+    logits = linear.logits(problem.tune_inputs)
+    best, warning = search_temperature(*problem.task.temperature_inputs(logits, problem.tune_truth))
+    return Calibrated(replace(linear, temperature=best), {"T": best}, warning)
 
 
 def label_smoothing(problem: Problem) -> Calibrated:

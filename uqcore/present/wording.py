@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from uqcore.stats.inference.intervals import Estimate
+from uqcore.stats.metrics.classification import METRICS
 from uqcore.store.records import StudyInfo
 from uqcore.study import SetOptions
 
@@ -20,25 +20,7 @@ CALIBRATIONS = {
     "label-smoothing": "Label smoothing",
     "weight-decay": "Weight decay",
 }
-METHODS = {
-    "lac": "Smallest sets (LAC)",
-    "raps": "Adaptive, capped (RAPS)",
-    "aps": "Adaptive (APS)",
-    "ordinal": "Range of grades (ordinal)",
-}
 MODALITIES = {"chest-xray": "Chest X-ray", "oct": "OCT", "ct": "CT"}
-METRICS = {
-    "accuracy": ("Accuracy", "How often the likeliest label is right."),
-    "balanced_accuracy": ("Balanced accuracy", "Accuracy with every class counting alike."),
-    "auroc": ("Ranking (AUROC)", "Area under the ROC curve, each class against the rest."),
-    "auprc": ("Precision (AUPRC)", "Average precision, each class against the rest."),
-    "mcc": ("Agreement (MCC)", "Matthews correlation coefficient."),
-    "f1": ("F1", "The harmonic mean of precision and recall, averaged over classes."),
-    "quadratic_kappa": ("Grade agreement (κ)", "Cohen's kappa with quadratic weights."),
-    "ece": ("Confidence gap (ECE)", "Expected calibration error, in 15 bins. Lower is better."),
-    "brier": ("Squared error (Brier)", "Brier score, summed over classes. Lower is better."),
-    "nll": ("Surprise (NLL)", "Negative log-likelihood of the true label. Lower is better."),
-}
 _FINDING_TIPS = {
     "accuracy": "How often a finding's yes or no, at 50%, is right. Rare findings flatter it.",
     "balanced_accuracy": "The mean of a finding's sensitivity and specificity, at 50%.",
@@ -50,47 +32,9 @@ _FINDING_TIPS = {
 }
 
 
-@dataclass(frozen=True)
-class Terms:
-    """The words that differ between one label for each image and any number of findings."""
-
-    label: str
-    kind: str
-    inside: str
-    coverage: str
-    coverage_tip: str
-    set_size: str
-    sizes: tuple[str, str, str, str]
-    """Sets of none, one, two and more."""
-
-
-_CLASS_TERMS = Terms(
-    label="label",
-    kind="class",
-    inside="in the set",
-    coverage="Right answer in the set",
-    coverage_tip="Coverage: the share of test cases whose prediction set holds the true label.",
-    set_size="Labels in a set",
-    sizes=("No label", "One label", "Two labels", "Three or more"),
-)
-_FINDING_TERMS = Terms(
-    label="finding",
-    kind="finding",
-    inside="flagged",
-    coverage="True findings flagged",
-    coverage_tip="Coverage: the mean share of a test case's true findings that its set holds.",
-    set_size="Findings flagged per image",
-    sizes=("No finding flagged", "One finding", "Two findings", "Three or more"),
-)
-
-
-def terms(info: StudyInfo | None = None) -> Terms:
-    return _FINDING_TERMS if info and info.multi_label else _CLASS_TERMS
-
-
 def missable(info: StudyInfo) -> str:
     """What α is a share of."""
-    return "true finding" if info.multi_label else info.unit
+    return "true finding" if info.task.multi_label else info.unit
 
 
 def metric_words(
@@ -99,8 +43,8 @@ def metric_words(
     """A metric's name and its tooltip. With two classes, AUPRC is that of the `positive` one."""
     if metric == "auprc" and positive:
         return f"Precision for {positive} (AUPRC)", f"Average precision in finding {positive}."
-    name, tip = METRICS[metric]
-    return name, _FINDING_TIPS.get(metric, tip) if info and info.multi_label else tip
+    name, tip = METRICS[metric].label, METRICS[metric].description
+    return name, _FINDING_TIPS.get(metric, tip) if info and info.task.multi_label else tip
 
 
 def modality_name(modality: str) -> str:
@@ -174,7 +118,9 @@ def with_interval(value: float, low: float, high: float, places: int = 3, gap: s
 
 def empty_set(info: StudyInfo) -> str:
     return (
-        "No finding flagged" if info.multi_label else "No label is plausible at this level: review"
+        "No finding flagged"
+        if info.task.multi_label
+        else "No label is plausible at this level: review"
     )
 
 
@@ -191,7 +137,7 @@ def guarantee_in_words(set_options: SetOptions) -> str:
 
 
 def guarantee(info: StudyInfo, set_options: SetOptions) -> str:
-    unit, kind = info.unit, terms(info).kind
+    unit, kind = info.unit, info.task.terms.kind
     if info.origin.get("kind") == "validation":
         return (
             f"The sets were calibrated at another site, so nothing is promised here: these are "
@@ -204,7 +150,7 @@ def guarantee(info: StudyInfo, set_options: SetOptions) -> str:
     if set_options.calibrate_by:
         scope += f" It holds within each subgroup of {set_options.calibrate_by}."
     aim = f"holds on average over {unit}s"
-    if info.multi_label:
+    if info.task.multi_label:
         aim = f"is the share of true findings flagged, on average over {unit}s with a finding,"
     limit = f"It is not a probability for one {unit}."
     return f"The aim {aim} like the calibration {unit}s. {limit} {scope}"

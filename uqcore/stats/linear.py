@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from uqcore.stats.arrays import Bools, Floats, log_softmax
+from uqcore.stats.arrays import Floats
 
 
 @dataclass(frozen=True)
@@ -22,21 +22,3 @@ class Linear:
         if self.weights is not None and self.bias is not None:
             values = values @ self.weights.T + self.bias
         return values / self.temperature
-
-    def log_probabilities(self, inputs: NDArray[Any], multi_label: bool) -> Floats:
-        """One softmax, or one sigmoid for each finding."""
-        logits = self.logits(inputs)
-        return -np.logaddexp(0, -logits) if multi_label else log_softmax(logits)
-
-
-def against_the_rest(log_probabilities: Floats) -> Floats:
-    """Adds a last axis: the log-probabilities of 'absent' and of 'present'."""
-    with np.errstate(divide="ignore"):
-        return np.stack([np.log(-np.expm1(log_probabilities)), log_probabilities], axis=-1)
-
-
-def mean_nll(log_probabilities: Floats, truth: Bools, multi_label: bool) -> float:
-    if multi_label:
-        absent, present = np.moveaxis(against_the_rest(log_probabilities), -1, 0)
-        return float(-np.where(truth, present, absent).mean())
-    return float(-log_probabilities[truth].mean())

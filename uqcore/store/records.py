@@ -10,6 +10,7 @@ from uqcore.stats.arrays import Bools, Floats, Ints
 from uqcore.stats.conformal.scores import Raps
 from uqcore.stats.linear import Linear
 from uqcore.stats.ood.neighbours import Vectors
+from uqcore.tasks import Task
 
 POOL = ("calibration", "test")
 
@@ -22,8 +23,7 @@ class StudyInfo:
     backbone: str
     modality: str
     classes: tuple[str, ...]
-    ordered: bool
-    multi_label: bool
+    task: Task
     synthetic: bool
     known_as: str
     credit: str

@@ -20,6 +20,7 @@ from uqcore.stats.conformal.scores import Raps
 from uqcore.stats.linear import Linear
 from uqcore.store.integrity import checksums_match, size_of
 from uqcore.store.records import Head, Neighbours, StoredStudy, StudyInfo
+from uqcore.tasks import TASKS
 
 FORMAT = 1
 CASE_FIELDS = ["image", "hash", "patient", "split", "role", "group"]
@@ -113,6 +114,8 @@ def _explained(error: Exception, path: Path) -> UnreadableStudy:
 def _info(database: duckdb.DuckDBPyConnection) -> StudyInfo:
     [(text,)] = database.execute("SELECT about FROM study").fetchall()
     keys = json.loads(text)
+    by_flags = "findings" if keys["multi_label"] else "grades" if keys["ordered"] else "classes"
+    keys["task"] = TASKS[keys.get("task", by_flags)]
     keys["notices"] = [Notice(**_fields_of(Notice, notice)) for notice in keys.get("notices", ())]
     return StudyInfo(**_fields_of(StudyInfo, keys))
 

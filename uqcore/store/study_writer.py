@@ -37,7 +37,9 @@ def _tables(study: StoredStudy) -> Iterator[tuple[str, pa.Table]]:
     """Users' text is only ever a value here, never a table or column name."""
     numbers = np.arange(len(study.cases))
     names = list(study.columns.columns)
-    info = json.dumps(asdict(study.info))
+    task = study.info.task  # The two flags are what the first release reads.
+    kind = {"task": task.name, "ordered": task.ordered, "multi_label": task.multi_label}
+    info = json.dumps(asdict(study.info) | kind)
     yield "study", pa.table({"format": [FORMAT], "about": [info], "columns": [json.dumps(names)]})
     offsets = np.append(0, study.truth.sum(axis=1).cumsum()).astype(np.int32)
     labels = pa.ListArray.from_arrays(offsets, np.nonzero(study.truth)[1].astype(np.int32))

@@ -4,4 +4,4 @@ from uqcore.study.conformal.prediction_sets import PredictionSets
 from uqcore.study.conformal.set_options import SetOptions
 from uqcore.study.study import Study, open_studies, open_study
 
-__all__ = ["SetOptions", "PredictionSets", "Study", "open_studies", "open_study"]
+__all__ = ["PredictionSets", "SetOptions", "Study", "open_studies", "open_study"]

@@ -9,14 +9,11 @@ import numpy as np
 from uqcore.errors import UserError
 from uqcore.stats.arrays import Bools, Floats, as_alphas
 from uqcore.stats.inference.differences import LEVEL, Difference, effective_units, holm, paired
-from uqcore.stats.metrics.classification import LOWER_IS_BETTER
+from uqcore.stats.metrics.classification import METRICS, USUAL_MARGIN
 from uqcore.study.conformal.prediction_sets import PredictionSets
 
 SET_FIGURES = ("coverage", "set_size")
-MARGINS = {"set_size": 0.1, "nll": 0.05}
-USUAL_MARGIN = 0.02
-"""A difference smaller than this is no difference."""
-_OF_LIKELIEST_LABEL = ("accuracy", "balanced_accuracy", "mcc", "f1", "quadratic_kappa")
+_SET_SIZE_MARGIN = 0.1
 
 
 class Verdict(StrEnum):
@@ -41,7 +38,14 @@ class Contrast:
 
 
 def margin(figure: str) -> float:
-    return MARGINS.get(figure, USUAL_MARGIN)
+    """A difference in this figure that is smaller than its margin is no difference."""
+    if figure in METRICS:
+        return METRICS[figure].margin
+    return _SET_SIZE_MARGIN if figure == "set_size" else USUAL_MARGIN
+
+
+def lower_is_better(figure: str) -> bool:
+    return METRICS[figure].lower_is_better if figure in METRICS else figure == "set_size"
 
 
 def difference(
@@ -56,7 +60,8 @@ def difference(
     (ours, our_draws), (theirs, their_draws) = (
         _with_resamples(sets, figure, alpha) for sets in (model, reference)
     )
-    exact = figure in _OF_LIKELIEST_LABEL and _only_rescaled(model, reference)
+    exact = figure in METRICS and METRICS[figure].of_likeliest_label
+    exact = exact and _only_rescaled(model, reference)
     units = np.inf if exact else units_behind(reference, figure)
     with np.errstate(invalid="ignore"):  # An infinite NLL less another.
         return paired(ours - theirs, our_draws - their_draws, units, len(reference.info.classes))
@@ -112,7 +117,7 @@ def _verdicts(figure: str, found: Difference, real: Bools, alike: bool) -> list[
     # Every model aims at the same coverage, so more is not better.
     if figure == "coverage" or (figure == "set_size" and not alike):
         up, down = Verdict.HIGHER, Verdict.LOWER
-    elif figure == "set_size" or figure in LOWER_IS_BETTER:
+    elif lower_is_better(figure):
         up, down = down, up
     chosen = np.select(
         [real & (found.value > 0), real, found.within(margin(figure))],

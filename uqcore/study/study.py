@@ -15,7 +15,6 @@ from uqcore.stats.arrays import Bools, Floats, Ints
 from uqcore.stats.conformal.curves import DEFAULT_ALPHA
 from uqcore.stats.inference.bootstrap import metric_interval
 from uqcore.stats.inference.subgroup_gaps import Breakdown, breakdown
-from uqcore.stats.linear import against_the_rest
 from uqcore.stats.metrics.reliability import Reliability, equal_count_ece, reliability
 from uqcore.store.cache import Cache, StudyFile
 from uqcore.store.records import Head
@@ -103,13 +102,9 @@ class Study:
         truth, units = self.pool.truth, self.pool.units[rows]
         if label is not None:
             return np.exp(log_probabilities[rows, label]), truth[rows, label], units
-        log_probabilities, truth = log_probabilities[rows], truth[rows]
-        if self.info.multi_label:
-            log_probabilities = against_the_rest(log_probabilities).reshape(-1, 2)
-            units = np.repeat(units, truth.shape[1])
-            truth = np.stack([~truth.ravel(), truth.ravel()], axis=1)
-        answers = np.arange(len(truth)), log_probabilities.argmax(axis=1)
-        return np.exp(log_probabilities[answers]), truth[answers], units
+        outcomes, true = self.info.task.choices(log_probabilities[rows], truth[rows])
+        units = np.repeat(units, len(true) // len(units))
+        return np.exp(outcomes.max(axis=1)), outcomes.argmax(axis=1) == true, units
 
     def breakdown(
         self, sets: PredictionSets, column: str, alphas: Floats

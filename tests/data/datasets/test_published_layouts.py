@@ -29,7 +29,7 @@ def known(root, name):
 
 def test_real_idrid_keeps_its_official_test_images(shared_data):
     source = known(shared_data / "fundus-idrid", "idrid")
-    assert source.ordered
+    assert source.task.ordered
     assert source.cases["split"].value_counts().to_dict() == {"train": 413, "test": 103}
     cases = with_roles(hashed(source), 0).cases
     pool = cases["image"][cases["role"].isin(["calibration", "test"])]
@@ -138,7 +138,7 @@ def test_brats_editions_have_their_own_classes(tmp_path):
     codes = ["CT", "PN", "MP", "NC", "IC", "WM"]
     write_images(tmp_path / "2024", *(f"{code}/BraTSPath_{code}_1.png" for code in codes))
     source = known(tmp_path / "2024", "brats-path")
-    assert (len(source.classes), source.ordered) == (6, False)
+    assert (len(source.classes), source.task.ordered) == (6, False)
     assert labels_of(source)["NC/BraTSPath_NC_1.png"] == "Geographic necrosis"
     new, val = (f"{name}-Data-384-Collated-JPG" for name in ("New", "Validation"))
     names = [

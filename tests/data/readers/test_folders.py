@@ -11,7 +11,7 @@ from uqcore.errors import UserError
 def test_numbered_classes_sort_as_numbers_and_are_not_taken_for_grades(tmp_path):
     source = read(write_images(tmp_path, "10/a.png", "2/a.png", "1/a.png"))
     assert source.classes == ("1", "2", "10")
-    assert (source.ordered, source.modality) == (False, None)
+    assert (source.task.ordered, source.modality) == (False, None)
 
 
 def test_hidden_and_stray_files_are_no_cases(tmp_path):

@@ -26,7 +26,11 @@ def test_a_known_name_brings_what_is_known(tmp_path):
     write_npz(tmp_path / "retinamnist_224.npz", classes=5)
     source = read(tmp_path / "retinamnist_224.npz")
     assert source.name == source.known_as == "retinamnist_224"
-    assert (source.classes[4], source.modality, source.ordered) == ("Proliferative", "fundus", True)
+    assert (source.classes[4], source.modality, source.task.ordered) == (
+        "Proliferative",
+        "fundus",
+        True,
+    )
     assert "CC BY 4.0" in source.credit
 
 
@@ -76,7 +80,7 @@ def test_real_class_names_fit_the_published_counts(name, counts, shared_data):
 def test_chestmnist_has_any_number_of_findings(tmp_path):
     arrays = write_chest(tmp_path / "chestmnist_64.npz")
     source = read(tmp_path / "chestmnist_64.npz")
-    assert (source.multi_label, source.known_as) == (True, "chestmnist_64")
+    assert (source.task.multi_label, source.known_as) == (True, "chestmnist_64")
     assert (source.classes[0], source.classes[13]) == ("Atelectasis", "Hernia")
     for image, labels in zip(source.cases["image"], source.cases["labels"], strict=True):
         split, row = image.split("/")
@@ -89,7 +93,7 @@ def test_one_hot_labels_are_classes(tmp_path):
     marks = np.eye(3, dtype=int)[[2, 0, 1]]
     np.savez(tmp_path / "mine.npz", train_images=np.zeros((3, 4, 4), "u1"), train_labels=marks)
     source = read(tmp_path / "mine.npz")
-    assert (source.multi_label, source.cases["labels"].tolist()) == (False, [(2,), (0,), (1,)])
+    assert (source.task.multi_label, source.cases["labels"].tolist()) == (False, [(2,), (0,), (1,)])
 
 
 def test_memory_does_not_grow_with_the_file(tmp_path):

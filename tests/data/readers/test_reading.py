@@ -18,7 +18,7 @@ def grades(tmp_path):
 
 def test_an_order_renumbers_the_classes_and_keeps_each_label(grades):
     source = read(grades, order=("severe", " MILD", "none"))
-    assert (source.classes, source.ordered) == (("Severe", "Mild", "None"), True)
+    assert (source.classes, source.task.ordered) == (("Severe", "Mild", "None"), True)
     assert labels_of(source) == labels_of(read(grades))
 
 

@@ -6,7 +6,7 @@ import pytest
 from uqcore.stats.arrays import log_softmax
 from uqcore.stats.conformal.curves import ALPHA_GRID
 from uqcore.stats.conformal.guarantees import Guarantee, Scored
-from uqcore.stats.conformal.scores import METHODS, Raps, score
+from uqcore.stats.conformal.scores import SCORES, Raps, nonconformity
 
 PRIORS = np.array([0.6, 0.3, 0.1])
 ALPHA, TRIALS, SLACK = 0.1, 150, 0.012
@@ -20,7 +20,7 @@ def patients(rng, method, apart, count=400):
     signal = np.where(labels == 2, 0.7, 2.5) * np.where(sites, 0.1, 1)
     noise = rng.normal(size=(count, 3))[units] + 0.3 * rng.normal(size=truth.shape)
     log_p = log_softmax(1.5 * (noise + signal[:, None] * truth) + np.log(PRIORS))
-    scores = score(method, log_p, rng.random(len(units)), Raps(1, 0.01))
+    scores = nonconformity(method, log_p, rng.random(len(units)), Raps(1, 0.01))
     return Scored(scores, truth, units, sites.astype(int) * apart), labels, sites
 
 
@@ -35,7 +35,7 @@ def coverage(guarantee, method="lac", apart=False):
     return np.mean(found, axis=0)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", SCORES)
 def test_every_class(method):
     unbroken = method == "ordinal"
     assert coverage(Guarantee(unbroken=unbroken), method)[2] < 0.75

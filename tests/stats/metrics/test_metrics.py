@@ -7,7 +7,8 @@ from tests.stats.builders import simulated
 from uqcore.fitting.heads import torch_backend
 from uqcore.stats.arrays import log_softmax
 from uqcore.stats.inference.bootstrap import bootstrap, replicates, resample_counts
-from uqcore.stats.metrics.classification import METRICS, as_predictions, evaluate
+from uqcore.stats.metrics.classification import metric_names
+from uqcore.stats.metrics.evaluation import evaluate, evaluator_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:y_pred contains classes not in y_true")
 
@@ -64,13 +65,13 @@ def test_bootstrap_equals_a_scikit_learn_loop(classes):
     logits, units = logits.round(), np.arange(60) // 3
     labels[labels == 3] = 0
     labels[0] = classes - 1  # With four classes, some resamples lack this one.
-    [found] = replicates([as_predictions(logits, labels)], units, resamples=15, seed=4)
+    [found] = replicates([evaluator_of(logits, labels)[0]], units, resamples=15, seed=4)
     counts = np.hstack(list(resample_counts(units, 15, np.random.default_rng(4)))).astype(int)
     assert np.array_equal(counts, counts[::3].repeat(3, axis=0))
     assert (counts.sum(axis=0) == 60).all()
     for index, count in enumerate(counts.T):
         expected = oracle(logits.repeat(count, axis=0), labels.repeat(count))
-        assert {name: found[name][index] for name in METRICS} == pytest.approx(expected)
+        assert {name: found[name][index] for name in metric_names()} == pytest.approx(expected)
 
 
 def test_copies_of_a_patients_image_do_not_narrow_the_interval():
@@ -87,8 +88,8 @@ def test_copies_of_a_patients_image_do_not_narrow_the_interval():
 def test_torch_equals_numpy(device):
     logits, labels = simulated(0, 30, 6)
     logits[0, labels[0]] = -np.inf
-    heads, units = [as_predictions(logits.round(), labels)], np.arange(30) // 2
+    heads, units = [evaluator_of(logits.round(), labels)[0]], np.arange(30) // 2
     [plain] = replicates(heads, units, resamples=50)
     [found] = replicates(heads, units, resamples=50, backend=torch_backend(torch.device(device)))
-    for name in METRICS:
+    for name in metric_names():
         np.testing.assert_allclose(found[name], plain[name], atol=1e-12, err_msg=name)

@@ -20,11 +20,12 @@ from uqcore.pipeline.reporter import Terminal
 from uqcore.present.pages.benchmark_tables import grid_files, results, table_note, wide
 from uqcore.present.report.tables import as_latex, as_markdown
 from uqcore.present.wording import CALIBRATIONS
-from uqcore.stats.metrics.classification import METRICS
+from uqcore.stats.metrics.classification import metric_names
 from uqcore.store.cache import Cache, file_name
 from uqcore.study.benchmark.samples import TRIAL_SUFFIX
 from uqcore.study.comparison import SET_FIGURES
 from uqcore.study.results.spreadsheet import as_csv
+from uqcore.tasks import CLASSES_TASK
 
 
 def benchmark(
@@ -89,8 +90,8 @@ def benchmark(
 def _checked(grid: Grid) -> Grid:
     for kind, given, known in (
         ("calibration", grid.calibrations, CALIBRATIONS),
-        ("figure", grid.figures, (*METRICS, *SET_FIGURES)),
-        ("method", grid.methods, ("lac", "raps", "aps")),
+        ("figure", grid.figures, (*metric_names(), *SET_FIGURES)),
+        ("method", grid.methods, CLASSES_TASK.methods),
     ):
         for name in given:
             if name not in known:

@@ -12,7 +12,7 @@ def datasets(cache: options.CacheFolder = None) -> None:
     rows = []
     for record in DATASETS.values():
         access = "Downloaded." if record.is_downloaded(folder) else record.access
-        kind = " findings" if record.multi_label else " grades" * record.ordered
+        kind = " findings" if record.task.multi_label else " grades" * record.task.ordered
         rows.append(
             [
                 record.name,

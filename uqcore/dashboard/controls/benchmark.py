@@ -8,10 +8,12 @@ from uqcore.pipeline.benchmark.grids import PAPER_GRIDS, grid_named
 from uqcore.present import wording as say
 from uqcore.present.pages.compare import FIGURES
 from uqcore.present.pages.leaderboard import Board
-from uqcore.stats.metrics.classification import METRICS
+from uqcore.stats.conformal.scores import SCORES
+from uqcore.stats.metrics.classification import metric_names
 from uqcore.store.cache import StudyFile
 from uqcore.study.benchmark.scores import current
 from uqcore.study.comparison import SET_FIGURES
+from uqcore.tasks import CLASSES_TASK
 
 _OWN, _SYNTHETIC = "Your own studies", "Synthetic studies"
 
@@ -32,12 +34,12 @@ def choose_board() -> tuple[Board, str]:
     with control_row():
         scope = address.choose("Studies", "scope", scopes)
         files = tuple(file for file in fitted if _scope(file) == scope)
-        figures = [*METRICS, *SET_FIGURES]
+        figures = [*metric_names(), *SET_FIGURES]
         figure = address.choose("Rank by", "figure", figures, "auroc", lambda f: FIGURES[f][0])
         heads = list(dict.fromkeys(head for file in files for head in file.info.tune_nll))
         head = address.choose("Calibration", "calibration", heads, describe=say.calibration_name)
         method = address.choose(
-            "Method", "method", ["lac", "raps", "aps"], None, say.METHODS.__getitem__
+            "Method", "method", CLASSES_TASK.methods, None, lambda method: SCORES[method].label
         )
     if scope == _SYNTHETIC:
         notice(say.SYNTHETIC, "warning")

@@ -12,7 +12,6 @@ from uqcore.dashboard.components.notices import notice
 from uqcore.dashboard.components.payload import joined, payload
 from uqcore.dashboard.state import address
 from uqcore.dashboard.state.shared_studies import drawn, found_cases
-from uqcore.present import wording as say
 from uqcore.present.blocks import Text
 from uqcore.present.links import CASE_POSITION
 from uqcore.present.pages import cases as words
@@ -25,9 +24,9 @@ from uqcore.study.results.summary import joined_names
 
 
 def choose_filter(views: Sequence[View], with_controls: bool) -> Filter:
-    info, terms = views[0].info, say.terms(views[0].info)
+    info, terms = views[0].info, views[0].info.task.terms
     classes, of_sets = {"": "Any"} | {name: name for name in info.classes}, (*CASE_POSITION, "set")
-    answer = "Outcome" if info.multi_label else "Right answer"
+    answer = "Outcome" if info.task.multi_label else "Right answer"
     if address.recall("order") == BY_DISAGREEMENT:
         address.show("order", "")  # It is the default wherever it is offered.
     orders = words.RIVALS_ORDERS if len(views) > 1 else words.ORDERS

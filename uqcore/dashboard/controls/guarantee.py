@@ -73,7 +73,7 @@ def choose_positive_class(view: View) -> None:
 
 def _choose_promise(view: View) -> None:
     tip = "Class-conditional (Mondrian) conformal prediction. Sets grow."
-    address.switch(f"Hold every {say.terms(view.info).kind} to the aim", "per_class", tip)
+    address.switch(f"Hold every {view.info.task.terms.kind} to the aim", "per_class", tip)
     _choose_levels(view)
     if columns := view.study.subgroups.columns:
         address.choose(
@@ -142,7 +142,7 @@ def _choose_levels(view: View) -> None:
         key="must-not-miss",
         help="These get a stricter level of their own. The rest follow α.",
         on_change=add,
-        placeholder=f"Add a {say.terms(view.info).kind}",
+        placeholder=f"Add a {view.info.task.terms.kind}",
     )
     for name, level in levels.items():
         state[key := f"level-{classes.index(name)}"] = round(100 * level, 4)

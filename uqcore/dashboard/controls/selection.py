@@ -13,10 +13,10 @@ from uqcore.present import wording as say
 from uqcore.present.links import CASE_FILTERS, CASE_POSITION
 from uqcore.present.sections.baseline_warning import pixels_warning
 from uqcore.present.view import View
+from uqcore.stats.conformal.scores import SCORES
 from uqcore.store.cache import StudyFile
 from uqcore.store.records import StudyInfo
 from uqcore.study import SetOptions
-from uqcore.study.conformal.set_options import methods_for
 from uqcore.study.study import comparable, recommended_file
 
 RIVALS = ("second", "third", "fourth")
@@ -123,8 +123,8 @@ def choose_rule(row: DeltaGenerator, file: StudyFile) -> SetOptions:
         method = address.choose(
             "Method",
             "method",
-            methods_for(file.info),
-            describe=say.METHODS.__getitem__,
+            file.info.task.methods,
+            describe=lambda method: SCORES[method].label,
             tip="The conformal score. Adaptive sets grow more for hard cases.",
         )
     address.show("method", method)

@@ -120,7 +120,7 @@ def from_name(cache: Cache, key: str) -> Candidate | None:
     if not name:
         return None
     dataset = DATASETS[name]
-    kinds = "findings" if dataset.multi_label else "classes"
+    kinds = "findings" if dataset.task.multi_label else "classes"
     by_hand = f"This set cannot be downloaded for you. {dataset.access} Then add its folder or ZIP."
     blocks: list[Block] = [
         Text(f"{say.modality_name(dataset.modality)}, {len(dataset.classes)} {kinds}.", "lead"),
@@ -184,7 +184,7 @@ def _preview(cache: Cache, key: str, path: Path, name: str, options: ReadOptions
         blocks.insert(0, Text(f"Recognised as {title}.", "remark", "recognised"))
     request = {"source": str(path), "labels": labels and str(labels)}
     request |= {f"{kind}_column": getattr(options.flags, kind) for kind in COLUMNS}
-    grades = () if source.ordered or source.multi_label else source.classes
+    grades = () if source.task.ordered or source.task.multi_label else source.classes
     candidate = Candidate(key, request, name, source.modality or guess_modality(name), grades)
     return replace(preview, blocks=blocks, candidate=candidate)
 

@@ -18,6 +18,7 @@ from uqcore.data.datasets.layouts import (
 from uqcore.data.datasets.record import UNKNOWN_LICENCE, Dataset, from_zenodo
 from uqcore.data.source import Source
 from uqcore.errors import UserError
+from uqcore.tasks import GRADES_TASK
 
 DR_GRADES = ("No DR", "Mild", "Moderate", "Severe", "Proliferative")
 _IDRID_PARTS = {"train": ("a.", "Training"), "test": ("b.", "Testing")}
@@ -108,7 +109,7 @@ IDRID = Dataset(
     title="IDRiD: diabetic retinopathy grades",
     modality="fundus",
     classes=DR_GRADES,
-    ordered=True,
+    task=GRADES_TASK,
     licence="CC BY 4.0",
     citation="Porwal et al., Indian Diabetic Retinopathy Image Dataset (IDRiD), IEEE DataPort, "
     "doi:10.21227/H25W98, 2018.",
@@ -124,7 +125,7 @@ APTOS_2019 = Dataset(
     title="APTOS 2019: diabetic retinopathy grades",
     modality="fundus",
     classes=DR_GRADES,
-    ordered=True,
+    task=GRADES_TASK,
     licence=UNKNOWN_LICENCE,
     citation="Asia Pacific Tele-Ophthalmology Society, APTOS 2019 Blindness Detection, Kaggle.",
     layout=AptosCompetition(),

@@ -4,6 +4,7 @@ from uqcore.data.datasets.fundus import DR_GRADES
 from uqcore.data.datasets.histology import CRC_TISSUES
 from uqcore.data.datasets.layouts import NpzFile
 from uqcore.data.datasets.record import Dataset, from_zenodo
+from uqcore.tasks import CLASSES_TASK, FINDINGS_TASK, GRADES_TASK, Task
 
 _SIDES = (28, 64, 128, 224)
 _ZENODO_RECORD = 10519652
@@ -29,8 +30,7 @@ def _at_every_size(
     classes: tuple[str, ...],
     md5s: tuple[str, ...],
     licence: str = "CC BY 4.0",
-    ordered: bool = False,
-    multi_label: bool = False,
+    task: Task = CLASSES_TASK,
 ) -> list[Dataset]:
     names = [title.lower() + ("" if side == 28 else f"_{side}") for side in _SIDES]
     return [
@@ -39,11 +39,10 @@ def _at_every_size(
             title=f"{title}: {subject}, {side} px",
             modality=modality,
             classes=classes,
-            ordered=ordered,
-            multi_label=multi_label,
+            task=task,
             licence=licence,
             citation="Yang et al., MedMNIST v2, Scientific Data 10:41, 2023.",
-            layout=NpzFile(f"{name}.npz", multi_label),
+            layout=NpzFile(f"{name}.npz", task.multi_label),
             downloads=(from_zenodo(_ZENODO_RECORD, f"{name}.npz", md5),),
         )
         for name, side, md5 in zip(names, _SIDES, md5s, strict=True)
@@ -89,7 +88,7 @@ MEDMNIST = (
             "db107e5590b27930b62dbaf558aebee3",
             "45bd33e6f06c3e8cdb481c74a89152aa",
         ),
-        multi_label=True,
+        task=FINDINGS_TASK,
     ),
     *_at_every_size(
         "DermaMNIST",
@@ -147,7 +146,7 @@ MEDMNIST = (
             "e48e916a24454daf90583d4e6efb1a18",
             "eae7e3b6f3fcbda4ae613ebdcbe35348",
         ),
-        ordered=True,
+        task=GRADES_TASK,
     ),
     *_at_every_size(
         "BreastMNIST",

@@ -9,6 +9,7 @@ from urllib.parse import quote
 from uqcore.data.datasets.downloads import Download, fetch, unpack
 from uqcore.data.source import Source
 from uqcore.errors import UserError
+from uqcore.tasks import CLASSES_TASK, Task
 
 OPEN = "Open. Downloaded on first use."
 UNKNOWN_LICENCE = "unknown"
@@ -31,8 +32,7 @@ class Dataset:
     licence: str
     citation: str
     layout: Layout
-    ordered: bool = False
-    multi_label: bool = False
+    task: Task = CLASSES_TASK
     access: str = OPEN
     """How to get it."""
     downloads: tuple[Download, ...] = ()
@@ -45,7 +45,7 @@ class Dataset:
         return replace(
             source.warn(*self.warnings),
             modality=self.modality,
-            ordered=self.ordered,
+            task=self.task if self.task.ordered else source.task,
             known_as=self.name,
             credit=f"{self.citation} Licence: {self.licence}.",
         )

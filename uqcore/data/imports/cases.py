@@ -74,7 +74,7 @@ def matched_rows(table: NumberTable, described: Described, stored: Source) -> "p
             "table apart, choose another --name."
         )
     rows = pd.Series(written.index, index=written.map(cases).to_numpy())
-    if described.found["label"] and not stored.multi_label:
+    if described.found["label"] and not stored.task.multi_label:
         _check_labels(described.rows["label"].loc[written.index], rows, stored, table.title)
     return rows
 

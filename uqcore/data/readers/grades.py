@@ -6,16 +6,19 @@ from itertools import islice
 
 from uqcore.data.source import Source, folded
 from uqcore.errors import UserError, listing
+from uqcore.tasks import GRADES_TASK
 
 
 def in_grade_order(source: Source, order: Sequence[str]) -> Source:
     """`order` names every class once, from the lowest grade to the highest."""
-    if source.multi_label:
+    if source.task.multi_label:
         raise UserError(f"{source.name} has findings, which are not grades. Drop --order.")
     classes = grade_order(source.classes, order)
     place = [classes.index(name) for name in source.classes]
     labels = source.cases["labels"].map(lambda old: tuple(sorted(place[label] for label in old)))
-    return replace(source, classes=classes, cases=source.cases.assign(labels=labels), ordered=True)
+    return replace(
+        source, classes=classes, cases=source.cases.assign(labels=labels), task=GRADES_TASK
+    )
 
 
 def grade_order(classes: Sequence[str], order: Sequence[str]) -> tuple[str, ...]:

@@ -20,6 +20,7 @@ from uqcore.data.images.decoding import pixel_hash
 from uqcore.data.limits import MOST_PIXELS, TOO_MANY_PIXELS, check_classes
 from uqcore.data.source import Loader, Source, drawn, labelled_source
 from uqcore.errors import UserError, listing
+from uqcore.tasks import FINDINGS_TASK
 
 SPLITS = ("train", "val", "test")
 
@@ -141,4 +142,4 @@ def _with_findings(
     labels = pd.Series([tuple(np.flatnonzero(row).tolist()) for row in marks], dtype=object)
     cases = rows.assign(patient="", labels=labels).sort_values("image")
     columns = pd.DataFrame(index=rows.index)
-    return Source(path.stem, names, cases, columns, NpzRows(path), multi_label=True)
+    return Source(path.stem, names, cases, columns, NpzRows(path), task=FINDINGS_TASK)

@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw, ImageFilter
 
 from uqcore.data.images.decoding import pixel_hash
 from uqcore.data.source import Loader, Source, drawn, labelled_source
+from uqcore.tasks import GRADES_TASK
 
 SIDE = 128
 Rng = np.random.Generator
@@ -95,4 +96,4 @@ def synthetic_source(modality: str, images: int = 600) -> Source:
         }
     )
     source = labelled_source(f"synthetic-{modality}", rows, Drawings(modality), classes=classes)
-    return replace(source, modality=modality, synthetic=True, ordered=True)
+    return replace(source, modality=modality, synthetic=True, task=GRADES_TASK)

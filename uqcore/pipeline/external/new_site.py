@@ -67,7 +67,7 @@ def _has_no_table(root: Path, options: ReadOptions) -> bool:
 
 def in_classes_of(info: StudyInfo, site: Source, mapping: Mapping[str, str]) -> Source:
     """Several of the site's classes may map to one of the study's."""
-    if site.multi_label and not info.multi_label:
+    if site.task.multi_label and not info.task.multi_label:
         raise UserError(
             f"An image of '{site.name}' may have several findings, and '{info.dataset}' gives "
             "each image one class. Give a table with one label for each image, with --labels."
@@ -90,7 +90,7 @@ def in_classes_of(info: StudyInfo, site: Source, mapping: Mapping[str, str]) -> 
         pairs = ", ".join(f"{their} as {our}" for their, our in mapping.items())
         site = replace(site, notes=(*site.notes, f"The site's classes were read so: {pairs}."))
     absent = [name for k, name in enumerate(info.classes) if k not in places]
-    if absent and info.multi_label:
+    if absent and info.task.multi_label:
         site = site.warn(f"The site does not label {listing(absent)}, which counts as absent.")
     return replace(site, classes=info.classes, cases=site.cases.assign(labels=labels))
 

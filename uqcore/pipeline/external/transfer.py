@@ -44,7 +44,7 @@ def validation_of(
         features.shards,
         site.cases["hash"].tolist(),
         {name: head.linear for name, head in home.heads.items()},
-        info.multi_label,
+        info.task,
         near.references if near else None,
     )
     source = _joined(old, kept, site, origin["site"])

@@ -202,7 +202,7 @@ def _shift_only(
             assert features.shards is not None
             hashes, references = new.cases["hash"].tolist(), near.references if near else None
             scored, _, distances = score_cases(
-                features.shards, hashes, {"": sets.head.linear}, info.multi_label, references
+                features.shards, hashes, {"": sets.head.linear}, info.task, references
             )
     finally:
         # With no study to list them under, the site's thumbnails would lie in the cache unseen.

@@ -19,7 +19,7 @@ from uqcore.pipeline.training.assembly import assemble, truth_of
 from uqcore.pipeline.training.dataset_run import may_have_seen, stated_unseen, tuned_on_training
 from uqcore.pipeline.training.scoring import in_role, tuned_raps, with_metrics
 from uqcore.stats.conformal.scores import Raps
-from uqcore.stats.linear import Linear, mean_nll
+from uqcore.stats.linear import Linear
 from uqcore.stats.temperature import search_temperature
 from uqcore.store.records import POOL, Head, StoredStudy
 
@@ -68,13 +68,13 @@ def read(
 ) -> tuple[Source, pd.DataFrame]:
     """Adds the hash of each case's `numbers`, and gives the logits by row."""
     cases, joins = source.cases, "role" in source.cases
-    if source.multi_label:
+    if source.task.multi_label:
         raise UserError(f"'{source.name}' is multi-label. Only features can be imported into it.")
     columns = match_columns(table, described.numbers, source.classes, kind)
     if columns.by_position and joins:
         _refuse_two_orders(source, described, table.title)
     if extra := [name for name in columns.by_class if name not in source.classes]:
-        if joins or source.ordered:
+        if joins or source.task.ordered:
             raise UserError(
                 f"{table.title} has outputs for {listing(extra)}, which '{source.name}' has no "
                 f"class for. Its classes are: {listing(source.classes)}."
@@ -96,7 +96,7 @@ def _refuse_two_orders(host: Source, described: Described, title: str) -> None:
     """Alone, unnamed outputs follow the table's sorted labels. A data set may sort otherwise."""
     alone = tuple(sorted(host.classes, key=natural_order))
     labels = set(map(folded, described.rows["label"].unique()))
-    if alone != host.classes and not host.ordered and labels & set(map(folded, alone)):
+    if alone != host.classes and not host.task.ordered and labels & set(map(folded, alone)):
         raise UserError(
             f"The outputs of {title} may be in the order of its sorted labels ({listing(alone)}) "
             f"or in that of '{host.name}' ({listing(host.classes)}). Name each column after its "
@@ -144,12 +144,12 @@ def study_of(
     linears = {"none": Linear(), "temperature": Linear(temperature=temperature)}
     heads, tune_nll = {}, {}
     for name, linear in linears.items():
-        tuned = linear.log_probabilities(on_tune, False)
+        tuned = source.task.log_probabilities(linear.logits(on_tune))
         raps = tuned_raps(source, settings, tuned) if can_tune else Raps()
         parameters = {"T": linear.temperature} if name == "temperature" else {}
-        scored = linear.log_probabilities(on_pool, False)
+        scored = source.task.log_probabilities(linear.logits(on_pool))
         heads[name] = Head(linear, parameters, raps, tuned, scored, {}, {})
-        tune_nll[name] = mean_nll(np.fmax(tuned, _LEAST_LOG), truth, False)
+        tune_nll[name] = source.task.mean_nll(np.fmax(tuned, _LEAST_LOG), truth)
     warnings = [warning] if warning else []
     if ruled_out := np.isneginf(on_pool[truth_of(source)[in_role(source, *POOL)]]).sum():
         warnings.append(

@@ -174,7 +174,7 @@ def opinion_of(study: Study, sets: PredictionSets, reading: Reading, subgroup: i
     else:
         assert reading.vector is not None
         linear, info = sets.head.linear, study.info
-        log_probabilities = linear.log_probabilities(reading.vector, info.multi_label)
+        log_probabilities = info.task.log_probabilities(linear.logits(reading.vector))
         [p] = sets.p_of(
             log_probabilities, uniform_from_hashes([reading.hash], info.seed), subgroups
         )

@@ -46,7 +46,7 @@ def fit_study(
             truth[train],
             tune_vectors,
             truth[tune],
-            source.multi_label,
+            source.task,
             device,
             "bf16" in half_precisions(device),
         ),
@@ -62,11 +62,11 @@ def fit_study(
         references = unit_length(shards.vectors(hashes.iloc[chosen].tolist()))
     linears = {name: found.linear for name, found in calibrated.items()}
     scored, similar, distances = score_cases(
-        shards, hashes[pool].tolist(), linears, source.multi_label, references
+        shards, hashes[pool].tolist(), linears, source.task, references
     )
     heads = {}
     for name, found in calibrated.items():
-        on_tune = found.linear.log_probabilities(tune_vectors, source.multi_label)
+        on_tune = source.task.log_probabilities(found.linear.logits(tune_vectors))
         raps = tuned_raps(source, settings, on_tune)
         heads[name] = Head(found.linear, found.parameters, raps, on_tune, scored[name], {}, {})
     neighbours = None

@@ -97,7 +97,7 @@ def announce(source: Source, settings: Settings) -> None:
 
 def fingerprint(source: Source, settings: Settings) -> str:
     """Studies that share it were scored on the same cases, in the same roles and resamples."""
-    heading = [source.classes, source.multi_label, settings.per_image, settings.seed]
+    heading = [source.classes, source.task.multi_label, settings.per_image, settings.seed]
     digest = hashlib.sha256(json.dumps(heading).encode())
     for column in ("image", "hash", "patient", "role", "labels"):
         digest.update(json.dumps(source.cases[column].tolist(), default=int).encode())
@@ -108,7 +108,9 @@ def request(source: Source, settings: Settings) -> str:
     """The fingerprint, and all else that a stored study takes from its source."""
     columns = source.columns.reindex(source.cases.index)
     digest = hashlib.sha256(fingerprint(source, settings).encode())
-    digest.update(json.dumps([source.modality, source.ordered, list(columns.columns)]).encode())
+    digest.update(
+        json.dumps([source.modality, source.task.ordered, list(columns.columns)]).encode()
+    )
     for name in columns.columns:
         digest.update(json.dumps(columns[name].tolist()).encode())
     return digest.hexdigest()[:32]

@@ -16,13 +16,13 @@ from uqcore.stats.conformal.raps_tuning import tune_raps
 from uqcore.stats.conformal.scores import Raps
 from uqcore.stats.inference.bootstrap import replicates
 from uqcore.stats.linear import Linear
-from uqcore.stats.metrics.by_task import predictions_of
-from uqcore.stats.metrics.classification import point_metrics
+from uqcore.stats.metrics.evaluation import point_metrics
 from uqcore.stats.metrics.resample_weights import NUMPY, Backend
 from uqcore.stats.ood.neighbours import MOST_REFERENCES, Vectors, nearest
 from uqcore.store.records import POOL, Head
 from uqcore.store.shards import Shards
 from uqcore.study.partition import unit_codes
+from uqcore.tasks import Task
 
 _ROWS_AT_ONCE = 32_768
 
@@ -40,7 +40,7 @@ def score_cases(
     shards: Shards,
     hashes: list[str],
     linears: Mapping[str, Linear],
-    multi_label: bool,
+    task: Task,
     references: Vectors | None,
 ) -> tuple[dict[str, Floats], Ints, Floats]:
     """Each head's log-probabilities, and each case's nearest references and distance."""
@@ -49,7 +49,7 @@ def score_cases(
     for vectors in _in_parts(shards, hashes):
         inputs = vectors.astype(np.float64)
         for name, linear in linears.items():
-            scored[name].append(linear.log_probabilities(inputs, multi_label))
+            scored[name].append(task.log_probabilities(linear.logits(inputs)))
         if references is not None:
             near.append(nearest(references, vectors))
     similar = np.concatenate([rows for rows, _ in near] or [np.empty((0, 0), dtype=np.int64)])
@@ -66,7 +66,7 @@ def reference_cases(source: Source, seed: int) -> Ints:
 
 
 def tuned_raps(source: Source, settings: Settings, tune_log_probabilities: Floats) -> Raps:
-    if source.multi_label:
+    if "raps" not in source.task.methods:
         return Raps()
     tune = in_role(source, "tune")
     cases = source.cases[tune]
@@ -90,12 +90,11 @@ def with_metrics(
     chosen = in_role(source, *roles)
     truth, rows = truth_of(source)[chosen], chosen[in_role(source, *POOL)]
     predictions = [
-        predictions_of(head.log_probabilities[rows], truth, source.multi_label, source.ordered)
-        for head in heads.values()
+        source.task.evaluator(head.log_probabilities[rows], truth) for head in heads.values()
     ]
     units = unit_codes(source.cases[chosen], settings.per_image)
     resampled = replicates(predictions, units, seed=settings.seed, backend=backend)
     return {
-        name: replace(head, metrics=point_metrics(own), replicates=again)
+        name: replace(head, metrics=point_metrics(own, len(truth)), replicates=again)
         for (name, head), own, again in zip(heads.items(), predictions, resampled, strict=True)
     }

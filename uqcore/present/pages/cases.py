@@ -29,7 +29,7 @@ _MOST_IN_HEADING = 3
 
 
 def size_names(info: StudyInfo | None = None) -> dict[str, str]:
-    return dict(zip(SIZE_KEYS, say.terms(info).sizes, strict=True))
+    return dict(zip(SIZE_KEYS, info.task.terms.sizes, strict=True))
 
 
 def set_name(key: str, classes: Sequence[str]) -> str:
@@ -43,7 +43,7 @@ def set_name(key: str, classes: Sequence[str]) -> str:
 
 def crosstab(view: View, alpha: float) -> list[Block]:
     """The table of true class against set. Each cell links to its cases."""
-    if view.info.multi_label:
+    if view.info.task.multi_label:
         return flag_counts(view, alpha)
     found, classes = Cases(view.sets, alpha).crosstab(), view.info.classes
     rows: list[list[Live | Cell]] = []

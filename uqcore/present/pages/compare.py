@@ -19,12 +19,13 @@ from uqcore.present.sections.guarantee_cost import lack_of_evidence
 from uqcore.present.sections.reliability import RELIABILITY_TIP, ece_floors, reliability_chart
 from uqcore.present.view import View
 from uqcore.stats.inference.intervals import Estimate
-from uqcore.study.comparison import SET_FIGURES, USUAL_MARGIN, Contrast, Verdict, compare, margin
+from uqcore.stats.metrics.classification import METRICS, USUAL_MARGIN
+from uqcore.study.comparison import SET_FIGURES, Contrast, Verdict, compare, margin
 
 FIGURES = {
     "coverage": ("Right answer in the set", COVERAGE_TIP),
     "set_size": ("Labels in a set", SIZE_TIP),
-    **say.METRICS,
+    **{name: say.metric_words(name) for name in METRICS},
 }
 _MARKS = {Verdict.BETTER: "▲ ", Verdict.WORSE: "▼ "}
 _SHADES = {Verdict.BETTER: 0.4, Verdict.WORSE: -0.4, Verdict.HIGHER: 0.4, Verdict.LOWER: 0.4}
@@ -34,7 +35,7 @@ Contrasts = dict[tuple[int, str], Contrast]
 
 def _words(view: View, figure: str) -> tuple[str, str]:
     """Its name and its tooltip."""
-    terms = say.terms(view.info)
+    terms = view.info.task.terms
     of_sets = {
         "coverage": (terms.coverage, terms.coverage_tip),
         "set_size": (terms.set_size, SIZE_TIP),
@@ -108,7 +109,7 @@ def _table(views: Sequence[View], contrasts: Contrasts) -> Table:
             rows[-1].append(_in_text(_estimate(view, figure), figure, gap=gap))
             if place:
                 rows[-1].append(_verdict_cell(view, figure, contrasts[place, figure]))
-        if figure == "ece" and not views[0].info.multi_label:
+        if figure == "ece" and not views[0].info.task.multi_label:
             label, first, *others = ece_floors(views)
             rows.append([label, first, *(cell for own in others for cell in (own, ""))])
     return Table(headings, rows, "comparison")

@@ -73,7 +73,7 @@ def _counts(info: StudyInfo) -> Table:
     roles = [_ROLES.get(role, (role, "")) for role in info.class_counts]
     by_class = list(zip(*info.class_counts.values(), strict=True))
     rows = list(zip(info.classes, by_class, strict=True))
-    if not info.multi_label:  # An image with two findings would count twice.
+    if not info.task.multi_label:  # An image with two findings would count twice.
         rows.append(("All", tuple(map(sum, info.class_counts.values()))))
     return Table(
         ["Class", *(Cell(name, tip=tip) for name, tip in roles), "All"],

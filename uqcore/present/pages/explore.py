@@ -35,7 +35,7 @@ def findings(view: View) -> list[Block]:
         basis(view),
         *subgroup_section(view),
         Row([class_section(view), confidence_section(view)]),
-        *([metrics_section(view)] if view.info.multi_label else []),
+        *([metrics_section(view)] if view.info.task.multi_label else []),
     ]
 
 

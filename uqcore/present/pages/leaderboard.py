@@ -14,12 +14,12 @@ from uqcore.present.colours import GREY, backbone_colours
 from uqcore.present.pages.compare import FIGURES
 from uqcore.present.sections.coverage import ALPHA_AXIS
 from uqcore.stats.conformal.curves import ALPHA_GRID
-from uqcore.stats.metrics.classification import LOWER_IS_BETTER
 from uqcore.store.cache import Cache, StudyFile
 from uqcore.store.records import StudyInfo
 from uqcore.study.benchmark.published import PAPER, published
 from uqcore.study.benchmark.samples import repeated_samples, sample_mark
 from uqcore.study.benchmark.scores import Entry, by_backbone, entry_of, mean_score, step_of
+from uqcore.study.comparison import lower_is_better
 
 SEEN = "†"
 SEEN_NOTE = f"{SEEN} This backbone was pre-trained on the test data, so its figures may flatter it."
@@ -98,7 +98,7 @@ class Board:
 def _badness(value: float, figure: str, alpha: float) -> float:
     if figure == "coverage":
         value = abs(value - (1 - alpha))
-    elif figure not in {*LOWER_IS_BETTER, "set_size"}:
+    elif not lower_is_better(figure):
         value = -value
     return np.inf if np.isnan(value) else value
 

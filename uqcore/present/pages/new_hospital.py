@@ -67,7 +67,7 @@ def new_hospital(view: View, home: StudyFile | None) -> list[Block]:
     whole = measure_shift(view.study, view.sets, ALPHA_GRID, study)
     at_one = view.alpha is not None
     shift = measure_shift(view.study, view.sets, view.alphas, study) if at_one else whole
-    coverage = say.terms(view.info).coverage
+    coverage = view.info.task.terms.coverage
     return [
         *_verdict(view, shift),
         _tiles(view, shift),
@@ -89,7 +89,7 @@ def _mean(spread: Spread) -> Estimate:
 def _verdict(view: View, shift: Shift) -> list[Text]:
     site, found, after = view.info.origin["site"], shift.site.coverage, shift.chosen
     goal = f"include the right answer for {{}} of 100 {view.info.unit}s"
-    goal = "flag {} of 100 true findings" if view.info.multi_label else goal
+    goal = "flag {} of 100 true findings" if view.info.task.multi_label else goal
     before = [
         f"Aiming to {goal.format(say.aim(alpha))}: at {site}, unchanged, it did for "
         f"{say.of_100(found.value[step])} (likely {say.span(found, step).removesuffix('%')})."
@@ -125,7 +125,7 @@ def _too_few_at_home(view: View, alpha: float) -> str:
 
 
 def _tiles(view: View, shift: Shift) -> Tiles:
-    terms = say.terms(view.info)
+    terms = view.info.task.terms
 
     def tile(label: str, found: Estimate, sizes: Estimate, lead: str, name: str) -> Tile:
         details = [
@@ -169,7 +169,7 @@ def _chart(view: View, whole: Shift, shift: Shift) -> Chart:
     return Chart(
         "new-hospital",
         ALPHA_AXIS,
-        Axis(say.terms(view.info).coverage, max(0, float(lowest)), 1.01, percent=True),
+        Axis(view.info.task.terms.coverage, max(0, float(lowest)), 1.01, percent=True),
         [Series("Aim", ALPHA_GRID, 1 - ALPHA_GRID, GREY, "guide"), *series],
         [Marker(view.alphas, dots, colour) for _, _, dots, colour in lines],
         rule=view.alphas,
@@ -181,7 +181,7 @@ def _shares(view: View, found: Estimate, *place: int) -> Live:
 
 
 def _sizes(view: View, shift: Shift) -> Section:
-    terms, unit = say.terms(view.info), shift.local_unit
+    terms, unit = view.info.task.terms, shift.local_unit
     rows = [
         [
             f"{each.size:,}",
@@ -201,7 +201,7 @@ def _sizes(view: View, shift: Shift) -> Section:
 
 
 def _classes(view: View, shift: Shift) -> Section:
-    terms, after = say.terms(view.info), shift.chosen
+    terms, after = view.info.task.terms, shift.chosen
     figures = {"At home": shift.home.class_coverage, "Here, unchanged": shift.site.class_coverage}
     if after:
         figures["Here, recalibrated"] = _mean(after.class_coverage)
@@ -229,7 +229,7 @@ def _basis(view: View, shift: Shift) -> str:
 
 def each_site(views: Sequence[View]) -> list[Block]:
     """The sites of one column, each held out in turn."""
-    first, terms = views[0], say.terms(views[0].info)
+    first, terms = views[0], views[0].info.task.terms
     rows: list[list[Live]] = []
     for view in views:
         fixed, strange = view.fixed, Familiarity(view.study).site_share()
@@ -247,6 +247,6 @@ def each_site(views: Sequence[View]) -> list[Block]:
             ]
         )
     headings = [first.info.origin["column"], f"{first.info.unit.capitalize()}s"]
-    headings += [terms.coverage, terms.set_size, say.METRICS["auroc"][0], "Unfamiliar images"]
+    headings += [terms.coverage, terms.set_size, say.metric_words("auroc")[0], "Unfamiliar images"]
     table = Table(headings, rows, "sites")
     return [Section("Each site held out, unchanged", [table], "Leave-one-site-out validation.")]

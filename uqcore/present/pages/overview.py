@@ -41,7 +41,7 @@ def explanation(view: View) -> list[Block]:
     row = rows[np.lexsort([abs(inside.sum(axis=1) - 2), ~(inside & truth).any(axis=1)])[0]]
     p, order = view.sets.p_values[row], np.argsort(-view.sets.head.log_probabilities[row])
     lists = [[info.classes[k] for k in order if p[k] > alpha] for alpha in view.alphas]
-    lead, if_empty, guarantee = _OF_FINDINGS if info.multi_label else _OF_CLASSES
+    lead, if_empty, guarantee = _OF_FINDINGS if info.task.multi_label else _OF_CLASSES
     if is_validation(info):
         guarantee += " That holds where the thresholds were set, and may not at this new site."
     sentences = [
@@ -62,10 +62,10 @@ def explanation(view: View) -> list[Block]:
 
 def dataset_card(view: View, rivals: Sequence[StudyFile]) -> list[Block]:
     """`rivals` are those that the view's study is judged against."""
-    info, terms = view.info, say.terms(view.info)
+    info, terms = view.info, view.info.task.terms
     worst = [view.figures.worst_class(step) for step in view.steps]
     tiles = [
-        *(_finding_tiles(view) if info.multi_label else _single_tiles(view)),
+        *(_finding_tiles(view) if info.task.multi_label else _single_tiles(view)),
         Tile(
             f"Hardest {terms.kind} is {terms.inside}",
             [
@@ -77,7 +77,7 @@ def dataset_card(view: View, rivals: Sequence[StudyFile]) -> list[Block]:
             "worst-class",
         ),
     ]
-    if is_validation(info) and not info.multi_label:
+    if is_validation(info) and not info.task.multi_label:
         tiles[0] = _coverage_tile(view)
         tiles[1] = replace(tiles[1], label="A single answer is right")
     warnings = [say.SYNTHETIC] * info.synthetic + pixels_warning(rivals)
@@ -109,13 +109,13 @@ def _facts(view: View) -> str:
     patients = say.counted(info.patients, "patient") if info.patients else "no patient ids"
     return (
         f"{modality}: {say.counted(info.images, 'image')}, {patients}, "
-        f"{len(info.classes)} {'findings' if info.multi_label else 'classes'}.\n"
+        f"{len(info.classes)} {'findings' if info.task.multi_label else 'classes'}.\n"
         f"Recommended: {view.name}."
     )
 
 
 def _coverage_tile(view: View) -> Tile:
-    found, terms = view.fixed.coverage, say.terms(view.info)
+    found, terms = view.fixed.coverage, view.info.task.terms
     details = [_range(say.span(found, step), view.fixed.units, view) for step in view.steps]
     values = [say.percent(value) for value in found.value]
     return Tile(terms.coverage, values, details, terms.coverage_tip, "coverage")
@@ -147,7 +147,7 @@ def _finding_tiles(view: View) -> list[Tile]:
         details = [_range(say.span(found, step), units, view) for step in view.steps]
         return Tile(label, [say.percent(value) for value in found.value], details, tip, name)
 
-    fixed, terms = view.fixed, say.terms(view.info)
+    fixed, terms = view.fixed, view.info.task.terms
     alarm_tip = "The share of test cases with no finding that had any flagged."
     return [
         tile(terms.coverage, fixed.coverage, fixed.labelled_units, terms.coverage_tip, "coverage"),

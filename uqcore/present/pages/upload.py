@@ -39,8 +39,8 @@ def unfamiliar(study: Study) -> str:
 
 
 def knows_only(info: StudyInfo) -> str:
-    known = say.counted(len(info.classes), say.terms(info).label)
-    rest = "is never flagged" if info.multi_label else "is taken for one of them"
+    known = say.counted(len(info.classes), info.task.terms.label)
+    rest = "is never flagged" if info.task.multi_label else "is taken for one of them"
     return f"The model knows only {known}. Any other condition {rest}."
 
 
@@ -118,7 +118,7 @@ def _agreement(view: View, first: Opinion, second: Opinion, alpha: float) -> str
     if set(one) == set(other):
         return "The two backbones give the same set. They can both be wrong."
     shared = [view.info.classes[k] for k in one if k in other]
-    label = say.terms(view.info).label
+    label = view.info.task.terms.label
     common = f"Both hold {say.in_words(shared)}." if shared else f"They share no {label}."
     return f"The two backbones give different sets. {common}"
 
@@ -201,8 +201,8 @@ def _verdict(view: View, own: Opinion, alpha: float) -> str:
     info, labels = view.info, own.labels_at(alpha)
     names = say.in_words([info.classes[k] for k in labels]) if labels else ""
     if not labels:
-        return f"{say.empty_set(info)}.{' That does not rule one out.' * info.multi_label}"
-    if info.multi_label:
+        return f"{say.empty_set(info)}.{' That does not rule one out.' * info.task.multi_label}"
+    if info.task.multi_label:
         return f"Flagged: {names}."
     if len(labels) == len(info.classes):
         return "Every label is plausible at this level: review."
@@ -216,7 +216,7 @@ def _for_lack_of_cases(view: View, own: Opinion) -> list[str]:
     for alpha in view.alphas:
         needed = [units_needed(max(level, 1e-9)) for level in view.sets.levels(alpha)]
         names = [info.classes[k] for k in np.flatnonzero(evidence < needed)]
-        every = f"any {say.terms(info).label}"
+        every = f"any {info.task.terms.label}"
         which = every if len(names) == len(needed) else names and say.in_words(names)
         lines.append(
             f"There are too few calibration {info.unit}s to leave out {which} at this level, "

@@ -20,6 +20,7 @@ from uqcore.present.report.provenance import command_blocks, data_blocks, versio
 from uqcore.present.sections.baseline_warning import pixels_warning_for
 from uqcore.present.sections.reliability import metric_rows
 from uqcore.present.view import View
+from uqcore.stats.metrics.classification import METRICS
 from uqcore.study.external.shift import RECALIBRATED, home_file, is_validation
 
 _HOLDS_IMAGES = "This file may hold images of cases, and their file names. Share it with care."
@@ -161,7 +162,7 @@ class Report:
         return data_blocks(views) + [Text(note, "note") for note in dict.fromkeys(notes)]
 
     def _results(self, view: View) -> list[Block]:
-        metrics = [name for name in say.METRICS if name in view.sets.head.metrics]
+        metrics = [name for name in METRICS if name in view.sets.head.metrics]
         table = Table(
             ["", f"On {view.held_out} (95% interval)"], metric_rows([view], metrics), "metrics"
         )

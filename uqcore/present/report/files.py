@@ -15,12 +15,13 @@ from uqcore.present.report.content import Report
 from uqcore.present.report.drawing import draw
 from uqcore.present.report.html import as_html
 from uqcore.present.report.tables import as_latex, as_markdown
+from uqcore.stats.metrics.classification import METRICS
 from uqcore.study import SetOptions
 from uqcore.study.results.spreadsheet import as_csv
 
 _LONGEST_STEM = 150
 _FIGURE_NAMES = {"coverage": "Coverage", "set_size": "Mean set size"} | {
-    metric: name for metric, (name, _) in say.METRICS.items()
+    name: metric.label for name, metric in METRICS.items()
 }
 
 

@@ -5,20 +5,13 @@ from collections.abc import Sequence
 from uqcore.present import wording as say
 from uqcore.present.blocks import Block, Text
 from uqcore.present.view import View
+from uqcore.stats.conformal.scores import SCORES
 
 _HEADS = {
     "none": "its probabilities were left as they were",
     "temperature": "its logits were divided by a temperature",
     "label-smoothing": "it was fitted with label smoothing",
     "weight-decay": "the strength of its penalty was tuned",
-}
-_SCORES = {
-    "lac": "A label's score is its own probability (LAC), which gives the smallest sets.",
-    "aps": "A label's score is the probability of the likelier labels, plus a random share of "
-    "its own (APS).",
-    "raps": "A label's score is the probability of the likelier labels, plus a random share of "
-    "its own and a penalty on low ranks that was tuned on the tune cases (RAPS).",
-    "ordinal": "A set is an unbroken range of grades, grown from the likeliest one.",
 }
 
 
@@ -65,7 +58,7 @@ def _sets(view: View) -> str:
     sentences = [
         f"Prediction sets come from split conformal prediction at α = {alpha:g}, which aims at "
         f"{say.aim(alpha)}% coverage.",
-        _SCORES.get(set_options.method, ""),
+        SCORES[set_options.method].description,
         "Each class is calibrated apart." * set_options.per_class,
         *(
             f"{name} is held to α = {min(level, alpha):g}."

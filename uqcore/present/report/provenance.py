@@ -28,7 +28,7 @@ def data_blocks(views: Sequence[View]) -> list[Block]:
     facts = (
         f"{say.modality_name(info.modality)}: {say.counted(info.images, 'image')} "
         f"{patients or 'with no patient ids'}, with {len(info.classes)} "
-        f"{'findings' if info.multi_label else 'classes'}. Files skipped: {info.skipped:,}."
+        f"{'findings' if info.task.multi_label else 'classes'}. Files skipped: {info.skipped:,}."
     )
     roles = list(info.class_counts)
     by_class = np.array(list(info.class_counts.values())).T

@@ -22,7 +22,7 @@ def answer(view: View, p: Floats, log_probabilities: Floats, named: bool = False
         np.argsort(-log_probabilities, kind="stable").tolist(),
         view.name if named else "",
         view.colour,
-        is_range=view.set_options.method == "ordinal",
+        is_range=view.sets.guarantee.unbroken,
     )
 
 

@@ -17,7 +17,7 @@ OUTSIDE = "Less likely, not ruled out"
 def label_table(view: View, p: Floats, log_probabilities: Floats, name: str = "labels") -> Table:
     """Each label, likeliest first."""
     rows: list[list[Live | Cell]] = []
-    terms = say.terms(view.info)
+    terms = view.info.task.terms
     inside = terms.inside.capitalize()
     for k in np.argsort(-log_probabilities, kind="stable"):
         probability = float(np.exp(log_probabilities[k]))

@@ -21,7 +21,7 @@ def class_calibration_section(view: View) -> Section:
         len(charts) < len(view.info.classes)
     )
     return Section(
-        f"Confidence, {say.terms(view.info).kind} by {say.terms(view.info).kind}",
+        f"Confidence, {view.info.task.terms.kind} by {view.info.task.terms.kind}",
         [
             Text(
                 f"Overall ECE with 15 bins of equal count: {ece}, on {view.held_out}.",

@@ -32,7 +32,7 @@ def _falls_short(view: View, step: int) -> Bools:
 
 def _worst_sentence(view: View, step: int) -> str:
     unit, fixed, worst = view.info.unit, view.fixed, view.figures.worst_class(step)
-    terms = say.terms(view.info)
+    terms = view.info.task.terms
     if worst is None:
         return f"Worst {terms.kind}: {TOO_FEW}. No {terms.kind} has {FEWEST_TO_TELL} test {unit}s."
     here = (
@@ -102,7 +102,7 @@ def class_section(view: View) -> Section:
         for k, name in enumerate(view.info.classes)
     ]
     key = "The upright line is the aim. The thin line is the likely range."
-    terms = say.terms(view.info)
+    terms = view.info.task.terms
     return Section(
         f"{terms.inside.capitalize()}, by true {terms.kind}",
         [Bars(bars, view.colour, "classes"), Text(key, "note")],

@@ -12,16 +12,17 @@ from uqcore.present.sections.per_finding import false_alarm_text
 from uqcore.present.view import View
 from uqcore.stats.conformal.curves import ALPHA_GRID
 from uqcore.stats.inference.intervals import Estimate, chance_range
+from uqcore.tasks import CLASSES_TASK
 
 ALPHA_AXIS = Axis("Misses allowed (α)", 0, float(ALPHA_GRID[-1]), percent=True)
-COVERAGE_TIP = say.terms().coverage_tip
+COVERAGE_TIP = CLASSES_TASK.terms.coverage_tip
 SIZE_TIP = "Mean set size. At the same coverage, smaller is better."
 
 
 def headline(view: View) -> Text:
     fixed, unit = view.fixed, view.info.unit
     goal, counted = f"include the right answer for {{}} of 100 {unit}s", "labels"
-    if view.info.multi_label:
+    if view.info.task.multi_label:
         goal, counted = "flag {} of 100 true findings", "flagged per image"
     covered = fixed.coverage
     sentences = [
@@ -34,7 +35,7 @@ def headline(view: View) -> Text:
 
 
 def basis(view: View) -> Text:
-    unit, which = view.info.unit, " with a finding" * view.info.multi_label
+    unit, which = view.info.unit, " with a finding" * view.info.task.multi_label
     return Text(
         f"Set on {say.counted(view.sets.calibration_units, f'calibration {unit}')}{which} and "
         f"measured on {say.counted(view.fixed.labelled_units, f'test {unit}')}{which}. "
@@ -71,7 +72,7 @@ def coverage_chart(views: Sequence[View]) -> Chart:
     return Chart(
         "coverage",
         ALPHA_AXIS,
-        Axis(say.terms(views[0].info).coverage, max(0, float(lowest)), 1.01, percent=True),
+        Axis(views[0].info.task.terms.coverage, max(0, float(lowest)), 1.01, percent=True),
         [Series("Aim", ALPHA_GRID, 1 - ALPHA_GRID, GREY, "guide"), *series],
         markers,
         rule=views[0].alphas,
@@ -84,7 +85,7 @@ def set_size_chart(views: Sequence[View]) -> Chart:
     return Chart(
         "set-size",
         ALPHA_AXIS,
-        Axis(say.terms(views[0].info).set_size, 0, 1.05 * most),
+        Axis(views[0].info.task.terms.set_size, 0, 1.05 * most),
         series,
         markers,
         views[0].alphas,
@@ -108,7 +109,7 @@ def coverage_section(view: View) -> Section:
         ],
         name="coverage",
     )
-    terms = say.terms(view.info)
+    terms = view.info.task.terms
     return Section(terms.coverage, [Tiles([tile]), coverage_chart([view])], terms.coverage_tip)
 
 
@@ -123,11 +124,11 @@ def set_size_section(view: View) -> Section:
         ],
         name="set-size",
     )
-    return Section(say.terms(view.info).set_size, [Tiles([tile]), set_size_chart([view])], SIZE_TIP)
+    return Section(view.info.task.terms.set_size, [Tiles([tile]), set_size_chart([view])], SIZE_TIP)
 
 
 def shares_section(view: View) -> Section:
-    fixed, terms = view.fixed, say.terms(view.info)
+    fixed, terms = view.fixed, view.info.task.terms
     labels = {
         "single": terms.sizes[1],
         "larger": f"Several {terms.label}s",
@@ -140,7 +141,10 @@ def shares_section(view: View) -> Section:
     ]
     return Section(
         "What kind of answer",
-        [Shares(shares), (false_alarm_text if view.info.multi_label else single_answers)(view)],
+        [
+            Shares(shares),
+            (false_alarm_text if view.info.task.multi_label else single_answers)(view),
+        ],
         "The shares of singleton, larger and empty prediction sets.",
     )
 

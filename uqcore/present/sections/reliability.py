@@ -62,7 +62,7 @@ def metric_rows(views: Sequence[View], metrics: Sequence[str]) -> list[list[Live
     for metric in metrics:
         values = [say.with_interval(*view.sets.metric(metric)) for view in views]
         rows.append([metric_heading(metric, views[0]), *values])
-        if metric == "ece" and not views[0].info.multi_label:
+        if metric == "ece" and not views[0].info.task.multi_label:
             rows.append(ece_floors(views))
     return rows
 
@@ -86,12 +86,12 @@ def confidence_section(view: View) -> Section:
             reliability_chart([own]),
             name=f"reliability-{own.calibration}",
             title=title,
-            markers=[singles] if own is view and not view.info.multi_label else [],
+            markers=[singles] if own is view and not view.info.task.multi_label else [],
         )
         for own, title in zip(pair, titles, strict=True)
     ]
     images = view.held_out
-    if view.info.multi_label:
+    if view.info.task.multi_label:
         images = f"A yes or no for each finding of {images}"
     key = f"{images}, counted above each point. Below the dashed line, the model is too sure."
     table = Table(

@@ -16,7 +16,7 @@ from uqcore.stats.inference.intervals import Estimate
 
 
 def trade_section(view: View) -> list[Block]:
-    if view.info.multi_label:
+    if view.info.task.multi_label:
         return []
     fixed, whole = view.fixed, view.sets.fixed
 
@@ -88,7 +88,7 @@ def luck_section(view: View) -> Section:
     ]
     bars = []
     for band, size in enumerate(SIZE_BANDS[: len(view.info.classes)]):
-        label = say.counted(size, say.terms(view.info).label) + " or more" * (
+        label = say.counted(size, view.info.task.terms.label) + " or more" * (
             size == SIZE_BANDS[-1]
         )
         bars.append(

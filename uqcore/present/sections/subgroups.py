@@ -13,7 +13,7 @@ def subgroup_section(view: View) -> list[Block]:
     if not (column := view.by or view.set_options.calibrate_by):
         return []
     names, found = view.study.breakdown(view.sets, column, view.alphas)
-    bars, size, terms = [], found.set_size, say.terms(view.info)
+    bars, size, terms = [], found.set_size, view.info.task.terms
     rows: list[list[Live | Cell]] = []
     for k, name in enumerate(names):
         flags = [_COVERAGE_FLAGS[gap] for gap in found.coverage_gap[k].tolist()]

@@ -9,7 +9,7 @@ from uqcore.errors import UserError
 from uqcore.stats.arrays import Floats, as_labels, as_logits, as_units, log_softmax, row_blocks
 from uqcore.stats.conformal.guarantees import Guarantee, Scored
 from uqcore.stats.conformal.random_draws import uniform_from_rows
-from uqcore.stats.conformal.scores import RANDOMISED, Raps, score
+from uqcore.stats.conformal.scores import Raps, nonconformity, score_named
 
 
 def p_values(
@@ -45,15 +45,15 @@ def p_values(
     scores = _scores(method, new, u, seed, raps)
     truth = labels[:, None] == np.arange(known.shape[1])
     calibration = Scored(known_scores, truth, units, np.zeros(len(known), dtype=np.int64))
-    guarantee = Guarantee(per_class, unbroken=method == "ordinal")
+    guarantee = Guarantee(per_class, unbroken=score_named(method).needs_order)
     return guarantee.p_values(calibration, scores, np.zeros(len(new), dtype=np.int64))
 
 
 def _scores(method: str, logits: Floats, u: ArrayLike | None, seed: int, raps: Raps) -> Floats:
-    draws = _draws(0.0 if u is None and method not in RANDOMISED else u, logits, seed)
+    draws = _draws(0.0 if u is None and not score_named(method).randomised else u, logits, seed)
     scores = np.empty_like(logits)
     for rows in row_blocks(logits):
-        scores[rows] = score(method, log_softmax(logits[rows]), draws[rows], raps)
+        scores[rows] = nonconformity(method, log_softmax(logits[rows]), draws[rows], raps)
     return scores
 
 

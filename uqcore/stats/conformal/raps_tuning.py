@@ -3,7 +3,7 @@
 import numpy as np
 
 from uqcore.stats.arrays import Floats, Ints, at_labels, recount
-from uqcore.stats.conformal.scores import Raps, ranking, score
+from uqcore.stats.conformal.scores import Raps, nonconformity, ranking
 from uqcore.stats.conformal.tail_probability import tail_p
 
 TUNING_ALPHA = 0.1
@@ -17,7 +17,7 @@ def tune_raps(log_probabilities: Floats, labels: Ints, units: Ints, u: Floats) -
     k_reg = int(np.quantile(ranks, 1 - TUNING_ALPHA, weights=shares, method="inverted_cdf"))
 
     def total_size(raps: Raps) -> float:
-        scores = score("raps", log_probabilities, u, raps)
+        scores = nonconformity("raps", log_probabilities, u, raps)
         sets = tail_p(at_labels(scores, labels), units, scores) > TUNING_ALPHA
         return float(shares @ sets.sum(axis=1))
 

@@ -1,4 +1,4 @@
-"""Scores: how badly each label fits each image. A method is one function in `METHODS`."""
+"""Nonconformity scores: how badly each label fits an image. Each is a record in `SCORES`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -73,19 +73,58 @@ def ordinal(log_probabilities: Floats, u: Floats, raps: Raps) -> Floats:
     return scores[:, 1:-1]
 
 
-METHODS: dict[str, Callable[[Floats, Floats, Raps], Floats]] = {
-    "lac": lac,
-    "raps": regularised_adaptive,
-    "aps": adaptive,
-    "ordinal": ordinal,
+@dataclass(frozen=True)
+class Score:
+    """A method of making prediction sets: how labels are scored, and how that is described."""
+
+    name: str
+    function: Callable[[Floats, Floats, Raps], Floats]
+    """From log-probabilities, a uniform draw for each case and RAPS's parameters."""
+    label: str
+    description: str
+    randomised: bool = False
+    needs_order: bool = False
+    """Its sets are unbroken ranges of grades."""
+
+
+_ADAPTIVE = "A label's score is the probability of the likelier labels, plus a random share of its"
+SCORES = {
+    score.name: score
+    for score in (
+        Score(
+            "lac",
+            lac,
+            "Smallest sets (LAC)",
+            "A label's score is its own probability (LAC), which gives the smallest sets.",
+        ),
+        Score(
+            "raps",
+            regularised_adaptive,
+            "Adaptive, capped (RAPS)",
+            f"{_ADAPTIVE} own and a penalty on low ranks that was tuned on the tune cases (RAPS).",
+            randomised=True,
+        ),
+        Score("aps", adaptive, "Adaptive (APS)", f"{_ADAPTIVE} own (APS).", randomised=True),
+        Score(
+            "ordinal",
+            ordinal,
+            "Range of grades (ordinal)",
+            "A set is an unbroken range of grades, grown from the likeliest one.",
+            needs_order=True,
+        ),
+    )
 }
-RANDOMISED = ("raps", "aps")
 
 
-def score(method: str, log_probabilities: Floats, u: Floats, raps: Raps) -> Floats:
-    if method not in METHODS:
-        raise unknown("method", method, METHODS)
-    scores = np.empty_like(log_probabilities)
+def score_named(method: str) -> Score:
+    if method not in SCORES:
+        raise unknown("method", method, SCORES)
+    return SCORES[method]
+
+
+def nonconformity(method: str, log_probabilities: Floats, u: Floats, raps: Raps) -> Floats:
+    """The score of every label of every case."""
+    function, scores = score_named(method).function, np.empty_like(log_probabilities)
     for rows in row_blocks(scores):
-        scores[rows] = METHODS[method](log_probabilities[rows], u[rows], raps)
+        scores[rows] = function(log_probabilities[rows], u[rows], raps)
     return scores

@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from uqcore.errors import UserError
 from uqcore.stats.arrays import Floats, Ints, as_units, recount
-from uqcore.stats.metrics.classification import METRICS, Measurable, as_predictions, point_metrics
+from uqcore.stats.metrics.classification import METRICS
+from uqcore.stats.metrics.evaluation import Evaluator, evaluator_of, point_metrics
 from uqcore.stats.metrics.resample_weights import NUMPY, Backend, Weights
 
 RESAMPLES = 1000
@@ -27,7 +28,7 @@ def resample_counts(units: Ints, resamples: int, rng: np.random.Generator) -> It
 
 
 def replicates(
-    heads: Sequence[Measurable],
+    heads: Sequence[Evaluator],
     units: Ints,
     *,
     resamples: int = RESAMPLES,
@@ -38,8 +39,8 @@ def replicates(
     parts: list[dict[str, list[Floats]]] = [defaultdict(list) for _ in heads]
     for counts in resample_counts(units, resamples, np.random.default_rng(seed)):
         weights = Weights(backend.put(counts), backend)
-        for head, part in zip(heads, parts, strict=True):
-            for name, values in head.metrics(weights).items():
+        for evaluate, part in zip(heads, parts, strict=True):
+            for name, values in evaluate(weights).items():
                 part[name].append(backend.fetch(values))
     return [{name: np.concatenate(values) for name, values in part.items()} for part in parts]
 
@@ -59,7 +60,8 @@ def metric_interval(metric: str, value: float, resampled: Floats) -> tuple[float
     Resampling adds noise to every bin of an ECE and so inflates it. That bias is taken off.
     """
     low, high = percentile_interval(resampled)
-    if metric.partition(":")[0] == "ece":
+    record = METRICS.get(metric.partition(":")[0])
+    if record and record.inflated_by_resampling:
         bias = max(0.0, float(np.mean(resampled)) - value)
         low, high = max(0.0, low - bias), high - bias
     return float(np.minimum(low, value)), float(np.maximum(high, value))
@@ -76,8 +78,7 @@ def bootstrap(
     """A 95% interval for each metric. With `patients`, whole patients are resampled."""
     if resamples < 1:
         raise UserError("resamples must be at least 1.")
-    predictions = as_predictions(logits, labels)
-    units = as_units(patients, len(predictions.labels))
-    [values] = replicates([predictions], units, resamples=resamples, seed=seed)
-    points = point_metrics(predictions)
-    return {name: metric_interval(name, points[name], values[name]) for name in METRICS}
+    evaluator, cases = evaluator_of(logits, labels)
+    [resampled] = replicates([evaluator], as_units(patients, cases), resamples=resamples, seed=seed)
+    values = point_metrics(evaluator, cases)
+    return {name: metric_interval(name, values[name], resampled[name]) for name in values}

@@ -54,3 +54,9 @@ class Weights:
     def ratio(self, top: Array, bottom: Array, otherwise: float = np.nan) -> Array:
         where = self.backend.xp.where
         return where(bottom > 0, top / where(bottom > 0, bottom, 1.0), otherwise)
+
+    def mean_where_defined(self, values: list[Array]) -> Array:
+        """For each resample, the mean of the values that are not NaN."""
+        xp = self.backend.xp
+        stacked = xp.stack(values)
+        return self.ratio(xp.nansum(stacked, 0), (~xp.isnan(stacked)).sum(0))

@@ -11,7 +11,6 @@ from uqcore.stats.arrays import Floats
 from uqcore.stats.conformal.curves import ALPHA_GRID
 from uqcore.stats.inference.bootstrap import metric_interval
 from uqcore.stats.inference.intervals import Estimate
-from uqcore.stats.metrics.classification import METRICS
 from uqcore.store.cache import Cache, StudyFile
 from uqcore.store.records import StudyInfo
 from uqcore.study import SetOptions, Study
@@ -77,13 +76,13 @@ def step_of(alpha: float) -> int:
 def entry_of(cache: Cache, file: StudyFile, method: str) -> Entry:
     study, heads = Study(cache, file), {}
     for name in study.calibrations:
-        sets = study.sets(name, SetOptions("lac" if study.info.multi_label else method))
+        sets = study.sets(name, SetOptions(method if method in study.info.task.methods else "lac"))
         values, again = sets.head.metrics, sets.head.replicates
         heads[name] = HeadScores(
             {metric: Score(metric, values[metric], again[metric]) for metric in values},
             {figure: getattr(sets.fixed, figure) for figure in SET_FIGURES},
             {figure: getattr(sets.resampled, figure).astype(np.float32) for figure in SET_FIGURES},
-            {figure: units_behind(sets, figure) for figure in (*METRICS, *SET_FIGURES)},
+            {figure: units_behind(sets, figure) for figure in (*values, *SET_FIGURES)},
         )
     return Entry(study.info, heads)
 

@@ -1,7 +1,7 @@
 """One head's prediction sets under one rule."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -17,11 +17,11 @@ from uqcore.stats.conformal.resampling import (
     halvings,
     replay,
 )
-from uqcore.stats.conformal.scores import RANDOMISED, score
+from uqcore.stats.conformal.scores import SCORES
 from uqcore.stats.conformal.set_summary import SetSummary, summarise, worst_class
 from uqcore.stats.inference.bootstrap import metric_interval, replicates
-from uqcore.stats.metrics.by_task import ClassPrecision
-from uqcore.stats.metrics.classification import point_metrics
+from uqcore.stats.metrics.evaluation import metrics_of, point_metrics
+from uqcore.stats.metrics.predictions import Predictions
 from uqcore.store.records import Head, StudyInfo
 from uqcore.study.conformal.set_options import SetOptions
 from uqcore.study.partition import Partition
@@ -94,20 +94,20 @@ class PredictionSets:
     def _first_class_auprc(self) -> tuple[float, Floats]:
         """A study of two classes stores only the second's."""
         rows, count = self.pool.measured, len(self.head.replicates["auprc"])
-        first = ClassPrecision(self.head.log_probabilities[rows, 0], self.pool.truth[rows, 0])
+        labels = self.pool.truth[rows].argmax(axis=1)
+        predictions = Predictions(self.head.log_probabilities[rows], labels, positive=0)
+        evaluator = partial(metrics_of, predictions, ["auprc"])
         units = pd.factorize(self.pool.units[rows])[0]
-        [resampled] = replicates([first], units, resamples=count, seed=self.info.seed)
-        return point_metrics(first)["auprc"], resampled["auprc"]
+        [resampled] = replicates([evaluator], units, resamples=count, seed=self.info.seed)
+        return point_metrics(evaluator, len(labels))["auprc"], resampled["auprc"]
 
     @property
     def is_random(self) -> bool:
-        return self.set_options.method in RANDOMISED
+        return SCORES[self.set_options.method].randomised
 
     def scores(self, log_probabilities: Floats, draws: Floats | None) -> Floats:
-        if self.info.multi_label:
-            return -log_probabilities
         u = np.zeros(len(log_probabilities)) if draws is None else draws
-        return score(self.set_options.method, log_probabilities, u, self.head.raps)
+        return self.info.task.scores(self.set_options.method, log_probabilities, u, self.head.raps)
 
     def p_of(self, log_probabilities: Floats, draws: Floats, subgroups: Ints) -> Floats:
         """The p-values of images from outside the pool."""

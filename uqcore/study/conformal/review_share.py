@@ -25,8 +25,8 @@ def alpha_for_review(study: "Study", sets: PredictionSets, most: float) -> Choic
     if not 0 <= most <= 1:
         raise UserError("The share for review lies between 0 and 1: 0.2 is 20%.")
     tune = study.tune
-    if study.info.multi_label or not len(tune):
-        why = "is multi-label" if study.info.multi_label else "has no tune cases to choose on"
+    if study.info.task.multi_label or not len(tune):
+        why = "is multi-label" if study.info.task.multi_label else "has no tune cases to choose on"
         raise UserError(f"α cannot be chosen by the share for review: '{study.dataset}' {why}.")
     subgroups = study.subgroup_codes(sets.set_options.calibrate_by)[tune.numbers]
     p = np.sort(sets.p_of(sets.head.tune_log_probabilities, tune.draws, subgroups), axis=1)

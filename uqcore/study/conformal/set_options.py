@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from uqcore.errors import UserError, unknown
 from uqcore.stats.arrays import DECIMALS
 from uqcore.stats.conformal.guarantees import Guarantee
-from uqcore.stats.conformal.scores import METHODS
+from uqcore.stats.conformal.scores import score_named
 from uqcore.store.records import StudyInfo
 
 
@@ -45,17 +45,16 @@ class SetOptions:
         if self.positive:
             raise UserError(
                 f"--positive chooses one of two classes. The AUPRC of '{info.dataset}' is a mean "
-                f"over its {len(info.classes)} {'findings' if info.multi_label else 'classes'}."
+                f"over its {len(info.classes)} {info.task.terms.kinds}."
             )
         return None
 
     def guarantee(self, info: StudyInfo) -> Guarantee:
-        if self.method not in METHODS:
-            raise unknown("method", self.method, METHODS)
-        if self.method not in methods_for(info):
+        score = score_named(self.method)
+        if score.name not in info.task.methods:
             raise UserError(
                 f"'{info.dataset}' is multi-label, so its only method is lac."
-                if info.multi_label
+                if info.task.multi_label
                 else f"The classes of '{info.dataset}' have no order. Run it with --order."
             )
         levels = {}
@@ -63,17 +62,11 @@ class SetOptions:
             if not 0 < level < 1:
                 raise UserError(f"The level for {name} must lie between 0 and 1, such as 0.02.")
             levels[position("class", name, info.classes)] = round(level, DECIMALS)
-        return Guarantee(self.per_class, levels, unbroken=self.method == "ordinal")
+        return Guarantee(self.per_class, levels, unbroken=score.needs_order)
 
 
 def has_positive_class(info: StudyInfo) -> bool:
-    return len(info.classes) == 2 and not info.multi_label
-
-
-def methods_for(info: StudyInfo) -> list[str]:
-    if info.multi_label:
-        return ["lac"]
-    return [method for method in METHODS if method != "ordinal" or info.ordered]
+    return len(info.classes) == 2 and not info.task.multi_label
 
 
 def position(kind: str, name: str, names: Sequence[str]) -> int:

@@ -12,7 +12,6 @@ from uqcore.stats.conformal.resampling import Spread
 from uqcore.stats.conformal.set_summary import SIZE_BANDS
 from uqcore.stats.conformal.tail_probability import units_needed
 from uqcore.stats.inference.intervals import Estimate
-from uqcore.stats.metrics.classification import METRICS
 from uqcore.store.records import StoredStudy
 from uqcore.study.conformal.prediction_sets import Figures, PredictionSets
 
@@ -83,10 +82,10 @@ def report_row(sets: PredictionSets, alpha: float, halvings: int | None = None) 
         "parameters": head.parameters,
         "warnings": list(info.warnings),
     }
-    if info.multi_label:
+    if info.task.multi_label:
         for key, part in (("finding_metrics", 0), ("finding_intervals", slice(1, None))):
             row[key] = {
-                name: {metric: metrics[f"{metric}:{k}"][part] for metric in METRICS}
+                name: {metric: metrics[f"{metric}:{k}"][part] for metric in overall}
                 for k, name in classes
             }
     return row

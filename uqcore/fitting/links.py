@@ -1,0 +1,64 @@
+"""The links from logits to probabilities, with what Newton's method needs of their losses."""
+
+import torch
+from torch import Tensor
+
+
+class Softmax:
+    """The classes exclude each other. The loss is the cross-entropy."""
+
+    def probabilities(self, logits: Tensor) -> Tensor:
+        return logits.softmax(dim=1)
+
+    def losses(self, logits: Tensor, targets: Tensor) -> Tensor:
+        return -targets * logits.log_softmax(dim=1)
+
+    def outcomes(self, classes: int) -> int:
+        """How many outcomes share a smoothed label's probability."""
+        return classes
+
+    def penalty_factor(self, classes: int) -> int:
+        """Two softmax rows share what scikit-learn's single row holds, and so half its penalty."""
+        return 2 if classes == 2 else 1
+
+    def mean_curvature(self, p: Tensor) -> Tensor:
+        """The Hessian of a case's loss in its logits, on average over the cases."""
+        curvature = torch.diag(p.mean(dim=0)) - p.T @ p / len(p)
+        # Softmax ignores a shift of all logits. Giving it curvature keeps the inverse tame.
+        return curvature + curvature.trace() / len(curvature) ** 2
+
+    def coupled(self, change: Tensor) -> Tensor:
+        """A change summed over the logits that share one normalisation."""
+        return change.sum(dim=1, keepdim=True)
+
+    def identifiable(self, step: Tensor) -> Tensor:
+        """A step without the part that changes no probability."""
+        return step - step.mean(dim=0)
+
+
+class Sigmoid(Softmax):
+    """Each finding is a yes or no of its own. The loss is the binary cross-entropy."""
+
+    def probabilities(self, logits: Tensor) -> Tensor:
+        return logits.sigmoid()
+
+    def losses(self, logits: Tensor, targets: Tensor) -> Tensor:
+        return torch.nn.functional.softplus(logits, threshold=40) - targets * logits
+
+    def outcomes(self, classes: int) -> int:
+        return 2
+
+    def penalty_factor(self, classes: int) -> int:
+        return 1
+
+    def mean_curvature(self, p: Tensor) -> Tensor:
+        return torch.diag((p * (1 - p)).mean(dim=0))
+
+    def coupled(self, change: Tensor) -> Tensor:
+        return change
+
+    def identifiable(self, step: Tensor) -> Tensor:
+        return step
+
+
+LINKS = {"softmax": Softmax(), "sigmoid": Sigmoid()}
