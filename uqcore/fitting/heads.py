@@ -16,7 +16,7 @@ from uqcore.tasks import Task
 
 
 def float64_device(device: torch.device) -> torch.device:
-    """Apple's GPU has no float64."""
+    """The device itself, or the CPU in place of Apple's GPU, which has no float64."""
     return torch.device("cpu") if device.type == "mps" else device
 
 

@@ -34,7 +34,7 @@ class Probe:
         device: torch.device,
         rough: bool = False,
     ) -> None:
-        """Overwrites `features`, so that a large training set is held only once.
+        """Prepares the training set. It overwrites `features`, so that they are held only once.
 
         `rough` says that the device is quick at bfloat16.
         """

@@ -21,6 +21,8 @@ class Fit(Protocol):
 
 @dataclass(frozen=True)
 class Problem:
+    """What a recipe works with: a way to fit the probe, and the cases to tune on."""
+
     fit: Fit
     tune_inputs: NDArray[Any]
     tune_truth: Bools
@@ -33,6 +35,8 @@ class Problem:
 
 @dataclass(frozen=True)
 class Calibrated:
+    """A recipe's head, the parameters that it chose, and any warning about them."""
+
     linear: Linear
     parameters: dict[str, float] = field(default_factory=dict)
     warning: str | None = None
@@ -67,5 +71,3 @@ RECIPES: dict[str, Callable[[Problem], Calibrated]] = {
     "label-smoothing": label_smoothing,
     "weight-decay": weight_decay,
 }
-WITHOUT_REFITTING = ("none", "temperature")
-"""All that can be done to a model's finished outputs."""

@@ -75,7 +75,7 @@ def recount(units: Ints) -> tuple[Ints, Floats, int]:
 
 
 def row_blocks(matrix: Floats) -> Iterator[slice]:
-    """A chain of steps runs about twice as fast on blocks that stay in the processor's cache."""
+    """Slices of rows that fit the processor's cache, where a chain of steps runs twice as fast."""
     rows = max(1, _CELLS_IN_CACHE * len(matrix) // max(1, matrix.size))
     return (slice(start, start + rows) for start in range(0, len(matrix), rows))
 

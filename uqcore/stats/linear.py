@@ -11,7 +11,7 @@ from uqcore.stats.arrays import Floats
 
 @dataclass(frozen=True)
 class Linear:
-    """With no weights, the inputs are a model's own logits."""
+    """A linear layer and a temperature. With no weights, the inputs are a model's own logits."""
 
     weights: Floats | None = None
     bias: Floats | None = None

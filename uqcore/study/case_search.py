@@ -22,7 +22,7 @@ _FEWEST_COLUMNS, _MOST_COLUMNS = 8, 36
 
 @dataclass(frozen=True)
 class Filter:
-    """An empty field lets every case through."""
+    """Which cases to list, and in what order. An empty field lets every case through."""
 
     truth: str = ""
     holds: str = ""
@@ -66,23 +66,25 @@ class Cases:
     @cached_property
     def _columns(self) -> tuple[list[str], Ints]:
         first, kinds = distinct_rows(self.inside)
-        most = int(np.clip(len(self.classes) + 3, _FEWEST_COLUMNS, _MOST_COLUMNS))
+        max_columns = int(np.clip(len(self.classes) + 3, _FEWEST_COLUMNS, _MOST_COLUMNS))
         counts = np.bincount(kinds[self.pool.measured], minlength=len(first))
-        common = [kind for kind in np.argsort(-counts, kind="stable")[:most] if counts[kind]]
+        common = [kind for kind in np.argsort(-counts, kind="stable")[:max_columns] if counts[kind]]
         labels = {kind: np.flatnonzero(self.inside[first[kind]]).tolist() for kind in common}
         common.sort(key=lambda kind: (len(labels[kind]), labels[kind]))
         column = np.full(len(first), len(common))
         column[common] = np.arange(len(common))
         keys = [".".join(map(str, labels[kind])) or EMPTY_SET for kind in common]
-        return keys + [OTHER_SETS] * bool(np.count_nonzero(counts) > most), column[kinds]
+        if np.count_nonzero(counts) > max_columns:
+            keys.append(OTHER_SETS)
+        return keys, column[kinds]
 
     def crosstab(self) -> Crosstab:
         keys, column = self._columns
         rows, labels = np.nonzero(self.pool.truth & self.pool.measured[:, None])
         cells, shape = labels * len(keys) + column[rows], (len(self.classes), len(keys))
         counts, missed = (
-            np.bincount(own, minlength=shape[0] * shape[1]).reshape(shape)
-            for own in (cells, cells[~self.inside[rows, labels]])
+            np.bincount(counted, minlength=shape[0] * shape[1]).reshape(shape)
+            for counted in (cells, cells[~self.inside[rows, labels]])
         )
         return Crosstab(keys, counts, missed)
 
@@ -119,7 +121,7 @@ class Cases:
     def _with_set(self, key: str) -> Bools:
         if key == OTHER_SETS:
             keys, column = self._columns
-            return np.asarray(column == len([own for own in keys if own != OTHER_SETS]))
+            return np.asarray(column == len([name for name in keys if name != OTHER_SETS]))
         marks = np.isin(np.arange(len(self.classes)), labels_of(key))
         return np.asarray((self.inside == marks).all(axis=1))
 

@@ -51,20 +51,22 @@ def lower_is_better(figure: str) -> bool:
 def difference(
     model: PredictionSets, reference: PredictionSets, figure: str, alpha: float | None
 ) -> Difference:
-    """Along the grid of α, or at one. A metric does not depend on α, and has one entry."""
+    """A model's figure less the reference's, at one α or along the grid. A metric has one entry."""
     if model.info.fingerprint != reference.info.fingerprint:
         raise UserError(
             f"{model.info.backbone} and {reference.info.backbone} were run on different cases, "
             "labels or roles, so they cannot be compared. Run both again with the same settings."
         )
-    (ours, our_draws), (theirs, their_draws) = (
+    (value, draws), (reference_value, reference_draws) = (
         _with_resamples(sets, figure, alpha) for sets in (model, reference)
     )
     exact = figure in METRICS and METRICS[figure].of_likeliest_label
     exact = exact and _only_rescaled(model, reference)
     units = np.inf if exact else units_behind(reference, figure)
     with np.errstate(invalid="ignore"):  # An infinite NLL less another.
-        return paired(ours - theirs, our_draws - their_draws, units, len(reference.info.classes))
+        return paired(
+            value - reference_value, draws - reference_draws, units, len(reference.info.classes)
+        )
 
 
 def units_behind(sets: PredictionSets, figure: str) -> float:
@@ -89,8 +91,8 @@ def _with_resamples(
         return np.array([value]), resampled[:, None]
     if alpha is None:
         return getattr(sets.figures.fixed, figure).value, getattr(sets.resampled, figure)
-    again = sets.resample(as_alphas(alpha))
-    return getattr(sets.at(alpha, 0).fixed, figure).value, getattr(again, figure)
+    replays = sets.resample(as_alphas(alpha))
+    return getattr(sets.at(alpha, 0).fixed, figure).value, getattr(replays, figure)
 
 
 def judged(differences: Sequence[tuple[str, Difference]], alike: bool = True) -> list[Contrast]:
@@ -98,8 +100,8 @@ def judged(differences: Sequence[tuple[str, Difference]], alike: bool = True) ->
 
     Smaller sets are better only where the models are `alike` in coverage.
     """
-    steps = max((len(found.value) for _, found in differences), default=1)
-    stands = holm([np.broadcast_to(found.p, steps) for _, found in differences])
+    steps = max((len(change.value) for _, change in differences), default=1)
+    stands = holm([np.broadcast_to(change.p, steps) for _, change in differences])
     with np.errstate(invalid="ignore"):  # An exact difference has infinitely many units.
         return [
             Contrast(
@@ -112,7 +114,7 @@ def judged(differences: Sequence[tuple[str, Difference]], alike: bool = True) ->
         ]
 
 
-def _verdicts(figure: str, found: Difference, real: Bools, alike: bool) -> list[Verdict]:
+def _verdicts(figure: str, change: Difference, real: Bools, alike: bool) -> list[Verdict]:
     up, down = Verdict.BETTER, Verdict.WORSE
     # Every model aims at the same coverage, so more is not better.
     if figure == "coverage" or (figure == "set_size" and not alike):
@@ -120,9 +122,9 @@ def _verdicts(figure: str, found: Difference, real: Bools, alike: bool) -> list[
     elif lower_is_better(figure):
         up, down = down, up
     chosen = np.select(
-        [real & (found.value > 0), real, found.within(margin(figure))],
+        [real & (change.value > 0), real, change.within(margin(figure))],
         [up, down, Verdict.SAME],
-        np.where(np.isnan(found.value), Verdict.UNDEFINED, Verdict.UNCLEAR),
+        np.where(np.isnan(change.value), Verdict.UNDEFINED, Verdict.UNCLEAR),
     )
     return [Verdict(word) for word in chosen.tolist()]
 
@@ -132,5 +134,5 @@ def compare(
 ) -> dict[tuple[int, str], Contrast]:
     """Each later model against the first, keyed by its place and the figure."""
     keys = [(place, figure) for place in range(1, len(models)) for figure in figures]
-    found = [(figure, difference(models[k], models[0], figure, alpha)) for k, figure in keys]
-    return dict(zip(keys, judged(found, models[0].pool.measured.all().item()), strict=True))
+    differences = [(figure, difference(models[k], models[0], figure, alpha)) for k, figure in keys]
+    return dict(zip(keys, judged(differences, models[0].pool.measured.all().item()), strict=True))

@@ -16,7 +16,7 @@ def unit_codes(cases: pd.DataFrame, per_image: bool) -> Ints:
 
 
 class Partition:
-    """The cases of some roles, numbered from 0."""
+    """The cases of some roles, by default the held-out pool, numbered from 0."""
 
     def __init__(self, stored: StoredStudy, roles: tuple[str, ...] = POOL) -> None:
         self._stored = stored

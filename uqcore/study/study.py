@@ -30,7 +30,7 @@ _SETS_KEPT = 6
 
 
 class Study:
-    """Wholly in memory, so it outlives its file."""
+    """One data set under one backbone. Loaded whole, so the file may be replaced."""
 
     def __init__(self, cache: Cache, file: StudyFile) -> None:
         self.cache, self.file = cache, file
@@ -85,12 +85,12 @@ class Study:
         return self.subgroups.of(column)[1]
 
     def metric(self, calibration: str | None, name: str) -> tuple[float, float, float]:
-        """The value and its 95% interval."""
+        """A metric's value and its 95% interval."""
         head = self.head(calibration)
         return head.metrics[name], *metric_interval(name, head.metrics[name], head.replicates[name])
 
     def reliability(self, calibration: str | None = None, label: int | None = None) -> Reliability:
-        """Of the likeliest label, or of one class's own probability."""
+        """The reliability diagram of the likeliest label, or of one class's probability."""
         return reliability(*self._stated(calibration, label))
 
     def equal_count_ece(self, calibration: str | None = None) -> tuple[float, float, float]:
@@ -113,15 +113,21 @@ class Study:
         names, codes = self.subgroups.of(column)
         test, subgroups = sets.scored.take(self.pool.test), codes[self.pool.numbers]
         apart = sets.set_options.calibrate_by and np.array_equal(subgroups, sets.scored.subgroups)
-        own = sets.subgroup_units(len(names)) if apart else None
+        calibration_units = sets.subgroup_units(len(names)) if apart else None
         return names, breakdown(
-            sets.test_p, test.truth, test.units, subgroups[self.pool.test], len(names), alphas, own
+            sets.test_p,
+            test.truth,
+            test.units,
+            subgroups[self.pool.test],
+            len(names),
+            alphas,
+            calibration_units,
         )
 
     def thumbnails(self, hashes: Sequence[str]) -> list[bytes | None]:
-        """JPEGs. A case may have none."""
-        found = dict(self.cache.thumbnails(self.dataset).values(hashes))
-        return [found.get(place) for place in range(len(hashes))]
+        """The JPEG thumbnail of each image, or None where it has none."""
+        stored = dict(self.cache.thumbnails(self.dataset).values(hashes))
+        return [stored.get(place) for place in range(len(hashes))]
 
     def report(
         self,
@@ -157,8 +163,8 @@ class Study:
 
 def comparable(file: StudyFile, files: Sequence[StudyFile]) -> list[StudyFile]:
     """The studies of the same cases, labels and roles, this one among them."""
-    own = file.dataset, file.info.fingerprint
-    return [each for each in files if (each.dataset, each.info.fingerprint) == own]
+    cases_key = file.dataset, file.info.fingerprint
+    return [each for each in files if (each.dataset, each.info.fingerprint) == cases_key]
 
 
 def recommended_file(files: Sequence[StudyFile]) -> StudyFile:

@@ -22,11 +22,11 @@ class Subgroups:
     def __init__(self, stored: StoredStudy) -> None:
         self._columns = stored.columns
         self._stored = stored
-        self._found: dict[str, tuple[list[str], Ints]] = {}
+        self._groups: dict[str, tuple[list[str], Ints]] = {}
 
     @cached_property
     def columns(self) -> list[str]:
-        """Those worth offering: not the image, patient, label or split over again."""
+        """The columns worth offering: not the image, patient, label or split over again."""
         cases, truth = self._stored.cases, self._stored.truth
         taken = [truth.argmax(axis=1), *(pd.factorize(cases[c])[0] for c in ("patient", "split"))]
         offered = []
@@ -53,13 +53,13 @@ class Subgroups:
         return names, codes
 
     def _grouped(self, column: str) -> tuple[list[str], Ints]:
-        if column not in self._found:
-            self._found[column] = _in_groups(self._columns[column].fillna(""))
-        return self._found[column]
+        if column not in self._groups:
+            self._groups[column] = _in_groups(self._columns[column].fillna(""))
+        return self._groups[column]
 
 
 def _in_groups(values: "pd.Series[str]") -> tuple[list[str], Ints]:
-    """Letter case is ignored, and a number with many values, such as age, goes in quartiles."""
+    """Group names and each value's group, in any letter case. Ages and the like go in quartiles."""
     codes, distinct = pd.factorize(values)
     numbers = pd.to_numeric(pd.Series(distinct).str.replace(",", "."), errors="coerce")
     if len(distinct) > _MOST_UNBANDED_NUMBERS and numbers.count() >= (distinct != "").sum():
@@ -68,9 +68,9 @@ def _in_groups(values: "pd.Series[str]") -> tuple[list[str], Ints]:
         spans = each.groupby(bands).agg(["min", "max"])
         names = [f"{low:g} to {high:g}" for low, high in spans.to_numpy()]
         places = spans.index.get_indexer(pd.Index(bands))
-        return names + [NOT_GIVEN] * bool((places < 0).any()), np.where(
-            places < 0, len(names), places
-        )
+        if (places < 0).any():
+            return [*names, NOT_GIVEN], np.where(places < 0, len(names), places)
+        return names, places
     if len(distinct) > 4 * MOST_SUBGROUPS:
         return list(distinct), codes.astype(np.int64)
     spelt = [name or NOT_GIVEN for name in one_spelling(distinct)]

@@ -55,13 +55,13 @@ def weight_past(
 
 
 def mean_above(p: Floats, units: Ints, alphas: Floats) -> tuple[Floats, int]:
-    """How many of a row's p-values exceed each α, as a mean over units; and the units."""
+    """The mean over units of how many of a row's p-values exceed each α, and the unit count."""
     _, shares, count = recount(units)
     return tidy(weight_above(p, shares, alphas)[0] / (count or np.nan)), count
 
 
 def tidy(shares: Floats) -> Floats:
-    """Without the rounding dust of a long sum, so that 'all' is exactly 1."""
+    """Shares rounded to drop the error of a long sum, so that 'all' is exactly 1."""
     return np.round(shares, DECIMALS + 2)
 
 

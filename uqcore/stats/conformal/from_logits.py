@@ -31,22 +31,24 @@ def p_values(
     `patients` names the patient of each calibration row, and each patient then counts once.
     `u` and `calibration_u` are RAPS's random draws; by default a hash of each row and `seed`.
     """
-    known, new = as_logits(calibration_logits), as_logits(logits)
-    if known.shape[1] != new.shape[1]:
+    calibration_matrix, matrix = as_logits(calibration_logits), as_logits(logits)
+    if calibration_matrix.shape[1] != matrix.shape[1]:
         raise UserError(
-            f"The calibration logits have {known.shape[1]} classes and the others {new.shape[1]}."
+            f"The calibration logits have {calibration_matrix.shape[1]} classes and the others {matrix.shape[1]}."
         )
     if k_reg < 0 or not 0 <= penalty < math.inf:
         raise UserError("k_reg and penalty must be zero or more.")
-    labels = as_labels(calibration_labels, known.shape)
-    units = as_units(patients, len(known))
+    labels = as_labels(calibration_labels, calibration_matrix.shape)
+    units = as_units(patients, len(calibration_matrix))
     raps = Raps(k_reg, penalty)
-    known_scores = _scores(method, known, calibration_u, seed, raps)
-    scores = _scores(method, new, u, seed, raps)
-    truth = labels[:, None] == np.arange(known.shape[1])
-    calibration = Scored(known_scores, truth, units, np.zeros(len(known), dtype=np.int64))
+    calibration_scores = _scores(method, calibration_matrix, calibration_u, seed, raps)
+    scores = _scores(method, matrix, u, seed, raps)
+    truth = labels[:, None] == np.arange(calibration_matrix.shape[1])
+    calibration = Scored(
+        calibration_scores, truth, units, np.zeros(len(calibration_matrix), dtype=np.int64)
+    )
     guarantee = Guarantee(per_class, unbroken=score_named(method).needs_order)
-    return guarantee.p_values(calibration, scores, np.zeros(len(new), dtype=np.int64))
+    return guarantee.p_values(calibration, scores, np.zeros(len(matrix), dtype=np.int64))
 
 
 def _scores(method: str, logits: Floats, u: ArrayLike | None, seed: int, raps: Raps) -> Floats:
@@ -57,10 +59,10 @@ def _scores(method: str, logits: Floats, u: ArrayLike | None, seed: int, raps: R
     return scores
 
 
-def _draws(given: ArrayLike | None, logits: Floats, seed: int) -> Floats:
-    if given is None:
+def _draws(asked_u: ArrayLike | None, logits: Floats, seed: int) -> Floats:
+    if asked_u is None:
         return uniform_from_rows(logits, seed)
-    u = np.asarray(given, dtype=np.float64)
+    u = np.asarray(asked_u, dtype=np.float64)
     if u.shape not in ((), (len(logits),)) or not ((u >= 0) & (u <= 1)).all():
         raise UserError(f"u must be one number, or {len(logits)} numbers, between 0 and 1.")
     return np.broadcast_to(u, len(logits))

@@ -1,4 +1,4 @@
-"""What is promised, and to whom: the one p-value formula, on the rows that the promise names."""
+"""Conformal guarantees: the one p-value formula, on the calibration rows that each names."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -45,6 +45,8 @@ class Stratum:
 
 @dataclass(frozen=True)
 class Guarantee:
+    """The kind of coverage that is asked for: overall, per class, or for must-not-miss classes."""
+
     per_class: bool = False
     must_not_miss: Mapping[int, float] = field(default_factory=dict)
     """The level of each class that has one of its own."""
@@ -52,6 +54,7 @@ class Guarantee:
     """Sets are ranges of grades."""
 
     def strata(self, calibration: Scored, subgroups: Ints) -> Iterator[Stratum]:
+        """The groups of labels that are calibrated together, in each of these subgroups."""
         rows, labels = np.nonzero(calibration.truth)
         scores = calibration.scores[rows, labels]
         classes = np.arange(calibration.scores.shape[1])
@@ -101,7 +104,7 @@ def cells_of(rows: Ints, labels: Ints, shape: tuple[int, ...]) -> tuple[Ints | s
 
 
 def without_gaps(p: np.ndarray) -> np.ndarray:
-    """A grade between two that are in the set is in it too."""
+    """p-values raised so that a grade between two that are in a set is in it too."""
     up_to = np.maximum.accumulate(p, axis=1)
     from_on = np.maximum.accumulate(p[:, ::-1], axis=1)[:, ::-1]
     return np.asarray(np.minimum(up_to, from_on))

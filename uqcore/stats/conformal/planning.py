@@ -25,6 +25,7 @@ class Plan:
 
 
 def one_calibration_set(alphas: Floats | float, units: Floats | float) -> Estimate:
+    """The mean and 95% range of the true coverage that so many calibration units give."""
     outside = np.floor(np.round((np.asarray(units) + 1) * alphas, 9))
     inside = np.asarray(units) + 1 - outside
     low, high = (
@@ -35,14 +36,16 @@ def one_calibration_set(alphas: Floats | float, units: Floats | float) -> Estima
 
 
 def units_for(alpha: float, precision: float) -> int:
-    """The fewest from which on the range stays within `precision` of the aim."""
-    most = max(units_needed(alpha), int(6 * alpha * (1 - alpha) / precision**2 + 4 / precision))
-    counts = np.arange(1.0, most + 2)
+    """The fewest calibration units from which on that range stays within `precision` of the aim."""
+    upper_bound = max(
+        units_needed(alpha), int(6 * alpha * (1 - alpha) / precision**2 + 4 / precision)
+    )
+    counts = np.arange(1.0, upper_bound + 2)
     # The range narrows in a sawtooth, so a few small counts pass by luck. Long runs are thinned.
-    counts = counts[:: max(1, most // 20_000)]
-    found = one_calibration_set(alpha, counts)
-    off = np.maximum(found.high - (1 - alpha), 1 - alpha - found.low) > precision
-    return max(units_needed(alpha), int(counts[off].max(initial=0)) + max(1, most // 20_000))
+    counts = counts[:: max(1, upper_bound // 20_000)]
+    coverage = one_calibration_set(alpha, counts)
+    off = np.maximum(coverage.high - (1 - alpha), 1 - alpha - coverage.low) > precision
+    return max(units_needed(alpha), int(counts[off].max(initial=0)) + max(1, upper_bound // 20_000))
 
 
 def plan(alpha: float = 0.1, *, precision: float = 0.03, patients: int | None = None) -> Plan:
@@ -56,5 +59,5 @@ def plan(alpha: float = 0.1, *, precision: float = 0.03, patients: int | None = 
     if patients is not None and patients < 1:
         raise UserError("The number of patients must be 1 or more.")
     count = patients or units_for(alpha, precision)
-    found = one_calibration_set(alpha, count)
-    return Plan(alpha, count, float(found.value), float(found.low), float(found.high))
+    coverage = one_calibration_set(alpha, count)
+    return Plan(alpha, count, float(coverage.value), float(coverage.low), float(coverage.high))

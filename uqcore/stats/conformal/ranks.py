@@ -22,10 +22,10 @@ def count_below(ascending: Floats, values: Floats) -> Ints:
     buckets, counts = _Buckets(ascending, finite[0], finite[-1]), np.empty(values.shape, np.int64)
     for rows in row_blocks(values):
         block = values[rows].ravel()
-        found = buckets.answers[buckets.of(block)]
-        unsure = np.flatnonzero(found < 0)
-        found[unsure] = np.searchsorted(ascending, block[unsure], side="left")
-        counts[rows] = found.reshape(values[rows].shape)
+        block_counts = buckets.answers[buckets.of(block)]
+        unsure = np.flatnonzero(block_counts < 0)
+        block_counts[unsure] = np.searchsorted(ascending, block[unsure], side="left")
+        counts[rows] = block_counts.reshape(values[rows].shape)
     return counts
 
 

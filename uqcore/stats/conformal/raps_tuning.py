@@ -11,7 +11,7 @@ PENALTIES = (0.001, 0.01, 0.1, 0.2, 0.5)
 
 
 def tune_raps(log_probabilities: Floats, labels: Ints, units: Ints, u: Floats) -> Raps:
-    """`k_reg` is the top-k that covers 90%; the penalty is the first with the smallest sets."""
+    """RAPS's parameters: the top k that covers 90%, and the penalty with the smallest sets."""
     _, shares, _ = recount(units)
     ranks = 1 + (ranking(log_probabilities) == labels[:, None]).argmax(axis=1)
     k_reg = int(np.quantile(ranks, 1 - TUNING_ALPHA, weights=shares, method="inverted_cdf"))

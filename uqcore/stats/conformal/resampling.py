@@ -1,4 +1,4 @@
-"""Coverage and set size again and again, with the calibration and test cases drawn afresh."""
+"""Coverage and set size over many draws of the calibration and test cases."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ MOST_DRAWS = 200
 
 @dataclass(frozen=True)
 class Replays:
-    """The first axis runs along draws, the last along α."""
+    """Coverage and set size in each draw. The first axis runs along draws, the last along α."""
 
     coverage: Floats
     set_size: Floats
@@ -59,7 +59,7 @@ def halvings(groups: Ints, count: int, seed: int) -> Iterator[Draw]:
 
 
 def both_halves(calibration_units: Ints, test_units: Ints, count: int, seed: int) -> Iterator[Draw]:
-    """A bootstrap of each half."""
+    """Bootstrap draws of the calibration units and of the test units."""
     rng = np.random.default_rng([seed % 2**63, 2])
     halves = [recount(calibration_units), recount(test_units)]
     for _ in range(count):
@@ -73,7 +73,10 @@ def both_halves(calibration_units: Ints, test_units: Ints, count: int, seed: int
 def replay(
     guarantee: Guarantee, calibration: Scored, test: Scored, draws: Iterable[Draw], alphas: Floats
 ) -> Replays:
-    """`alphas` ascend. Scores are ranked once; a draw then only reweights the evidence."""
+    """The figures of each draw, calibrated afresh. `alphas` must ascend.
+
+    Scores are ranked once, and a draw then only reweights the calibration cases.
+    """
     ladder = _Ladder(guarantee, calibration, test)
     classes = test.scores.shape[1]
     rows, labels = np.nonzero(test.truth)

@@ -17,7 +17,7 @@ SIZE_BANDS = (1, 2, 3, 4)
 
 @dataclass(frozen=True)
 class SetSummary:
-    """The last axis of every figure runs along `alphas`."""
+    """Coverage and set sizes of some cases. The last axis of each figure runs along `alphas`."""
 
     alphas: Floats
     units: int
@@ -51,7 +51,7 @@ class SetSummary:
 def summarise(
     p: Floats, truth: Bools, units: Ints, probabilities: Floats, alphas: Floats
 ) -> SetSummary:
-    """`truth` marks each case's true labels: one, or any number of findings."""
+    """The summary of these p-values. `truth` marks each case's one or more true labels."""
     codes, shares, count = recount(units)
     rows, labels = np.nonzero(truth)
     true_p = p[rows, labels]

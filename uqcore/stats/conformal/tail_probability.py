@@ -1,4 +1,4 @@
-"""The conformal p-value: the share of the calibration evidence that is at least as strange."""
+"""The conformal p-value: the share of calibration scores that are at least as large."""
 
 import math
 from fractions import Fraction
@@ -10,7 +10,7 @@ from uqcore.stats.arrays import DECIMALS, Floats, Ints, recount
 from uqcore.stats.conformal.ranks import count_below
 
 
-def tail_p(reference: Floats, units: Ints, scores: Floats, own_units: Ints | None = None) -> Floats:
+def tail_p(reference: Floats, units: Ints, scores: Floats, left_out: Ints | None = None) -> Floats:
     """(1 + each reference unit's share of scores at least as large) / (units + 1).
 
     `scores` is (m, K). Where `own_units` names a reference unit for a row, that unit is left out.
@@ -21,18 +21,18 @@ def tail_p(reference: Floats, units: Ints, scores: Floats, own_units: Ints | Non
     tail = np.append(np.cumsum(shares[::-1])[::-1], 0.0)
     first = count_below(reference[order], scores)
     p = np.round((1.0 + tail) / (unit_count + 1), DECIMALS)[first]
-    if own_units is not None:
-        rows = np.flatnonzero(np.isin(own_units, units))
-        evidence = 1.0 + tail[first[rows]] - _own_share(units, own_units[rows], first[rows])
+    if left_out is not None:
+        rows = np.flatnonzero(np.isin(left_out, units))
+        evidence = 1.0 + tail[first[rows]] - _left_out_share(units, left_out[rows], first[rows])
         p[rows] = np.round(evidence / unit_count, DECIMALS)
     return p
 
 
-def _own_share(ranked_units: Ints, own_units: Ints, first: Ints) -> Floats:
+def _left_out_share(ranked_units: Ints, left_out: Ints, first: Ints) -> Floats:
     """The share of each row's own unit that lies at rank `first` or above."""
     stride = len(ranked_units) + 1
     keys = np.sort(ranked_units * stride + np.arange(len(ranked_units)))
-    base = own_units[:, None] * stride
+    base = left_out[:, None] * stride
     start, end = np.searchsorted(keys, base), np.searchsorted(keys, base + stride)
     return (end - np.searchsorted(keys, base + first)) / (end - start)
 

@@ -17,7 +17,7 @@ _CELLS_AT_ONCE = 2**21
 
 
 def resample_counts(units: Ints, resamples: int, rng: np.random.Generator) -> Iterator[Floats]:
-    """(cases, some resamples) at a time: how often each case's unit was drawn."""
+    """Blocks of bootstrap weights, (cases, resamples): how often each case's unit was drawn."""
     codes, _, count = recount(units)
     at_once = max(16, _CELLS_AT_ONCE // len(codes))
     for start in range(0, resamples, at_once):

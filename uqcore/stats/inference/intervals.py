@@ -33,11 +33,11 @@ def share_estimate(share: Floats, n: ArrayLike) -> Estimate:
     return Estimate(value, np.clip(centre - half, 0, value), np.clip(centre + half, value, 1))
 
 
-def mean_estimate(samples: Floats, most: float) -> Estimate:
-    """Student's interval for the mean of each column of values between 0 and `most`."""
+def mean_estimate(samples: Floats, ceiling: float) -> Estimate:
+    """Student's interval for the mean of each column of values between 0 and `ceiling`."""
     n, value = len(samples), samples.mean(axis=0)
-    half = stdtrit(n - 1, 0.975) * samples.std(axis=0, ddof=1) / np.sqrt(n) if n > 1 else most
-    return Estimate(value, np.clip(value - half, 0, most), np.clip(value + half, 0, most))
+    half = stdtrit(n - 1, 0.975) * samples.std(axis=0, ddof=1) / np.sqrt(n) if n > 1 else ceiling
+    return Estimate(value, np.clip(value - half, 0, ceiling), np.clip(value + half, 0, ceiling))
 
 
 def chance_range(alphas: Floats, calibration_units: int, test_units: int) -> Estimate:

@@ -14,7 +14,7 @@ from uqcore.stats.inference.intervals import Estimate, mean_estimate
 
 @dataclass(frozen=True)
 class Breakdown:
-    """(subgroups, alphas). A gap is -1 below the rest, 1 above, and 0 within chance."""
+    """Figures by (subgroup, α). A gap is -1 below the rest, 1 above, and 0 within chance."""
 
     units: Ints
     coverage: Estimate
@@ -30,20 +30,25 @@ def breakdown(
     subgroups: Ints,
     count: int,
     alphas: Floats,
-    own_calibration: Ints | None = None,
+    calibration_units: Ints | None = None,
 ) -> Breakdown:
-    """`own_calibration` counts each subgroup's calibration units, where they set its threshold."""
+    """The figures of each subgroup.
+
+    `calibration_units` counts those of each subgroup, where subgroups are calibrated apart.
+    """
     rows, labels = np.nonzero(truth)
     counted, coverage = coverage_by(subgroups[rows], count, p[rows, labels], units[rows], alphas)
     sizes = [_unit_sizes(p[subgroups == k], units[subgroups == k], alphas) for k in range(count)]
     nothing = Estimate(*np.full((3, len(alphas)), np.nan))
-    means = [mean_estimate(own, p.shape[1]) if len(own) else nothing for own in sizes]
-    set_size = Estimate(*np.array([[own.value, own.low, own.high] for own in means]).swapaxes(0, 1))
+    means = [mean_estimate(sample, p.shape[1]) if len(sample) else nothing for sample in sizes]
+    set_size = Estimate(
+        *np.array([[mean.value, mean.low, mean.high] for mean in means]).swapaxes(0, 1)
+    )
     evidence = counted.astype(np.float64)
     size_sign, size_p = _mean_gaps(sizes)
-    if own_calibration is not None:
+    if calibration_units is not None:
         # Each subgroup's threshold is then a chance event too, which a t-test would miss.
-        evidence = evidence * own_calibration / np.maximum(evidence + own_calibration, 1)
+        evidence = evidence * calibration_units / np.maximum(evidence + calibration_units, 1)
         size_p[:] = np.nan
     coverage_sign, coverage_p = _share_gaps(np.nan_to_num(coverage.value), np.rint(evidence))
     real = holm(np.concatenate([coverage_p, size_p]))
@@ -71,15 +76,15 @@ def _share_gaps(shares: Floats, units: Floats) -> tuple[Floats, Floats]:
 
 def _mean_gaps(samples: list[Floats]) -> tuple[Floats, Floats]:
     """A t-test of each sample against all the others, on the larger of two standard errors."""
-    n = np.array([[len(own)] for own in samples], dtype=np.float64)
-    sums, squares = (np.array([(own**k).sum(axis=0) for own in samples]) for k in (1, 2))
+    n = np.array([[len(sample)] for sample in samples], dtype=np.float64)
+    sums, squares = (np.array([(sample**k).sum(axis=0) for sample in samples]) for k in (1, 2))
     n = np.where((n >= FEWEST_TO_TELL) & (n.sum() - n >= FEWEST_TO_TELL), n, np.nan)
     rest = sum(map(len, samples)) - n
     rest_sums, rest_squares = sums.sum(axis=0) - sums, squares.sum(axis=0) - squares
-    ours, theirs = squares - sums**2 / n, rest_squares - rest_sums**2 / rest
+    group_ss, rest_ss = squares - sums**2 / n, rest_squares - rest_sums**2 / rest
     # Welch's alone is too bold when a small subgroup's sets happen all to have one size.
-    welch = ours / (n - 1) / n + theirs / (rest - 1) / rest
-    pooled = (ours + theirs) / (n + rest - 2) * (1 / n + 1 / rest)
+    welch = group_ss / (n - 1) / n + rest_ss / (rest - 1) / rest
+    pooled = (group_ss + rest_ss) / (n + rest - 2) * (1 / n + 1 / rest)
     gap = np.round(sums / n - rest_sums / rest, 9)
     error = np.sqrt(np.maximum(np.maximum(welch, pooled), 1e-18))
     return np.sign(np.nan_to_num(gap)), 2 * stdtr(np.minimum(n, rest) - 1, -abs(gap) / error)

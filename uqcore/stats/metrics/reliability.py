@@ -15,7 +15,7 @@ _RESAMPLES = 200
 
 @dataclass(frozen=True)
 class Reliability:
-    """The bins that hold any image."""
+    """A reliability diagram: the confidence bins that hold any image."""
 
     images: Ints
     units: Ints
@@ -36,7 +36,7 @@ class Reliability:
 
 
 def reliability(confidence: Floats, correct: Bools, units: Ints) -> Reliability:
-    """Accuracy counts images, as ECE does. Its interval counts the bin's units (codes from 0)."""
+    """The reliability diagram. Accuracy counts images, as ECE does; its interval counts units."""
     bins = confidence_bins(confidence)
     met = np.zeros((BINS, units.max(initial=0) + 1), dtype=bool)
     met[bins, units] = True
@@ -53,12 +53,14 @@ def reliability(confidence: Floats, correct: Bools, units: Ints) -> Reliability:
 def equal_count_ece(
     confidence: Floats, correct: Bools, units: Ints, seed: int
 ) -> tuple[float, float, float]:
-    """With its 95% interval. Equal confidences share a bin, and the bins stay as they are."""
+    """The ECE in bins of equal count, and its 95% interval. Equal confidences share a bin."""
     edges = np.quantile(confidence, np.arange(1, BINS) / BINS, method="inverted_cdf")
     codes, _, count = recount(units)
     cells = codes * BINS + np.searchsorted(edges, confidence, side="left")
     gaps = np.bincount(cells, correct - confidence, count * BINS).reshape(count, BINS)
     draws = resample_counts(np.arange(count), _RESAMPLES, np.random.default_rng(seed))
-    again = [abs(gaps.T @ own).sum(axis=0) / (np.bincount(codes) @ own) for own in draws]
+    resampled = [
+        abs(gaps.T @ counts).sum(axis=0) / (np.bincount(codes) @ counts) for counts in draws
+    ]
     value = abs(gaps.sum(axis=0)).sum() / len(confidence)
-    return float(value), *metric_interval("ece", float(value), np.concatenate(again))
+    return float(value), *metric_interval("ece", float(value), np.concatenate(resampled))

@@ -23,16 +23,16 @@ def unit_length(vectors: Vectors) -> Vectors:
 def nearest(references: Vectors, vectors: Vectors) -> tuple[Ints, Floats]:
     """Each vector's five nearest unit-length `references`, and its cosine distance to the last."""
     count = min(NEIGHBOUR_RANK, len(references))
-    found, distances = np.empty((len(vectors), count), dtype=np.int64), np.empty(len(vectors))
+    neighbours, distances = np.empty((len(vectors), count), dtype=np.int64), np.empty(len(vectors))
     for start in range(0, len(vectors), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
         cosines = unit_length(vectors[rows]) @ references.T
         lines = np.arange(len(cosines))
         for rank in range(count):  # Five passes of argmax beat one partition.
-            best = found[rows, rank] = cosines.argmax(axis=1)
+            best = neighbours[rows, rank] = cosines.argmax(axis=1)
             distances[rows] = 1 - cosines[lines, best]
             cosines[lines, best] = -np.inf
-    return found, distances
+    return neighbours, distances
 
 
 def false_alarm_rate(pool_units: int) -> float | None:

@@ -42,12 +42,12 @@ class Finding:
 
     @property
     def tally(self) -> Counter[str]:
-        return Counter(own.outcome for own in self.evidence)
+        return Counter(evidence.outcome for evidence in self.evidence)
 
     @property
     def outcome(self) -> str:
-        found = [outcome for outcome in (AGREE, DISAGREE) if self.tally[outcome]]
-        return MIXED if found[1:] else next(iter(found), TOO_FEW)
+        seen = [outcome for outcome in (AGREE, DISAGREE) if self.tally[outcome]]
+        return MIXED if seen[1:] else next(iter(seen), TOO_FEW)
 
 
 @dataclass(frozen=True)
@@ -76,9 +76,9 @@ class Claim:
 def _contrasts(pairs: Sequence[Pair], figure: str, step: int = 0) -> list[Contrast]:
     differences = []
     for pair in pairs:
-        ours, theirs = (model.entry.heads[model.head].of(figure, step) for model in pair)
-        gaps = (ours.resampled - theirs.resampled).astype(np.float64)
-        entry, gap = pair[0].entry, np.array([ours.value - theirs.value])
+        first, second = (model.entry.heads[model.head].of(figure, step) for model in pair)
+        gaps = (first.resampled - second.resampled).astype(np.float64)
+        entry, gap = pair[0].entry, np.array([first.value - second.value])
         units = entry.heads[pair[0].head].units[figure]
         differences.append((figure, paired(gap, gaps[:, None], units, len(entry.info.classes))))
     return judged(differences) if differences else []
@@ -117,7 +117,9 @@ def _gaps_before_calibration(entries: Sequence[Entry], head: str) -> list[Pair]:
 
 def _better_calibrated_heads(entries: Sequence[Entry], head: str) -> list[Pair]:
     pairs = [
-        (Model(own, head), Model(own, "none")) for own in entries if own.info.backbone != BASELINE
+        (Model(entry, head), Model(entry, "none"))
+        for entry in entries
+        if entry.info.backbone != BASELINE
     ]
     return [pair for pair in _clearly_apart(pairs, "ece") if pair[0].head == head]
 

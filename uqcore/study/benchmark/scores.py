@@ -74,12 +74,13 @@ def step_of(alpha: float) -> int:
 
 @lru_cache(maxsize=256)
 def entry_of(cache: Cache, file: StudyFile, method: str) -> Entry:
+    """A study's figures under each head, remembered so that a page need not open it again."""
     study, heads = Study(cache, file), {}
     for name in study.calibrations:
         sets = study.sets(name, SetOptions(method if method in study.info.task.methods else "lac"))
-        values, again = sets.head.metrics, sets.head.replicates
+        values, resampled = sets.head.metrics, sets.head.replicates
         heads[name] = HeadScores(
-            {metric: Score(metric, values[metric], again[metric]) for metric in values},
+            {metric: Score(metric, values[metric], resampled[metric]) for metric in values},
             {figure: getattr(sets.fixed, figure) for figure in SET_FIGURES},
             {figure: getattr(sets.resampled, figure).astype(np.float32) for figure in SET_FIGURES},
             {figure: units_behind(sets, figure) for figure in (*values, *SET_FIGURES)},
@@ -95,7 +96,7 @@ def current(files: Sequence[StudyFile]) -> list[StudyFile]:
 
 
 def mean_of(scores: Sequence[Score]) -> Score:
-    """Data sets are independent, so their resamples can be averaged in step."""
+    """The mean of several data sets' figures. They are independent, so resamples average in step."""
     count = min(len(score.resampled) for score in scores)
     resampled = np.mean([score.resampled[:count] for score in scores], axis=0, dtype=np.float64)
     value = float(np.mean([score.value for score in scores]))

@@ -1,4 +1,4 @@
-"""One head's prediction sets under one rule."""
+"""One head's prediction sets for a study's held-out cases."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -34,6 +34,8 @@ _FEWEST_RESAMPLES = 30
 
 @dataclass(frozen=True)
 class Halvings:
+    """Figures over many random halvings of the held-out pool into calibration and test."""
+
     count: int
     coverage: Spread
     set_size: Spread
@@ -49,19 +51,21 @@ class Figures:
 
     @property
     def class_means(self) -> Floats:
-        steady = self.halvings
-        return steady.class_coverage.mean if steady else self.fixed.class_coverage.value
+        means = self.halvings
+        return means.class_coverage.mean if means else self.fixed.class_coverage.value
 
     @property
     def mean_size(self) -> Floats:
         return self.halvings.set_size.mean if self.halvings else self.fixed.set_size.value
 
     def worst_class(self, step: int = 0) -> int | None:
-        """The lowest mean over halvings: the lowest of one halving is biased low."""
+        """The class with the lowest mean coverage. The lowest of one halving would be biased low."""
         return worst_class(self.class_means[:, step], self.fixed.class_units)
 
 
 class PredictionSets:
+    """The p-values and figures of one head under one `SetOptions`, computed when first asked for."""
+
     def __init__(
         self,
         info: StudyInfo,
@@ -121,10 +125,12 @@ class PredictionSets:
 
     @cached_property
     def p_values(self) -> Floats:
-        """Of the whole pool. A calibration case is judged without its own unit."""
-        own, p = self.calibrating, np.empty_like(self.scored.scores)
+        """The p-values of the whole pool. A calibration case is judged without its own unit."""
+        cases, p = self.calibrating, np.empty_like(self.scored.scores)
         p[self.pool.test] = self.test_p
-        p[~self.pool.test] = self.guarantee.p_values(own, own.scores, own.subgroups, own.units)
+        p[~self.pool.test] = self.guarantee.p_values(
+            cases, cases.scores, cases.subgroups, cases.units
+        )
         return p
 
     @cached_property
@@ -134,7 +140,7 @@ class PredictionSets:
 
     @cached_property
     def figures(self) -> Figures:
-        """Along the grid of α that the slider offers."""
+        """The figures along the grid of α that the slider offers."""
         return Figures(self.fixed, self._halvings(ALPHA_GRID, None))
 
     @cached_property
@@ -159,13 +165,13 @@ class PredictionSets:
         if not count or not pool.measured.all():
             return None
         draws = halvings(pool.cases["group"].to_numpy(), count, self.info.seed)
-        again = replay(self.guarantee, self.scored, self.scored, draws, alphas)
-        spreads = map(Spread.of, (again.coverage, again.set_size, again.class_coverage))
+        replays = replay(self.guarantee, self.scored, self.scored, draws, alphas)
+        spreads = map(Spread.of, (replays.coverage, replays.set_size, replays.class_coverage))
         return Halvings(count, *spreads)
 
     @cached_property
     def resampled(self) -> Replays:
-        """Along the grid. Studies with one fingerprint get the same draws, so they pair up."""
+        """Bootstrap figures along the grid. Studies of the same cases share draws, so they pair up."""
         return self.resample(ALPHA_GRID)
 
     def resample(self, alphas: Floats) -> Replays:
@@ -194,26 +200,28 @@ class PredictionSets:
 
     def subgroup_units(self, count: int) -> Ints:
         """The calibration units of each subgroup."""
-        own = self.calibrating.take(np.flatnonzero(self.calibrating.truth.any(axis=1)))
-        pairs: Ints = np.unique(own.units * count + own.subgroups)
+        labelled = self.calibrating.take(np.flatnonzero(self.calibrating.truth.any(axis=1)))
+        pairs: Ints = np.unique(labelled.units * count + labelled.subgroups)
         return np.bincount(pairs % count, minlength=count)
 
     def floor_and_plain(self, rows: Ints) -> tuple[Floats, Floats]:
         """For held-out cases: the least p-value that each label could get, and its plain one."""
-        own, calibrating = self.scored.take(rows), self.calibrating
-        units = np.where(self.pool.test[rows], -1, own.units)
-        strangest = np.full_like(own.scores, np.nan)  # NaN sorts after every score.
+        cases, calibrating = self.scored.take(rows), self.calibrating
+        units = np.where(self.pool.test[rows], -1, cases.units)
+        strangest = np.full_like(cases.scores, np.nan)  # NaN sorts after every score.
         together = replace(calibrating, subgroups=np.zeros_like(calibrating.subgroups))
         return (
             replace(self.guarantee, unbroken=False).p_values(
-                calibrating, strangest, own.subgroups, units
+                calibrating, strangest, cases.subgroups, units
             ),
             Guarantee(unbroken=self.guarantee.unbroken).p_values(
-                together, own.scores, 0 * rows, units
+                together, cases.scores, 0 * rows, units
             ),
         )
 
     def levels(self, alpha: float) -> Floats:
         """The α that each label is held to."""
-        own = self.guarantee.must_not_miss
-        return np.array([min(alpha, own.get(k, 1.0)) for k in range(len(self.info.classes))])
+        class_levels = self.guarantee.must_not_miss
+        return np.array(
+            [min(alpha, class_levels.get(k, 1.0)) for k in range(len(self.info.classes))]
+        )

@@ -15,14 +15,16 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Choice:
+    """An α that was chosen, and the share of the tune units that it sends for review."""
+
     alpha: float
     tune_review: float
     tune_units: int
 
 
-def alpha_for_review(study: "Study", sets: PredictionSets, most: float) -> Choice:
-    """The safest α of the grid at which the tune cases' share for review is at most `most`."""
-    if not 0 <= most <= 1:
+def alpha_for_review(study: "Study", sets: PredictionSets, max_review: float) -> Choice:
+    """The smallest α of the grid that sends at most `max_review` of the tune cases for review."""
+    if not 0 <= max_review <= 1:
         raise UserError("The share for review lies between 0 and 1: 0.2 is 20%.")
     tune = study.tune
     if study.info.task.multi_label or not len(tune):
@@ -34,10 +36,10 @@ def alpha_for_review(study: "Study", sets: PredictionSets, most: float) -> Choic
         mean_above(p[:, k], tune.units, ALPHA_GRID) for k in (-1, -2)
     )
     review = np.round(1 - any_label + several, 9)
-    if review.min() > most:
+    if review.min() > max_review:
         raise UserError(
-            f"No α up to {ALPHA_GRID[-1]:g} sends at most {100 * most:g}% for review. The least on "
+            f"No α up to {ALPHA_GRID[-1]:g} sends at most {100 * max_review:g}% for review. The least on "
             f"the tune cases is {100 * review.min():.1f}%, at α = {ALPHA_GRID[review.argmin()]:g}."
         )
-    step = int(np.argmax(review <= most))
+    step = int(np.argmax(review <= max_review))
     return Choice(float(ALPHA_GRID[step]), float(review[step]), units)

@@ -12,6 +12,8 @@ from uqcore.store.records import StudyInfo
 
 @dataclass(frozen=True)
 class SetOptions:
+    """The method of scoring, the guarantee, and the class whose AUPRC is shown."""
+
     method: str = "lac"
     per_class: bool = False
     must_not_miss: tuple[tuple[str, float], ...] = ()
@@ -50,6 +52,7 @@ class SetOptions:
         return None
 
     def guarantee(self, info: StudyInfo) -> Guarantee:
+        """The options in a study's class numbers. It refuses those that do not suit the study."""
         score = score_named(self.method)
         if score.name not in info.task.methods:
             raise UserError(

@@ -33,15 +33,15 @@ def home_file(study: Study) -> StudyFile | None:
     """The study that a validation applied, unless it has been removed or fitted again."""
     origin = study.info.origin
     files, _ = study.cache.readable(origin["study"])
-    own = study.backbone, origin["created"]
-    return next((file for file in files if (file.backbone, file.info.created) == own), None)
+    applied = study.backbone, origin["created"]
+    return next((file for file in files if (file.backbone, file.info.created) == applied), None)
 
 
 def sister_sites(file: StudyFile, files: Sequence[StudyFile]) -> list[StudyFile]:
     """The held-out sites of the same study, backbone and column, this one among them."""
 
-    def family(own: StudyFile) -> tuple[object, ...]:
-        return own.backbone, own.info.origin.get("study"), own.info.origin.get("column")
+    def family(site: StudyFile) -> tuple[object, ...]:
+        return site.backbone, site.info.origin.get("study"), site.info.origin.get("column")
 
     return [each for each in files if "column" in each.info.origin and family(each) == family(file)]
 
@@ -80,7 +80,7 @@ class Recalibration:
 
 @dataclass(frozen=True)
 class Shift:
-    """The last axis of every figure runs along α, but for the unfamiliar shares and AUROC."""
+    """A study's figures at home, at a new site, and recalibrated there. Sets' run along α."""
 
     home: SetSummary
     home_role: str
@@ -122,7 +122,7 @@ def measure_shift(study: Study, sets: PredictionSets, alphas: Floats, home: Stud
     groups, chosen = cases["group"].to_numpy(), study.info.origin["local"]
     count = len(np.unique(groups))
     sizes = {size for size in _LOCAL_SIZES if size <= min(0.8 * count, count - FEWEST_TO_TELL)}
-    found = {n: _recalibrated(sets, groups, n, alphas) for n in sorted({*sizes, chosen} - {0})}
+    by_size = {n: _recalibrated(sets, groups, n, alphas) for n in sorted({*sizes, chosen} - {0})}
     column, home_model = (
         sets.set_options.calibrate_by,
         home.sets(sets.calibration) if home else None,
@@ -142,8 +142,8 @@ def measure_shift(study: Study, sets: PredictionSets, alphas: Floats, home: Stud
         site_auroc=sets.metric("auroc"),
         ranking_fault=ranking_fault(sets, home_model),
         local_unit="patient" if (cases["patient"] != "").any() else "image",
-        recalibrations=list(found.values()),
-        chosen=found.get(chosen),
+        recalibrations=list(by_size.values()),
+        chosen=by_size.get(chosen),
     )
 
 
@@ -156,7 +156,7 @@ def _recalibrated(sets: PredictionSets, groups: Ints, size: int, alphas: Floats)
     local = sets.scored.take(sets.pool.test)
     count = int(np.clip(_SCORES_TO_REPLAY // local.scores.size, _FEWEST_DRAWS, MOST_DRAWS))
     chosen = islice(local_draws(groups, size, sets.info.seed), count)
-    draws = ((own.astype(np.float64), (~own).astype(np.float64)) for own in chosen)
-    again = replay(sets.guarantee, local, local, draws, alphas)
-    spreads = map(Spread.of, (again.coverage, again.set_size, again.class_coverage))
+    draws = ((is_local.astype(np.float64), (~is_local).astype(np.float64)) for is_local in chosen)
+    replays = replay(sets.guarantee, local, local, draws, alphas)
+    spreads = map(Spread.of, (replays.coverage, replays.set_size, replays.class_coverage))
     return Recalibration(size, len(np.unique(groups)) - size, count, *spreads)
