@@ -10,6 +10,7 @@ from typing import Any
 
 from tests.browser.driving import free_port
 from tests.cli.test_serving import wait_until_healthy
+from uqcore import open_study
 from uqcore.dashboard.components.payload import payload
 from uqcore.present.blocks import Block
 from uqcore.present.pages.cases import gallery
@@ -21,7 +22,6 @@ from uqcore.present.pages.overview import explanation
 from uqcore.present.pages.upload import examples
 from uqcore.present.sections.disagreements import disagreement
 from uqcore.present.view import View
-from uqcore.study import open_study
 from uqcore.study.external.shift import home_file
 
 

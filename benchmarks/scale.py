@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.generated import generated_features, generated_source, stored
 from benchmarks.measuring import timed
+from uqcore import open_study
 from uqcore.dashboard.components.payload import payload
 from uqcore.pipeline.config import Settings
 from uqcore.present.pages.cases import crosstab, gallery
@@ -17,7 +18,6 @@ from uqcore.present.pages.compare import comparison
 from uqcore.present.pages.explore import explore
 from uqcore.present.view import View
 from uqcore.store.cache import Cache
-from uqcore.study import open_study
 from uqcore.study.case_search import Cases, Filter
 
 SIZES = (13_000, 130_000, 1_300_000)

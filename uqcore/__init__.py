@@ -1,16 +1,15 @@
 """How far can a medical image model be trusted? docs/interface.md describes these names."""
 
+from uqcore.api.run import run, validate
+from uqcore.api.study import Study, open_study
 from uqcore.data.images.decoding import read_image
 from uqcore.errors import UserError
-from uqcore.pipeline.external.validate import validate
-from uqcore.pipeline.run import run
 from uqcore.stats.conformal.curves import curves
 from uqcore.stats.conformal.from_logits import p_values
 from uqcore.stats.conformal.planning import plan
 from uqcore.stats.inference.bootstrap import bootstrap
 from uqcore.stats.metrics.evaluation import evaluate
 from uqcore.stats.temperature import fit_temperature
-from uqcore.study import Study, open_study
 
 __all__ = [
     "Study",

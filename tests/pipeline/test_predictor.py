@@ -21,7 +21,7 @@ from uqcore.pipeline.training.dataset_run import DatasetRun
 from uqcore.pipeline.training.open_source import open_source
 from uqcore.present.pages.upload import false_alarms, opinions
 from uqcore.store.cache import Cache
-from uqcore.study import SetOptions, Study
+from uqcore.study import SetOptions
 from uqcore.tasks import FINDINGS_TASK
 
 LAC = SetOptions()
@@ -178,7 +178,7 @@ def test_findings_are_judged_one_by_one(folder, tmp_path):
     source = open_source(folder, settings)
     labels = [own if k % 3 else tuple({*own, 0}) for k, own in enumerate(source.cases["labels"])]
     source = replace(source, task=FINDINGS_TASK, cases=source.cases.assign(labels=labels))
-    study = Study(settings.cache, DatasetRun(source, settings).under(BACKBONES[BASELINE]))
+    study = uqcore.Study(settings.cache, DatasetRun(source, settings).under(BACKBONES[BASELINE]))
     image = in_role(study, "test")[0]
     found = judged(study, another_file(folder / image))
     assert found.p.tolist() == exported_p(study).loc[image].tolist()

@@ -9,7 +9,8 @@ from uqcore.errors import UserError
 from uqcore.stats.conformal.from_logits import p_values
 from uqcore.stats.conformal.raps_tuning import PENALTIES, tune_raps
 from uqcore.stats.conformal.tail_probability import tail_p, units_needed
-from uqcore.stats.metrics.classification import BINS, confidence_bins, evaluate
+from uqcore.stats.metrics.classification import BINS, confidence_bins
+from uqcore.stats.metrics.evaluation import evaluate
 from uqcore.stats.temperature import BOUNDS, fit_temperature
 
 LOGITS, LABELS = simulated(0, 1000, 8, signal=2.5)

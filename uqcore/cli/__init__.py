@@ -1,38 +1,38 @@
-"""The `uqcore` command. A new command is a function in a module here, and a line in `COMMANDS`."""
+"""The `uqcore` command. A new command is a function in `commands/`, and a line in `COMMANDS`."""
 
 from collections.abc import Callable, Sequence
 
 import typer
 
-from uqcore.cli import (
+from uqcore.cli.commands import (
     backbones,
-    benchmarking,
-    catalogues,
-    planning,
-    predicting,
-    results,
-    running,
-    serving,
+    benchmark,
+    datasets,
+    plan,
+    predict,
+    report,
+    run,
+    serve,
     stored,
-    validating,
+    validate,
 )
 from uqcore.cli.text.output import tolerate_narrow_encodings
 from uqcore.errors import UserError, for_terminal
 
 COMMANDS: dict[str, Callable[..., None]] = {
-    "demo": serving.demo,
-    "run": running.run,
-    "report": results.report,
-    "predict": predicting.predict,
-    "validate": validating.validate,
-    "export": results.export,
-    "benchmark": benchmarking.benchmark,
-    "plan": planning.plan,
-    "serve": serving.serve,
+    "demo": serve.demo,
+    "run": run.run,
+    "report": report.report,
+    "predict": predict.predict,
+    "validate": validate.validate,
+    "export": report.export,
+    "benchmark": benchmark.benchmark,
+    "plan": plan.plan,
+    "serve": serve.serve,
     "list": stored.list_studies,
     "remove": stored.remove,
     "backbones": backbones.backbones,
-    "datasets": catalogues.datasets,
+    "datasets": datasets.datasets,
 }
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from uqcore.stats.arrays import Bools, Ints, distinct_rows
 from uqcore.study.conformal.prediction_sets import PredictionSets
-from uqcore.study.results.summary import joined_names
+from uqcore.study.results.export import joined_names
 
 ORDERS = ("uncertain", "wrong", "name")
 BY_DISAGREEMENT = "disagreement"

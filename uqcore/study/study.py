@@ -2,28 +2,23 @@
 
 import os
 from collections import OrderedDict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from threading import Lock
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from uqcore.errors import UserError
 from uqcore.stats.arrays import Bools, Floats, Ints
-from uqcore.stats.conformal.curves import DEFAULT_ALPHA
 from uqcore.stats.inference.bootstrap import metric_interval
 from uqcore.stats.inference.subgroup_gaps import Breakdown, breakdown
 from uqcore.stats.metrics.reliability import Reliability, equal_count_ece, reliability
 from uqcore.store.cache import Cache, StudyFile
-from uqcore.store.records import Head
+from uqcore.store.records import Head, StoredStudy
 from uqcore.store.study_file import read_study
 from uqcore.study.conformal.prediction_sets import PredictionSets
 from uqcore.study.conformal.set_options import SetOptions, position
 from uqcore.study.partition import Partition
-from uqcore.study.results.details import full_row
-from uqcore.study.results.summary import export_table
 from uqcore.study.subgroups import Subgroups
 
 _SETS_KEPT = 6
@@ -32,9 +27,9 @@ _SETS_KEPT = 6
 class Study:
     """One data set under one backbone. Loaded whole, so the file may be replaced."""
 
-    def __init__(self, cache: Cache, file: StudyFile) -> None:
+    def __init__(self, cache: Cache, file: StudyFile, stored: StoredStudy | None = None) -> None:
         self.cache, self.file = cache, file
-        self.stored = read_study(file.path)
+        self.stored = stored or read_study(file.path)
         self.info = self.stored.info
         self.dataset, self.backbone = self.info.dataset, self.info.backbone
         self.classes = self.info.classes
@@ -128,37 +123,6 @@ class Study:
         """The JPEG thumbnail of each image, or None where it has none."""
         stored = dict(self.cache.thumbnails(self.dataset).values(hashes))
         return [stored.get(place) for place in range(len(hashes))]
-
-    def report(
-        self,
-        calibration: str | None = None,
-        method: str = "lac",
-        alpha: float = DEFAULT_ALPHA,
-        *,
-        per_class: bool = False,
-        must_not_miss: Mapping[str, float] | None = None,
-        calibrate_by: str | None = None,
-        halvings: int | None = None,
-        by: str | None = None,
-        max_review: float | None = None,
-        positive: str | None = None,
-    ) -> dict[str, Any]:
-        """One object of `uqcore report --json`. The default calibration is the recommended one."""
-        set_options = SetOptions.of(method, per_class, must_not_miss, calibrate_by, positive)
-        return full_row(self, self.sets(calibration, set_options), alpha, halvings, by, max_review)
-
-    def export(
-        self,
-        calibration: str | None = None,
-        method: str = "lac",
-        *,
-        per_class: bool = False,
-        must_not_miss: Mapping[str, float] | None = None,
-        calibrate_by: str | None = None,
-    ) -> pd.DataFrame:
-        """The table of `uqcore export`: one row for each case."""
-        set_options = SetOptions.of(method, per_class, must_not_miss, calibrate_by)
-        return export_table(self.stored, self.sets(calibration, set_options))
 
 
 def comparable(file: StudyFile, files: Sequence[StudyFile]) -> list[StudyFile]:

@@ -91,8 +91,8 @@ WRITERS = {
 @pytest.mark.parametrize("name", WRITERS)
 def test_every_format_gives_the_same_numbers(tmp_path, name, monkeypatch):
     monkeypatch.setattr("uqcore.data.imports.file_tables._BYTES_AT_ONCE", 2000)
-    for module in ("number_files", "number_arrays"):
-        monkeypatch.setattr(f"uqcore.data.{module}.ROWS_AT_ONCE", 50)
+    for module in ("file_tables", "npz_table"):
+        monkeypatch.setattr(f"uqcore.data.imports.{module}.ROWS_AT_ONCE", 50)
     WRITERS[name](tmp_path / name)
     table, _ = decided(tmp_path / name)
     described = describe_rows(table, ColumnFlags(), joins=False)

@@ -29,7 +29,7 @@ from uqcore.present.view import View
 from uqcore.stats.arrays import as_alphas
 from uqcore.stats.conformal.curves import DEFAULT_ALPHA
 from uqcore.study import PredictionSets, SetOptions, Study, open_study
-from uqcore.study.results.summary import too_few
+from uqcore.study.conformal.prediction_sets import too_few
 
 _DECODED_AHEAD = 8
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Option
@@ -19,7 +19,9 @@ from uqcore.present.view import View, told_apart
 from uqcore.stats.conformal.curves import DEFAULT_ALPHA
 from uqcore.study import SetOptions, Study, open_studies, open_study
 from uqcore.study.conformal.review_share import alpha_for_review
-from uqcore.study.results.details import full_row
+from uqcore.study.results.export import export_table
+from uqcore.study.results.records import ReportRow
+from uqcore.study.results.report import report_row
 from uqcore.study.results.spreadsheet import as_csv
 from uqcore.study.study import recommended_file
 
@@ -99,14 +101,14 @@ def report(
         wanted.write(told_apart(views), faults)
     if wanted and not as_json:
         return
-    reports: dict[Study, list[dict[str, Any]]] = {}
+    reports: dict[Study, list[ReportRow]] = {}
     for study, chosen in models:
         # Each head would find another α, and the columns of a report share one.
         heads: Sequence[str | None] = (
             [chosen] if chosen or max_review is not None else list(study.calibrations)
         )
         rows = [
-            full_row(study, study.sets(head, set_options), alpha, halvings, by, max_review)
+            report_row(study, study.sets(head, set_options), alpha, halvings, by, max_review)
             for head in heads
         ]
         reports.setdefault(study, []).extend(rows)
@@ -162,9 +164,8 @@ def export(
     if kind not in (".csv", ".parquet"):
         raise UserError(f"Cannot tell the format of {out}. End its name in .csv or .parquet.")
     study = open_study(name, backbone, cache=cache)
-    table = study.export(
-        calibration, method, per_class=per_class, must_not_miss=levels, calibrate_by=calibrate_by
-    )
+    set_options = SetOptions.of(method, per_class, levels, calibrate_by)
+    table = export_table(study.stored, study.sets(calibration, set_options))
     content = as_csv(table).encode() if kind == ".csv" else table.to_parquet(index=False)
     write_file(out, content, "--out")
     cases = f"{len(table):,}{' synthetic' * study.info.synthetic} cases"

@@ -12,7 +12,8 @@ from uqcore.cli.text.validation import print_validations
 from uqcore.data.modalities import MODALITIES
 from uqcore.pipeline.run import run as run_source
 from uqcore.stats.conformal.curves import DEFAULT_ALPHA
-from uqcore.study.external.summary import shift_row
+from uqcore.study.results.report import report_row
+from uqcore.study.results.validation import shift_row
 
 Column = Annotated[
     str | None, Option(metavar="COLUMN", help="Of the labels table. Default: found by its name.")
@@ -112,7 +113,7 @@ def run(
         cache=cache,
     )
     if test_on is None:
-        print_overview([study.report(halvings=0) for study in studies])
+        print_overview([report_row(study, study.sets(), DEFAULT_ALPHA, 0) for study in studies])
         return
     for own in dict.fromkeys(study.backbone for study in studies):
         sites = [study for study in studies if study.backbone == own]

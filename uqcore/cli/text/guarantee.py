@@ -3,12 +3,13 @@
 import typer
 
 from uqcore.cli.text.output import print_table, printable, with_range
-from uqcore.cli.text.report import Row
+from uqcore.cli.text.report import set_figure
+from uqcore.study.results.records import ReportRow
 
 _GAPS = {None: "", "lower": " LOWER than the rest", "higher": " HIGHER than the rest"}
 
 
-def print_details(row: Row) -> None:
+def print_details(row: ReportRow) -> None:
     units = f"{row['unit']}s"
     typer.echo(f"\nWith calibration {row['calibration']}:")
     if chosen := row.get("alpha_choice"):
@@ -17,9 +18,7 @@ def print_details(row: Row) -> None:
             f"{chosen['tune_review']:.3f} go for review. The figures here are of the test {units}."
         )
     if "finding_metrics" not in row:
-        review, error = (
-            with_range(row[k], row["set_intervals"][k]) for k in ("review", "single_error")
-        )
+        review, error = set_figure(row, "review"), set_figure(row, "single_error")
         typer.echo(f"Sent for review: {review}. Wrong among single answers: {error}.")
     if plain := row["without_guarantee"]:
         typer.echo(
@@ -27,32 +26,37 @@ def print_details(row: Row) -> None:
         )
     ece = row["equal_count_ece"]
     typer.echo(f"ECE with equal-count bins: {with_range(ece['value'], ece['interval'])}.")
-    if steady := row["halvings"]:
+    if halvings := row["halvings"]:
         print_table(
-            [f"over {steady['count']} halvings", "mean (95% of them)"],
+            [f"over {halvings['count']} halvings", "mean (95% of them)"],
             [
-                ["set size", with_range(steady["set_size"], steady["set_size_range"], 2)],
+                ["set size", with_range(halvings["set_size"], halvings["set_size_range"], 2)],
                 *(
-                    [f"coverage of {name}", with_range(mean, steady["class_ranges"][name])]
-                    for name, mean in steady["class_coverage"].items()
+                    [f"coverage of {name}", with_range(mean, halvings["class_ranges"][name])]
+                    for name, mean in halvings["class_coverage"].items()
                 ),
             ],
         )
-    sizes = [(size, own) for size, own in row["size_coverage"].items() if own["units"]]
+    sizes = [(size, band) for size, band in row["size_coverage"].items() if band["units"]]
     print_table(
         ["set size", units, "coverage"],
-        [[size, own["units"], with_range(own["coverage"], own["interval"])] for size, own in sizes],
+        [
+            [size, band["units"], with_range(band["coverage"], band["interval"])]
+            for size, band in sizes
+        ],
     )
     if subgroups := row["subgroups"]:
-        figures = ("coverage", "set_size")
         print_table(
             [printable(row["by"]), units, "coverage", "set size"],
             [
-                [name, own["units"]]
-                + [
-                    with_range(own[k], own[f"{k}_interval"]) + _GAPS[own[f"{k}_gap"]]
-                    for k in figures
+                [
+                    name,
+                    group["units"],
+                    with_range(group["coverage"], group["coverage_interval"])
+                    + _GAPS[group["coverage_gap"]],
+                    with_range(group["set_size"], group["set_size_interval"])
+                    + _GAPS[group["set_size_gap"]],
                 ]
-                for name, own in subgroups.items()
+                for name, group in subgroups.items()
             ],
         )

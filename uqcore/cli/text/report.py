@@ -1,14 +1,13 @@
-"""The rows of `report --json`, for a person to read."""
+"""The objects of `report --json`, for a person to read."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import cast
 
 import typer
 
 from uqcore.cli.text.output import print_table, printable, with_range
 from uqcore.stats.conformal.set_summary import FEWEST_TO_TELL
-
-Row = dict[str, Any]
+from uqcore.study.results.records import Heading, ReportRow
 
 _HEADLINE_METRICS = ("accuracy", "auroc", "ece")
 _FINDING_METRICS = ("auroc", "auprc", "balanced_accuracy", "mcc", "ece")
@@ -16,8 +15,8 @@ _LABEL_SETS = ("empty sets", "single-label sets", "larger sets")
 _FINDING_SETS = ("no finding flagged", "one finding flagged", "several flagged")
 
 
-def print_overview(rows: Sequence[Row]) -> None:
-    """One line for each row. The rows share a data set, a method and α."""
+def print_overview(rows: Sequence[ReportRow]) -> None:
+    """Prints one line for each row. The rows share a data set, a method and α."""
     first = rows[0]
     _print_title(first)
     metrics = [name for name in _HEADLINE_METRICS if name in first["metrics"]]
@@ -25,44 +24,43 @@ def print_overview(rows: Sequence[Row]) -> None:
         ["backbone", "calibration", f"test {first['unit']}s", "coverage", "set size", *metrics],
         [
             [row["backbone"], row["calibration"], row["test_units"]]
-            + [_set_figure(row, "coverage"), _set_figure(row, "set_size", 2)]
+            + [set_figure(row, "coverage"), set_figure(row, "set_size")]
             + [_metric(row, name) for name in metrics]
             for row in rows
         ],
     )
 
 
-def print_report(rows: Sequence[Row], held_out_images: int) -> None:
-    """One study, with a column for each head."""
-    first, units = rows[0], f"{rows[0]['unit']}s"
+def print_report(rows: Sequence[ReportRow], held_out_images: int) -> None:
+    """Prints one study, with a column for each head."""
+    first, units, images = rows[0], f"{rows[0]['unit']}s", f"{held_out_images} images"
 
     def line(name: str, n: str, cell: Callable[..., str], *arguments: object) -> list[str]:
         return [name, n, *(cell(row, *arguments) for row in rows)]
 
-    _print_title(first, f" with {first['backbone']}")
-    findings = "finding_metrics" in first
-    basis = f"{first['calibration_units']} {units}{' with a finding' * findings}"
-    typer.echo(f"Calibrated on {basis}. Ranges are 95% intervals.")
     tested = f"{first['test_units']} {units}"
-    # With findings, `test_units` counts only those that have one, and set sizes count them all.
-    everyone = f"all test {units}" if findings else tested
-    empty, single, larger = _FINDING_SETS if findings else _LABEL_SETS
-    lines = [
-        line("coverage", tested, _set_figure, "coverage"),
-        line("set size", everyone, _set_figure, "set_size", 2),
-        line(empty, everyone, _set_figure, "empty"),
-        line(single, everyone, _set_figure, "single"),
-        line(larger, everyone, _set_figure, "larger"),
-    ]
+    if findings := "finding_metrics" in first:
+        # `test_units` counts only those that have a finding, and set sizes count them all.
+        which, everyone, kind, mean = " with a finding", f"all test {units}", "finding", "mean "
+    else:
+        which, everyone, kind, mean = "", tested, "class", ""
+    _print_title(first, f" with {first['backbone']}")
+    basis = f"{first['calibration_units']} {units}{which}"
+    typer.echo(f"Calibrated on {basis}. Ranges are 95% intervals.")
+    lines = [line("coverage", tested, set_figure, "coverage")]
+    sizes = ("set size", *(_FINDING_SETS if findings else _LABEL_SETS))
+    for title, name in zip(sizes, ("set_size", "empty", "single", "larger"), strict=True):
+        lines.append(line(title, everyone, set_figure, name))
     for name, count in first["class_units"].items():
         lines.append(line(f"coverage of {name}", f"{count} {units}", _class_coverage, name))
-    if steady := first["halvings"]:
-        lines.append(line("mean coverage", f"{steady['count']} halvings", _over_halvings))
-    lines.append(line(f"least covered {'finding' if findings else 'class'}", "", _worst_class))
-    mean, images = "mean " * findings, f"{held_out_images} images"
+    if halvings := first["halvings"]:
+        lines.append(line("mean coverage", f"{halvings['count']} halvings", _over_halvings))
+    lines.append(line(f"least covered {kind}", "", _worst_class))
     titles = {"auprc": f"auprc of {first['positive']}"} if first["positive"] else {}
-    lines += [line(titles.get(m, mean + m), images, _metric, m) for m in first["metrics"]]
-    heads = [row["calibration"] + " (recommended)" * row["recommended"] for row in rows]
+    lines += [
+        line(titles.get(name, mean + name), images, _metric, name) for name in first["metrics"]
+    ]
+    heads = [row["calibration"] + (" (recommended)" if row["recommended"] else "") for row in rows]
     print_table(["", "n", *heads], lines)
     for name, lack in first["too_few"].items():
         typer.echo(
@@ -81,43 +79,52 @@ def print_report(rows: Sequence[Row], held_out_images: int) -> None:
         )
 
 
-def _print_findings(row: Row, images: str) -> None:
+def _print_findings(row: ReportRow, images: str) -> None:
     typer.echo(f"\nEach finding on its own, on {images}, with calibration {row['calibration']}:")
+    intervals = row["finding_intervals"]
     print_table(
         ["finding", *_FINDING_METRICS],
         [
-            [
-                name,
-                *(with_range(own[m], row["finding_intervals"][name][m]) for m in _FINDING_METRICS),
-            ]
-            for name, own in row["finding_metrics"].items()
+            [name, *(with_range(values[m], intervals[name][m]) for m in _FINDING_METRICS)]
+            for name, values in row["finding_metrics"].items()
         ],
     )
 
 
-def _print_title(row: Row, backbone: str = "") -> None:
-    set_options = [row["method"], f"alpha {row['alpha']:g}", *["per class"] * row["per_class"]]
-    set_options += [f"{name} at {level:g}" for name, level in row["must_not_miss"].items()]
-    set_options += [f"calibrated by {row['calibrate_by']}"] if row["calibrate_by"] else []
-    mark = " (SYNTHETIC images: not real results)" * row["synthetic"]
-    typer.echo(printable(f"{row['dataset']}{backbone}{mark}: {', '.join(set_options)}"))
+def sets_in_words(row: Heading) -> str:
+    """The method, α and guarantee, for a title."""
+    terms = [row["method"], f"alpha {row['alpha']:g}"]
+    if row["per_class"]:
+        terms.append("per class")
+    terms += [f"{name} at {level:g}" for name, level in row["must_not_miss"].items()]
+    if row["calibrate_by"]:
+        terms.append(f"calibrated by {row['calibrate_by']}")
+    return ", ".join(terms)
 
 
-def _set_figure(row: Row, name: str, digits: int = 3) -> str:
-    return with_range(row[name], row["set_intervals"][name], digits)
+def _print_title(row: ReportRow, backbone: str = "") -> None:
+    mark = " (SYNTHETIC images: not real results)" if row["synthetic"] else ""
+    typer.echo(printable(f"{row['dataset']}{backbone}{mark}: {sets_in_words(row)}"))
 
 
-def _class_coverage(row: Row, name: str) -> str:
+def set_figure(row: ReportRow, name: str) -> str:
+    """One of the figures in `set_intervals`, with its range."""
+    value = cast(float | None, row.get(name))
+    return with_range(value, row["set_intervals"][name], 2 if name == "set_size" else 3)
+
+
+def _class_coverage(row: ReportRow, name: str) -> str:
     return with_range(row["class_coverage"][name], row["class_intervals"][name])
 
 
-def _over_halvings(row: Row) -> str:
-    return with_range(row["halvings"]["coverage"], row["halvings"]["coverage_range"])
+def _over_halvings(row: ReportRow) -> str:
+    halvings = row["halvings"]
+    return with_range(halvings["coverage"], halvings["coverage_range"]) if halvings else "-"
 
 
-def _worst_class(row: Row) -> str:
+def _worst_class(row: ReportRow) -> str:
     return row["worst_class"] or f"too few to tell (under {FEWEST_TO_TELL})"
 
 
-def _metric(row: Row, name: str) -> str:
+def _metric(row: ReportRow, name: str) -> str:
     return with_range(row["metrics"][name], row["intervals"][name])

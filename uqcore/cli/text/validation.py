@@ -2,13 +2,15 @@
 
 import shlex
 from collections.abc import Sequence
+from typing import cast
 
 import typer
 
 from uqcore.cli.text.output import print_table, printable, with_range
+from uqcore.cli.text.report import sets_in_words
 from uqcore.present.pages.new_hospital import RANKING_FAULTS, too_few_local
 from uqcore.stats.conformal.set_summary import FEWEST_TO_TELL
-from uqcore.study.external.summary import Row
+from uqcore.study.results.records import Figure, Place, ValidationRow
 
 _FIGURES = {
     "coverage": "coverage",
@@ -20,7 +22,7 @@ _FIGURES = {
 _RANGES = "Recalibrated figures are means, with the range that holds 95% of the draws."
 
 
-def print_validations(rows: Sequence[Row]) -> None:
+def print_validations(rows: Sequence[ValidationRow]) -> None:
     if len(rows) == 1:
         _print_site(rows[0])
     else:
@@ -31,41 +33,43 @@ def _say(text: str) -> None:
     typer.echo(printable(text))
 
 
-def _cell(figure: Row | None, name: str = "") -> str:
-    digits = 2 if name == "set_size" else 3
+def _text(figure: Figure | None, digits: int = 3) -> str:
     return with_range(figure["value"], figure["range"], digits) if figure else "-"
 
 
-def _print_title(row: Row, where: str) -> None:
-    terms = [row["backbone"], row["calibration"], row["method"], f"alpha {row['alpha']:g}"]
-    terms += ["per class"] * row["per_class"]
-    terms += [f"{name} at {level:g}" for name, level in row["must_not_miss"].items()]
-    terms += [f"calibrated by {row['calibrate_by']}"] * bool(row["calibrate_by"])
-    _say(f"{row['study']} {where}{' (synthetic data)' * row['synthetic']}: {', '.join(terms)}")
+def _cell(place: Place, name: str) -> str:
+    return _text(cast(Figure | None, place.get(name)), 2 if name == "set_size" else 3)
 
 
-def _chosen(row: Row) -> Row:
-    return next((each for each in row["recalibrated"] if each["local"] == row["local"]), {})
+def _print_title(row: ValidationRow, where: str) -> None:
+    mark = " (synthetic data)" if row["synthetic"] else ""
+    model = f"{row['backbone']}, {row['calibration']}"
+    _say(f"{row['study']} {where}{mark}: {model}, {sets_in_words(row)}")
 
 
-def _print_site(row: Row) -> None:
+def _chosen(row: ValidationRow) -> Place:
+    """The recalibration on the number of patients that `--local` chose. Empty if there is none."""
+    return next((each for each in row["recalibrated"] if each["local"] == row["local"]), Place())
+
+
+def _print_site(row: ValidationRow) -> None:
     _print_title(row, f"at {row['site']}")
     home, site, after = row["home"], row["unchanged"], _chosen(row)
-    unit: str = row.get("local_unit") or row["unit"]
+    unit = row.get("local_unit", row["unit"])
     places = {"at home": home, f"{row['site']}, unchanged": site}
     if after:
         places[f"recalibrated on {after['local']}"] = after
-    counts = [own.get("units", own.get("measured_on")) for own in places.values()]
+    counts = [place.get("units", place.get("measured_on")) for place in places.values()]
     lines = [[f"{row['unit']}s measured", *counts]]
     for name, title in _FIGURES.items():
         if name in site:
-            lines.append([title, *(_cell(own.get(name), name) for own in places.values())])
+            lines.append([title, *(_cell(place, name) for place in places.values())])
     for name, count in site.get("class_units", {}).items():
-        remark = ", too few to tell" * (0 < count < FEWEST_TO_TELL)
-        cells = (_cell(own["class_coverage"][name]) for own in places.values())
+        remark = ", too few to tell" if 0 < count < FEWEST_TO_TELL else ""
+        cells = (_text(place["class_coverage"][name]) for place in places.values())
         lines.append([f"coverage of {name} ({count} here{remark})", *cells])
     print_table(["", *places], lines)
-    _say("Ranges are 95% intervals." + f" {_RANGES}" * bool(after))
+    _say(f"Ranges are 95% intervals. {_RANGES}" if after else "Ranges are 95% intervals.")
     if home["role"] == "calibration":
         _say("At home, each calibration case is judged against the others.")
     if not row["labelled"]:
@@ -83,7 +87,7 @@ def _print_site(row: Row) -> None:
             [f"local {unit}s", "measured on", "draws", "coverage", "set size"],
             [
                 [each["local"], each["measured_on"], each["draws"]]
-                + [_cell(each[name], name) for name in ("coverage", "set_size")]
+                + [_cell(each, name) for name in ("coverage", "set_size")]
                 for each in row["recalibrated"]
             ],
         )
@@ -92,20 +96,17 @@ def _print_site(row: Row) -> None:
         _say(f"Predict with the local thresholds: uqcore predict IMAGE --dataset {name}")
 
 
-def _print_sites(rows: Sequence[Row]) -> None:
+def _print_sites(rows: Sequence[ValidationRow]) -> None:
     _print_title(rows[0], "with each site held out")
     headings = ["site", f"{rows[0]['unit']}s", "coverage", "set size", "unfamiliar images", "auroc"]
     print_table(
         [*headings, "local", "recalibrated coverage", "set size", ""],
         [
             [row["site"], row["unchanged"]["units"]]
-            + [
-                _cell(row["unchanged"][n], n)
-                for n in ("coverage", "set_size", "unfamiliar", "auroc")
-            ]
+            + [_cell(row["unchanged"], n) for n in ("coverage", "set_size", "unfamiliar", "auroc")]
             + [row["local"] or "-"]
-            + [_cell(_chosen(row).get(name), name) for name in ("coverage", "set_size")]
-            + ["falls short" * row["unchanged"]["falls_short"]]
+            + [_cell(_chosen(row), name) for name in ("coverage", "set_size")]
+            + ["falls short" if row["unchanged"]["falls_short"] else ""]
             for row in rows
         ],
     )

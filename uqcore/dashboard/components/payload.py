@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from uqcore.dashboard.components.plotly_figure import plotly_figure
 from uqcore.present.blocks import Answer, Block, Cell
 from uqcore.present.chart import Chart
+from uqcore.present.plotly_figure import plotly_figure
 from uqcore.stats.arrays import DECIMALS
 from uqcore.study.results.spreadsheet import as_csv
 

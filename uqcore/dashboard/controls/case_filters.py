@@ -19,8 +19,8 @@ from uqcore.present.pages.cases import PAGE_SIZE
 from uqcore.present.view import View
 from uqcore.stats.arrays import Ints
 from uqcore.study.case_search import BY_DISAGREEMENT, Cases, Filter
+from uqcore.study.results.export import joined_names
 from uqcore.study.results.spreadsheet import as_csv
-from uqcore.study.results.summary import joined_names
 
 
 def choose_filter(views: Sequence[View], with_controls: bool) -> Filter:

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -36,13 +35,14 @@ from uqcore.stats.conformal.curves import DEFAULT_ALPHA
 from uqcore.stats.conformal.random_draws import uniform_from_hashes
 from uqcore.study import PredictionSets, SetOptions, Study, open_study
 from uqcore.study.external.shift import RECALIBRATED, VALIDATION, is_validation, local_size
-from uqcore.study.external.summary import shift_row, unlabelled_row
 from uqcore.study.partition import unit_codes
+from uqcore.study.results.records import ValidationRow
+from uqcore.study.results.validation import shift_row, unlabelled_row
 
 
 @dataclass(frozen=True)
 class Validation:
-    report: dict[str, Any]
+    report: ValidationRow
     """One object of `uqcore validate --json`."""
     study: Study | None = None
     """The stored "NAME at SITE". Images without labels store none."""
@@ -130,8 +130,8 @@ def validate(
             with study_lock(save_as.strip(), home.backbone, settings):
                 saved = store(recalibrated(studies[0].stored, save_as.strip(), settings), settings)
             warn_of(saved, settings, said=studies[0].info.warnings)
-    extra = {"saved_as": saved and saved.dataset}
-    return [Validation(row | extra, own, saved) for row, own in zip(rows, studies, strict=True)]
+            rows[0]["saved_as"] = saved.dataset
+    return [Validation(row, own, saved) for row, own in zip(rows, studies, strict=True)]
 
 
 def _check(
@@ -213,4 +213,4 @@ def _shift_only(
     p = sets.p_of(scored[""], draws, np.zeros(len(hashes), dtype=np.int64))
     units = unit_codes(new.cases, info.per_image)
     row = unlabelled_row(home, sets, alpha, site.name, p, distances, units)
-    return Validation(row | {"warnings": list(new.warnings), "saved_as": None})
+    return Validation(row | {"warnings": list(new.warnings)})

@@ -16,6 +16,7 @@ from uqcore.stats.arrays import Ints
 from uqcore.store.records import StudyInfo
 from uqcore.study.case_search import BY_DISAGREEMENT, OTHER_SETS, Cases, Filter, labels_of
 from uqcore.study.case_search import SIZES as SIZE_KEYS
+from uqcore.tasks import CLASSES_TASK
 
 ORDERS = {
     "uncertain": "Most uncertain first",
@@ -29,7 +30,7 @@ _MOST_IN_HEADING = 3
 
 
 def size_names(info: StudyInfo | None = None) -> dict[str, str]:
-    return dict(zip(SIZE_KEYS, info.task.terms.sizes, strict=True))
+    return dict(zip(SIZE_KEYS, (info.task if info else CLASSES_TASK).terms.sizes, strict=True))
 
 
 def set_name(key: str, classes: Sequence[str]) -> str:

@@ -19,9 +19,9 @@ from uqcore.stats.conformal.tail_probability import units_needed
 from uqcore.stats.inference.intervals import Estimate
 from uqcore.store.cache import StudyFile
 from uqcore.study import Study
+from uqcore.study.conformal.prediction_sets import too_few
 from uqcore.study.external.shift import Shift, falls_short, measure_shift
 from uqcore.study.familiarity import Familiarity
-from uqcore.study.results.summary import too_few
 
 _UNCHANGED, _RECALIBRATED = "#d55e00", "#1a7fc1"
 _UNFAMILIAR_TIP = "Further from the training images than nearly all the held-out images at home."

@@ -7,8 +7,8 @@ from uqcore.present.blocks import Block, Text
 from uqcore.present.view import View
 from uqcore.stats.conformal.tail_probability import units_needed
 from uqcore.study import SetOptions
+from uqcore.study.conformal.prediction_sets import too_few
 from uqcore.study.external.shift import is_validation
-from uqcore.study.results.summary import too_few
 
 
 def price(view: View) -> list[Block]:
@@ -24,7 +24,8 @@ def price(view: View) -> list[Block]:
         after, before = ours.mean_size[step], plain.mean_size[step]
         splits = f", on average over {ours.halvings.count} splits" if ours.halvings else ""
         sentences.append(
-            f"{where}: {say.guarantee_in_words(view.set_options)}. Its price is {after - before:+.2f} in set "
+            f"{where}: {say.guarantee_in_words(view.set_options)}. "
+            f"Its price is {after - before:+.2f} in set "
             f"size: {after:.2f} against {before:.2f} without it{splits}."
         )
     return [Text(sentences, "remark", "price")]

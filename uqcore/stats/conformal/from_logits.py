@@ -34,7 +34,8 @@ def p_values(
     calibration_matrix, matrix = as_logits(calibration_logits), as_logits(logits)
     if calibration_matrix.shape[1] != matrix.shape[1]:
         raise UserError(
-            f"The calibration logits have {calibration_matrix.shape[1]} classes and the others {matrix.shape[1]}."
+            f"The calibration logits have {calibration_matrix.shape[1]} classes and "
+            f"the others {matrix.shape[1]}."
         )
     if k_reg < 0 or not 0 <= penalty < math.inf:
         raise UserError("k_reg and penalty must be zero or more.")

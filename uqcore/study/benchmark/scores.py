@@ -96,7 +96,7 @@ def current(files: Sequence[StudyFile]) -> list[StudyFile]:
 
 
 def mean_of(scores: Sequence[Score]) -> Score:
-    """The mean of several data sets' figures. They are independent, so resamples average in step."""
+    """The mean of several data sets' figures. Being independent, their resamples add up."""
     count = min(len(score.resampled) for score in scores)
     resampled = np.mean([score.resampled[:count] for score in scores], axis=0, dtype=np.float64)
     value = float(np.mean([score.value for score in scores]))

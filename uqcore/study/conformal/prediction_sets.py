@@ -19,6 +19,7 @@ from uqcore.stats.conformal.resampling import (
 )
 from uqcore.stats.conformal.scores import SCORES
 from uqcore.stats.conformal.set_summary import SetSummary, summarise, worst_class
+from uqcore.stats.conformal.tail_probability import units_needed
 from uqcore.stats.inference.bootstrap import metric_interval, replicates
 from uqcore.stats.metrics.evaluation import metrics_of, point_metrics
 from uqcore.stats.metrics.predictions import Predictions
@@ -59,12 +60,12 @@ class Figures:
         return self.halvings.set_size.mean if self.halvings else self.fixed.set_size.value
 
     def worst_class(self, step: int = 0) -> int | None:
-        """The class with the lowest mean coverage. The lowest of one halving would be biased low."""
+        """The class with the lowest mean coverage. One halving's lowest is biased low."""
         return worst_class(self.class_means[:, step], self.fixed.class_units)
 
 
 class PredictionSets:
-    """The p-values and figures of one head under one `SetOptions`, computed when first asked for."""
+    """The p-values and figures of one head under one `SetOptions`, computed on first use."""
 
     def __init__(
         self,
@@ -171,7 +172,7 @@ class PredictionSets:
 
     @cached_property
     def resampled(self) -> Replays:
-        """Bootstrap figures along the grid. Studies of the same cases share draws, so they pair up."""
+        """Bootstrap figures along the grid. Studies of the same cases share the draws."""
         return self.resample(ALPHA_GRID)
 
     def resample(self, alphas: Floats) -> Replays:
@@ -225,3 +226,12 @@ class PredictionSets:
         return np.array(
             [min(alpha, class_levels.get(k, 1.0)) for k in range(len(self.info.classes))]
         )
+
+
+def too_few(
+    sets: PredictionSets, alpha: float, subgroup: int | None = None
+) -> dict[str, tuple[int, int]]:
+    """Labels that are in every set for lack of calibration units: how many they have, and need."""
+    rows = zip(sets.info.classes, sets.evidence(subgroup), sets.levels(alpha), strict=True)
+    wants = {name: (int(has), units_needed(max(level, 1e-9))) for name, has, level in rows}
+    return {name: (has, needs) for name, (has, needs) in wants.items() if has < needs}

@@ -1,16 +1,13 @@
 """Choosing α by how many cases go for review: all those without exactly one label."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from uqcore.errors import UserError
 from uqcore.stats.conformal.curves import ALPHA_GRID, mean_above
 from uqcore.study.conformal.prediction_sets import PredictionSets
-
-if TYPE_CHECKING:
-    from uqcore.study.study import Study
+from uqcore.study.study import Study
 
 
 @dataclass(frozen=True)
@@ -22,7 +19,7 @@ class Choice:
     tune_units: int
 
 
-def alpha_for_review(study: "Study", sets: PredictionSets, max_review: float) -> Choice:
+def alpha_for_review(study: Study, sets: PredictionSets, max_review: float) -> Choice:
     """The smallest α of the grid that sends at most `max_review` of the tune cases for review."""
     if not 0 <= max_review <= 1:
         raise UserError("The share for review lies between 0 and 1: 0.2 is 20%.")
@@ -38,8 +35,9 @@ def alpha_for_review(study: "Study", sets: PredictionSets, max_review: float) ->
     review = np.round(1 - any_label + several, 9)
     if review.min() > max_review:
         raise UserError(
-            f"No α up to {ALPHA_GRID[-1]:g} sends at most {100 * max_review:g}% for review. The least on "
-            f"the tune cases is {100 * review.min():.1f}%, at α = {ALPHA_GRID[review.argmin()]:g}."
+            f"No α up to {ALPHA_GRID[-1]:g} sends at most {100 * max_review:g}% for review. "
+            f"The least on the tune cases is {100 * review.min():.1f}%, "
+            f"at α = {ALPHA_GRID[review.argmin()]:g}."
         )
     step = int(np.argmax(review <= max_review))
     return Choice(float(ALPHA_GRID[step]), float(review[step]), units)

@@ -1,0 +1,1 @@
+from tests.pipeline.fixtures import cache, folder, study  # noqa: F401

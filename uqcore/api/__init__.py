@@ -1,0 +1,1 @@
+"""The functions and classes that `import uqcore` offers, beside the pure statistics."""

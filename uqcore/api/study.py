@@ -1,0 +1,84 @@
+"""`uqcore.Study`: a stored study, with its results as data, as charts and in a notebook."""
+
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Self
+
+import pandas as pd
+
+from uqcore import study as core
+from uqcore.stats.conformal.curves import DEFAULT_ALPHA
+from uqcore.study import SetOptions
+from uqcore.study.results.export import export_table
+from uqcore.study.results.records import ReportRow
+from uqcore.study.results.report import report_row
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+
+class Study(core.Study):
+    """One data set under one backbone. The default calibration is always the recommended one."""
+
+    @classmethod
+    def of(cls, loaded: core.Study) -> Self:
+        """The same study, without reading its file again."""
+        return cls(loaded.cache, loaded.file, loaded.stored)
+
+    def report(
+        self,
+        calibration: str | None = None,
+        method: str = "lac",
+        alpha: float = DEFAULT_ALPHA,
+        *,
+        per_class: bool = False,
+        must_not_miss: Mapping[str, float] | None = None,
+        calibrate_by: str | None = None,
+        halvings: int | None = None,
+        by: str | None = None,
+        max_review: float | None = None,
+        positive: str | None = None,
+    ) -> ReportRow:
+        """One object of `uqcore report --json`."""
+        options = SetOptions.of(method, per_class, must_not_miss, calibrate_by, positive)
+        return report_row(self, self.sets(calibration, options), alpha, halvings, by, max_review)
+
+    def export(
+        self,
+        calibration: str | None = None,
+        method: str = "lac",
+        *,
+        per_class: bool = False,
+        must_not_miss: Mapping[str, float] | None = None,
+        calibrate_by: str | None = None,
+    ) -> pd.DataFrame:
+        """The table of `uqcore export`: one row for each case."""
+        options = SetOptions.of(method, per_class, must_not_miss, calibrate_by)
+        return export_table(self.stored, self.sets(calibration, options))
+
+    def charts(
+        self,
+        calibration: str | None = None,
+        method: str = "lac",
+        *,
+        per_class: bool = False,
+        must_not_miss: Mapping[str, float] | None = None,
+        calibrate_by: str | None = None,
+    ) -> dict[str, "Figure"]:
+        """Plotly figures of `coverage` and `set_size` against α, and of `reliability`."""
+        from uqcore.present.notebook import main_charts  # Keeps `import uqcore` quick.
+
+        options = SetOptions.of(method, per_class, must_not_miss, calibrate_by)
+        return main_charts(self, calibration, options)
+
+    def _repr_html_(self) -> str:
+        from uqcore.present.notebook import summary_html
+
+        return summary_html(self)
+
+
+def open_study(
+    name: str, backbone: str | None = None, *, cache: str | os.PathLike[str] | None = None
+) -> Study:
+    """A stored study. With no backbone, the data set's recommended one."""
+    return Study.of(core.open_study(name, backbone, cache=cache))

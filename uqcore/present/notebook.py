@@ -1,0 +1,61 @@
+"""A study in a notebook: a short summary, and its main charts."""
+
+from html import escape
+
+import pandas as pd
+from plotly.graph_objects import Figure
+
+from uqcore.present import wording as say
+from uqcore.present.plotly_figure import plotly_figure
+from uqcore.present.sections.coverage import coverage_chart, set_size_chart
+from uqcore.present.sections.reliability import reliability_chart
+from uqcore.present.view import View
+from uqcore.stats.conformal.curves import DEFAULT_ALPHA
+from uqcore.study import SetOptions, Study
+
+_SUMMARY_METRICS = ("accuracy", "auroc", "ece")
+
+
+def main_charts(study: Study, calibration: str | None, options: SetOptions) -> dict[str, Figure]:
+    view = View(study, study.calibration_named(calibration), options)
+    title = escape(f"{_dataset_name(study)}: {view.name}", quote=False)
+    charts = {
+        "coverage": coverage_chart,
+        "set_size": set_size_chart,
+        "reliability": reliability_chart,
+    }
+    return {
+        name: Figure(plotly_figure(chart([view]))).update_layout(
+            title=title, margin={"t": 48}, showlegend=False, template="plotly_white"
+        )
+        for name, chart in charts.items()
+    }
+
+
+def summary_html(study: Study) -> str:
+    """The study's size, each head's main figures at the usual α, and its warnings."""
+    info, rows = study.info, {}
+    for calibration in study.calibrations:
+        sets = study.sets(calibration)
+        summary = sets.at(DEFAULT_ALPHA, 0).fixed
+        size = summary.set_size
+        name = f"{calibration} (recommended)" if calibration == study.recommended else calibration
+        rows[name] = {
+            info.task.terms.coverage: say.with_span(summary.coverage, 0),
+            info.task.terms.set_size: say.with_interval(
+                size.value[0], size.low[0], size.high[0], 2
+            ),
+        } | {say.metric_words(m)[0]: say.with_interval(*sets.metric(m)) for m in _SUMMARY_METRICS}
+    basis = (
+        f"{say.counted(info.images, 'image')}, {len(info.classes)} {info.task.terms.kinds}. Sets "
+        f"aim at {say.aim(DEFAULT_ALPHA)}% and are measured on "
+        f"{say.counted(summary.units, f'test {info.unit}')}. Brackets hold 95% intervals."
+    )
+    title = f"{_dataset_name(study)} with {study.backbone}"
+    table = pd.DataFrame.from_dict(rows, orient="index").to_html()
+    warnings = "".join(f"<li>{escape(warning)}</li>" for warning in info.warnings)
+    return f"<p><strong>{escape(title)}</strong><br>{basis}</p>{table}<ul>{warnings}</ul>"
+
+
+def _dataset_name(study: Study) -> str:
+    return f"{study.dataset} (synthetic data)" if study.info.synthetic else study.dataset

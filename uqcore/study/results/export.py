@@ -1,0 +1,28 @@
+"""The table of `uqcore export`: one row for each case."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from uqcore.stats.arrays import Bools, distinct_rows
+from uqcore.store.records import StoredStudy
+from uqcore.study.conformal.prediction_sets import PredictionSets
+
+
+def joined_names(marks: Bools, classes: Sequence[str]) -> np.ndarray:
+    """The marked classes of each row, as one text."""
+    first, back = distinct_rows(marks)
+    names = ["; ".join(classes[k] for k in np.flatnonzero(marks[row]).tolist()) for row in first]
+    return np.array(names, dtype=object)[back]
+
+
+def export_table(stored: StoredStudy, sets: PredictionSets) -> pd.DataFrame:
+    classes = stored.info.classes
+    cases = stored.cases[["image", "patient", "role"]]
+    held_out = pd.DataFrame(
+        np.hstack([np.exp(sets.head.log_probabilities), sets.p_values]),
+        index=sets.pool.numbers,
+        columns=[f"{kind}:{name}" for kind in ("probability", "p_value") for name in classes],
+    )
+    return cases.assign(label=joined_names(stored.truth, classes)).join(held_out)

@@ -1,0 +1,134 @@
+"""The JSON objects of `report` and `validate`. docs/interface.md describes their keys."""
+
+import math
+from typing import NotRequired, SupportsFloat, TypedDict
+
+Number = float | None
+Range = list[Number]
+
+
+def number(value: SupportsFloat) -> Number:
+    """The value, or None for NaN and infinity, which JSON lacks."""
+    return float(value) if math.isfinite(value) else None
+
+
+class Heading(TypedDict):
+    """The model and the sets that a report or a validation speaks of."""
+
+    backbone: str
+    calibration: str
+    method: str
+    alpha: float
+    per_class: bool
+    must_not_miss: dict[str, float]
+    calibrate_by: str | None
+    synthetic: bool
+    unit: str
+
+
+class HalvingsRow(TypedDict):
+    count: int
+    coverage: Number
+    coverage_range: Range
+    set_size: Number
+    set_size_range: Range
+    class_coverage: dict[str, Number]
+    class_ranges: dict[str, Range]
+
+
+class SizeBand(TypedDict):
+    units: int
+    coverage: Number
+    interval: Range
+
+
+class SubgroupRow(TypedDict):
+    units: int
+    coverage: Number
+    coverage_interval: Range
+    coverage_gap: str | None
+    set_size: Number
+    set_size_interval: Range
+    set_size_gap: str | None
+
+
+class ValueAndInterval(TypedDict):
+    value: Number
+    interval: Range
+
+
+class ReportRow(Heading):
+    """One object of `uqcore report --json`."""
+
+    dataset: str
+    recommended: bool
+    calibration_units: int
+    test_units: int
+    coverage: Number
+    set_size: Number
+    empty: Number
+    single: Number
+    larger: Number
+    single_correct: Number
+    review: Number
+    single_error: Number
+    set_intervals: dict[str, Range]
+    class_coverage: dict[str, Number]
+    class_intervals: dict[str, Range]
+    class_units: dict[str, int]
+    worst_class: str | None
+    too_few: dict[str, dict[str, int]]
+    size_coverage: dict[str, SizeBand]
+    halvings: HalvingsRow | None
+    metrics: dict[str, Number]
+    intervals: dict[str, Range]
+    positive: str | None
+    parameters: dict[str, float]
+    warnings: list[str]
+    alpha_choice: dict[str, float] | None
+    without_guarantee: dict[str, float] | None
+    equal_count_ece: ValueAndInterval
+    by: str | None
+    subgroups: dict[str, SubgroupRow] | None
+    finding_metrics: NotRequired[dict[str, dict[str, Number]]]
+    finding_intervals: NotRequired[dict[str, dict[str, Range]]]
+
+
+class Figure(TypedDict):
+    value: Number
+    range: Range
+
+
+class Place(TypedDict, total=False):
+    """Figures at home, at the new site, or recalibrated there. Each has the keys that apply."""
+
+    units: int
+    role: str
+    local: int
+    measured_on: int
+    draws: int
+    coverage: Figure | None
+    set_size: Figure | None
+    single: Figure | None
+    unfamiliar: Figure | None
+    auroc: Figure | None
+    auroc_fault: str | None
+    falls_short: bool
+    class_coverage: dict[str, Figure | None]
+    class_units: dict[str, int]
+
+
+class ValidationRow(Heading):
+    """One object of `uqcore validate --json`."""
+
+    study: str
+    site: str
+    dataset: str | None
+    labelled: bool
+    home: Place
+    unchanged: Place
+    local_unit: NotRequired[str]
+    local: int | None
+    recalibrated: list[Place]
+    warnings: list[str]
+    saved_as: str | None
