@@ -94,7 +94,7 @@ def said(tmp_path_factory):
         "wide.jpg": wide_jpeg(),
         "wide.tif": tiff((DOT, {256: 90_000, 257: 90_000})),
         "wide.dcm": dicom(DOT, Rows=60_000, Columns=60_000),
-        "long.tif": tiff(*[(DOT, {})] * (limits.MOST_FRAMES + 1)),
+        "long.tif": tiff(*[(DOT, {})] * (limits.MAX_FRAMES + 1)),
         "long.dcm": dicom(DOT, NumberOfFrames=10**9),
         "heavy.png": b"",
         "deflated.dcm": deflated_dicom(),
@@ -104,8 +104,8 @@ def said(tmp_path_factory):
     }
     for name, content in contents.items():
         (root / name).write_bytes(content)
-    os.truncate(root / "heavy.png", limits.MOST_IMAGE_BYTES + 1)
-    os.truncate(root / "heavy.csv", limits.MOST_TABLE_BYTES + 1)
+    os.truncate(root / "heavy.png", limits.MAX_IMAGE_BYTES + 1)
+    os.truncate(root / "heavy.csv", limits.MAX_TABLE_BYTES + 1)
     for k in range(1001):
         (root / "classes" / str(k)).mkdir(parents=True)
         (root / "classes" / str(k) / f"{k}.png").touch()
@@ -130,7 +130,7 @@ def test_quoted_separators_and_empty_rows_are_not_counted_as_cells(tmp_path, mon
     table = tmp_path / "labels.csv"
     table.write_text('image,label\n\n,\n1.png,"a,b,\nc,d,e"\n2.png,f\n')
     for module in (limits, sheets):
-        monkeypatch.setattr(module, "MOST_TABLE_CELLS", 6)
+        monkeypatch.setattr(module, "MAX_TABLE_CELLS", 6)
     assert sheets.read_sheet(table, "image".__eq__).shape == (2, 2)
     table.write_text(table.read_text() + "3.png,g\n")
     with pytest.raises(UserError, match="million cells"):

@@ -59,7 +59,7 @@ def test_findings_equal_one_regression_each():
 @pytest.mark.parametrize("device", ["cpu", *["cuda"] * torch.cuda.is_available()])
 @pytest.mark.parametrize(("rows", "width"), [(1000, 40), (60, 100)])
 def test_float32_for_large_sets_stays_close(monkeypatch, device, rows, width):
-    monkeypatch.setattr("uqcore.fitting.probe._MOST_FLOAT64_CELLS", 0)
+    monkeypatch.setattr("uqcore.fitting.probe._MAX_FLOAT64_CELLS", 0)
     monkeypatch.setattr("uqcore.fitting.probe._ROWS_AT_ONCE", 300)
     x, labels = features(rows + 50, width, 4, 0.3)
     found = probabilities(x, np.eye(4, dtype=bool)[labels], rows, device=torch.device(device))
@@ -88,7 +88,7 @@ def test_label_smoothing_equals_an_independent_optimiser():
 
 
 def test_rough_curvature_and_a_foreseen_start_reach_the_same_optimum(monkeypatch):
-    monkeypatch.setattr("uqcore.fitting.probe._MOST_FLOAT64_CELLS", 0)
+    monkeypatch.setattr("uqcore.fitting.probe._MAX_FLOAT64_CELLS", 0)
     x, labels = features(1050, 30, 4, 0.3)
     truth = np.eye(4, dtype=bool)[labels[:1000]]
     probe = Probe(x[:1000].copy(), truth, "softmax", torch.device("cpu"), rough=True)

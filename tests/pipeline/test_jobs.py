@@ -58,7 +58,7 @@ def test_a_failed_run_keeps_its_cause(tmp_path):
 
 def test_only_so_many_run_at_once(tmp_path):
     cache, own = Cache(tmp_path), psutil.Process()
-    for number in range(jobs.MOST_RUNS):
+    for number in range(jobs.MAX_RUNS):
         jobs.refuse_if_busy(cache, "new")
         save_job(cache, Job(jobs.job_name(str(number)), "", own.pid, own.create_time()))
     with pytest.raises(UserError, match="runs are in progress"):

@@ -8,7 +8,7 @@ from uqcore.data.units import has_patients, unit_count
 from uqcore.errors import listing
 from uqcore.notices import Notice
 
-_FEWEST_IN_ROLE = {
+_MIN_IN_ROLE = {
     "train": (50, "the probes will be weak"),
     "tune": (20, "the choice of calibration is close to a guess"),
     "calibration": (50, "coverage will stray far from its target"),
@@ -21,7 +21,7 @@ def counts_by_role(cases: pd.DataFrame, classes: tuple[str, ...]) -> pd.DataFram
     """Images of each class (rows) in each role (columns)."""
     pairs = cases[["labels", "role"]].explode("labels").dropna()
     counts = pairs.groupby(["labels", "role"]).size().unstack(fill_value=0)
-    counts = counts.reindex(index=range(len(classes)), columns=list(_FEWEST_IN_ROLE), fill_value=0)
+    counts = counts.reindex(index=range(len(classes)), columns=list(_MIN_IN_ROLE), fill_value=0)
     return pd.DataFrame(counts).set_axis(list(classes))
 
 
@@ -57,9 +57,9 @@ def _missing_ids(cases: pd.DataFrame, site: str) -> Iterator[Notice]:
 def _scarce(cases: pd.DataFrame, classes: tuple[str, ...], per_image: bool) -> Iterator[Notice]:
     counts = counts_by_role(cases, classes)
     # A model's outputs need no training.
-    roles = [role for role in _FEWEST_IN_ROLE if role != "train" or (cases["role"] == role).any()]
+    roles = [role for role in _MIN_IN_ROLE if role != "train" or (cases["role"] == role).any()]
     for role in roles:
-        in_role, (fewest, consequence) = cases[cases["role"] == role], _FEWEST_IN_ROLE[role]
+        in_role, (fewest, consequence) = cases[cases["role"] == role], _MIN_IN_ROLE[role]
         if (count := unit_count(in_role, per_image)) < fewest:
             units = "images" if count == len(in_role) else "distinct images"
             units = "patients" if has_patients(in_role) and not per_image else units

@@ -7,12 +7,12 @@ from itertools import accumulate
 from uqcore.errors import UserError
 
 MEGABYTE = 10**6
-MOST_IMAGE_BYTES = 1000 * MEGABYTE
-MOST_PIXELS = 120_000_000
-MOST_FRAMES = 5000
-MOST_CLASSES = 1000
-MOST_TABLE_BYTES = 500 * MEGABYTE
-MOST_TABLE_CELLS = 50_000_000
+MAX_IMAGE_BYTES = 1000 * MEGABYTE
+MAX_PIXELS = 120_000_000
+MAX_FRAMES = 5000
+MAX_CLASSES = 1000
+MAX_TABLE_BYTES = 500 * MEGABYTE
+MAX_TABLE_CELLS = 50_000_000
 
 _TILES = "cut it into tiles (QuPath and OpenSlide can) and give those"
 _SLICES = "export the slices that matter, one to a file (3D Slicer can), and give those"
@@ -20,38 +20,38 @@ WHOLE_SLIDE = f"a whole-slide image: {_TILES}"
 VOLUME = f"a volume: {_SLICES}"
 VIDEO = "a video: export the frames that matter as PNG and give those"
 TOO_MANY_PIXELS = (
-    f"over {MOST_PIXELS // 10**6} million pixels: save a smaller copy or, if it is a whole-slide "
+    f"over {MAX_PIXELS // 10**6} million pixels: save a smaller copy or, if it is a whole-slide "
     f"image, {_TILES}"
 )
-TOO_MANY_FRAMES = f"over {MOST_FRAMES:,} frames: export the frames that matter and give those"
+TOO_MANY_FRAMES = f"over {MAX_FRAMES:,} frames: export the frames that matter and give those"
 TOO_MANY_BYTES = (
-    f"larger than {MOST_IMAGE_BYTES // MEGABYTE:,} MB: cut a whole-slide image into tiles, or "
+    f"larger than {MAX_IMAGE_BYTES // MEGABYTE:,} MB: cut a whole-slide image into tiles, or "
     "export single slices or frames"
 )
 
 
 def check_size(width: int, height: int, frames: int = 1) -> None:
     """For what a header declares, before any pixel is decoded."""
-    if width * height > MOST_PIXELS:
+    if width * height > MAX_PIXELS:
         raise UserError(TOO_MANY_PIXELS)
-    if frames > MOST_FRAMES:
+    if frames > MAX_FRAMES:
         raise UserError(TOO_MANY_FRAMES)
 
 
 def check_classes(count: int) -> None:
-    if count > MOST_CLASSES:
+    if count > MAX_CLASSES:
         raise UserError(
-            f"There are {count:,} classes, and the limit is {MOST_CLASSES:,}. If those are ids or "
+            f"There are {count:,} classes, and the limit is {MAX_CLASSES:,}. If those are ids or "
             "patients' folders, give the labels with --labels and --label-column."
         )
 
 
 def check_table(name: str, size: int = 0, cells: int = 0) -> None:
-    if size > MOST_TABLE_BYTES:
-        limit = MOST_TABLE_BYTES // MEGABYTE
+    if size > MAX_TABLE_BYTES:
+        limit = MAX_TABLE_BYTES // MEGABYTE
         excess = f"holds {math.ceil(size / MEGABYTE):,} MB, and the limit is {limit} MB"
-    elif cells > MOST_TABLE_CELLS:
-        excess = f"is over the limit of {MOST_TABLE_CELLS // 10**6} million cells (rows × columns)"
+    elif cells > MAX_TABLE_CELLS:
+        excess = f"is over the limit of {MAX_TABLE_CELLS // 10**6} million cells (rows × columns)"
     else:
         return
     raise UserError(

@@ -20,7 +20,7 @@ from uqcore.errors import UserError
 T = TypeVar("T")
 Worker = subprocess.Popen[bytes]
 
-LEAST_CORES = 4
+MIN_CORES = 4
 _GROUP = 16
 _SERVE = "import sys; sys.path = sys.argv[1:]; from uqcore.data.processes import serve; serve()"
 

@@ -12,10 +12,10 @@ from uqcore.stats.ood.neighbours import Vectors
 UNSEEN_LOGIT = -30.0
 """For a class with no training image, whose exact logit would be minus infinity."""
 
-_MOST_FLOAT64_CELLS = 2**24
+_MAX_FLOAT64_CELLS = 2**24
 _ROWS_AT_ONCE = 2**14
-_MOST_NEWTON_STEPS = 100
-_MOST_INNER_STEPS = 250
+_MAX_NEWTON_STEPS = 100
+_MAX_INNER_STEPS = 250
 
 
 class Probe:
@@ -41,7 +41,7 @@ class Probe:
         self._link = LINKS[link]
         self._always = truth.all(axis=0)
         self.learnt: Bools = np.asarray(truth.any(axis=0) & ~self._always)
-        self._exact = features.size <= _MOST_FLOAT64_CELLS
+        self._exact = features.size <= _MAX_FLOAT64_CELLS
         dtype = torch.float64 if self._exact else torch.float32
         self._truth = torch.from_numpy(truth[:, self.learnt]).to(device, dtype)
         x = torch.from_numpy(features).to(device, dtype)
@@ -73,7 +73,7 @@ class Probe:
         logits = self._logits(theta)
         loss = self._loss(theta, logits, targets, penalty)
         tolerance = (1e-12 if self._exact else 1e-7) * len(logits)
-        for _ in range(_MOST_NEWTON_STEPS):
+        for _ in range(_MAX_NEWTON_STEPS):
             p = self._link.probabilities(logits)
             gradient = _gathered(p - targets, self._x) + penalty * theta
             step = self._newton_step(p, gradient, penalty)
@@ -132,7 +132,7 @@ class Probe:
         step, residual = torch.zeros_like(gradient), -gradient
         direction = preconditioned(residual)
         size = first_size = float((residual * direction).sum())
-        for _ in range(_MOST_INNER_STEPS):
+        for _ in range(_MAX_INNER_STEPS):
             if size <= 0.01 * first_size:
                 break
             pushed = hessian_times(direction)

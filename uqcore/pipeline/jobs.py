@@ -15,7 +15,7 @@ from uqcore.pipeline.reporter import Reporter, as_job
 from uqcore.store.cache import Cache
 from uqcore.store.jobs import Job, log_file, read_jobs, read_request, save_job, save_request
 
-MOST_RUNS = 3
+MAX_RUNS = 3
 _PREFIX = "run-"
 _SECONDS_TO_DIE = 10
 
@@ -45,8 +45,8 @@ def refuse_if_running(cache: Cache, dataset: str) -> None:
 
 def refuse_if_busy(cache: Cache, dataset: str) -> None:
     refuse_if_running(cache, dataset)
-    if len(running(cache)) >= MOST_RUNS:
-        raise UserError(f"{MOST_RUNS} runs are in progress. Wait for one, or cancel it.")
+    if len(running(cache)) >= MAX_RUNS:
+        raise UserError(f"{MAX_RUNS} runs are in progress. Wait for one, or cancel it.")
 
 
 def start(cache: Cache, request: Request) -> Job:

@@ -17,7 +17,7 @@ BY_DISAGREEMENT = "disagreement"
 SIZES = ("0", "1", "2", "3+")
 OUTCOMES = ("missed", "covered")
 EMPTY_SET, OTHER_SETS = "empty", "other"
-_FEWEST_COLUMNS, _MOST_COLUMNS = 8, 36
+_MIN_COLUMNS, _MAX_COLUMNS = 8, 36
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Cases:
     @cached_property
     def _columns(self) -> tuple[list[str], Ints]:
         first, kinds = distinct_rows(self.inside)
-        max_columns = int(np.clip(len(self.classes) + 3, _FEWEST_COLUMNS, _MOST_COLUMNS))
+        max_columns = int(np.clip(len(self.classes) + 3, _MIN_COLUMNS, _MAX_COLUMNS))
         counts = np.bincount(kinds[self.pool.measured], minlength=len(first))
         common = [kind for kind in np.argsort(-counts, kind="stable")[:max_columns] if counts[kind]]
         labels = {kind: np.flatnonzero(self.inside[first[kind]]).tolist() for kind in common}

@@ -11,9 +11,9 @@ from uqcore.stats.arrays import Ints
 from uqcore.store.records import StoredStudy
 from uqcore.study.conformal.set_options import position
 
-MOST_SUBGROUPS = 60
+MAX_SUBGROUPS = 60
 NOT_GIVEN = "(not given)"
-_MOST_UNBANDED_NUMBERS = 20
+_MAX_UNBANDED_NUMBERS = 20
 
 
 class Subgroups:
@@ -35,7 +35,7 @@ class Subgroups:
             if any(np.array_equal(raw, pd.factorize(codes)[0]) for codes in taken):
                 continue
             repeats = raw.max() + 1 < len(raw)
-            if repeats and 1 < len(self._grouped(column)[0]) <= MOST_SUBGROUPS:
+            if repeats and 1 < len(self._grouped(column)[0]) <= MAX_SUBGROUPS:
                 offered.append(column)
         return offered
 
@@ -45,9 +45,9 @@ class Subgroups:
         if not known:
             raise UserError(f"There is no column '{column}': the data set came with no table.")
         names, codes = self._grouped(known[position("column", column, known)])
-        if len(names) > MOST_SUBGROUPS:
+        if len(names) > MAX_SUBGROUPS:
             raise UserError(
-                f"'{column}' has {len(names)} different values, and {MOST_SUBGROUPS} subgroups "
+                f"'{column}' has {len(names)} different values, and {MAX_SUBGROUPS} subgroups "
                 "are the most. Add a column of bands to the table."
             )
         return names, codes
@@ -62,7 +62,7 @@ def _in_groups(values: "pd.Series[str]") -> tuple[list[str], Ints]:
     """Group names and each value's group, in any letter case. Ages and the like go in quartiles."""
     codes, distinct = pd.factorize(values)
     numbers = pd.to_numeric(pd.Series(distinct).str.replace(",", "."), errors="coerce")
-    if len(distinct) > _MOST_UNBANDED_NUMBERS and numbers.count() >= (distinct != "").sum():
+    if len(distinct) > _MAX_UNBANDED_NUMBERS and numbers.count() >= (distinct != "").sum():
         each = pd.Series(numbers.to_numpy()[codes])
         bands = pd.qcut(each, 4, labels=False, duplicates="drop")
         spans = each.groupby(bands).agg(["min", "max"])
@@ -71,7 +71,7 @@ def _in_groups(values: "pd.Series[str]") -> tuple[list[str], Ints]:
         if (places < 0).any():
             return [*names, NOT_GIVEN], np.where(places < 0, len(names), places)
         return names, places
-    if len(distinct) > 4 * MOST_SUBGROUPS:
+    if len(distinct) > 4 * MAX_SUBGROUPS:
         return list(distinct), codes.astype(np.int64)
     spelt = [name or NOT_GIVEN for name in one_spelling(distinct)]
     names = sorted(set(spelt), key=natural_order)

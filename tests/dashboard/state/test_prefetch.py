@@ -35,7 +35,7 @@ def waiting(cache, monkeypatch):
     jobs = []
     monkeypatch.setenv("UQCORE_CACHE", str(cache.root))
     monkeypatch.setattr(shared_studies, "_studies", LruCache(shared_studies.STUDIES_KEPT))
-    monkeypatch.setattr(prefetch, "_FEWEST_SCORES", 0)
+    monkeypatch.setattr(prefetch, "_MIN_SCORES", 0)
     monkeypatch.setattr(prefetch, "_worker", SimpleNamespace(submit=lambda *job: jobs.append(job)))
     shared_studies._drawn.clear()
     prefetch.entry_of.cache_clear()

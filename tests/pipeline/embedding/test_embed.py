@@ -53,7 +53,7 @@ def test_processes_give_what_threads_give(folder, tmp_path, monkeypatch):
     embedder = Embedder(find_model(BACKBONES[BASELINE]), "cpu")
     expected = list(fill(embedder, Files(copy), NAMES, tmp_path / "threads"))
     monkeypatch.setattr(embed, "PROCESSES_FROM", 1)
-    monkeypatch.setattr(embed, "LEAST_CORES", 1)
+    monkeypatch.setattr(embed, "MIN_CORES", 1)
     monkeypatch.setattr(embed, "in_threads", None)
     assert list(fill(embedder, Files(copy), NAMES, tmp_path / "processes")) == expected
     assert [name for name, fault in expected if fault] == [NAMES[20]]

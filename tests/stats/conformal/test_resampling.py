@@ -43,7 +43,7 @@ def mean_over(units, values):
 @pytest.mark.parametrize("guarantee", GUARANTEES.values(), ids=GUARANTEES)
 @pytest.mark.parametrize(("subgroups", "findings"), [(1, 1), (2, 1), (1, 2)])
 def test_a_replay_is_a_fresh_calibration(monkeypatch, guarantee, subgroups, findings):
-    monkeypatch.setattr(ranks, "_FEWEST_VALUES", 500 * subgroups)  # Both ways of ranking.
+    monkeypatch.setattr(ranks, "_MIN_VALUES", 500 * subgroups)  # Both ways of ranking.
     rng = np.random.default_rng(5)
     calibration, test = (cases(rng, subgroups, findings) for _ in range(2))
     draws = list(both_halves(calibration.units, test.units, 3, seed=1))

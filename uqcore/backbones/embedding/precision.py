@@ -13,7 +13,7 @@ from uqcore.data.images.decoding import THUMBNAIL_SIDE
 from uqcore.stats.ood.neighbours import Vectors, unit_length
 
 PRECISIONS = ("auto", "fp32", "fp16", "bf16")
-LEAST_COSINE = 0.999
+MIN_COSINE = 0.999
 SAMPLE = 16
 SAMPLE_COSINE = 0.9993
 """Stricter, since the worst image of a data set is rarely in the sample."""

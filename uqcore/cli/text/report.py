@@ -6,7 +6,7 @@ from typing import cast
 import typer
 
 from uqcore.cli.text.output import print_table, printable, with_range
-from uqcore.stats.conformal.set_summary import FEWEST_TO_TELL
+from uqcore.stats.conformal.set_summary import MIN_UNITS_TO_TELL
 from uqcore.study.results.records import Heading, ReportRow
 
 _HEADLINE_METRICS = ("accuracy", "auroc", "ece")
@@ -123,7 +123,7 @@ def _over_halvings(row: ReportRow) -> str:
 
 
 def _worst_class(row: ReportRow) -> str:
-    return row["worst_class"] or f"too few to tell (under {FEWEST_TO_TELL})"
+    return row["worst_class"] or f"too few to tell (under {MIN_UNITS_TO_TELL})"
 
 
 def _metric(row: ReportRow, name: str) -> str:

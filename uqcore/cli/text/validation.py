@@ -9,7 +9,7 @@ import typer
 from uqcore.cli.text.output import print_table, printable, with_range
 from uqcore.cli.text.report import sets_in_words
 from uqcore.present.pages.new_hospital import RANKING_FAULTS, too_few_local
-from uqcore.stats.conformal.set_summary import FEWEST_TO_TELL
+from uqcore.stats.conformal.set_summary import MIN_UNITS_TO_TELL
 from uqcore.study.results.records import Figure, Place, ValidationRow
 
 _FIGURES = {
@@ -65,7 +65,7 @@ def _print_site(row: ValidationRow) -> None:
         if name in site:
             lines.append([title, *(_cell(place, name) for place in places.values())])
     for name, count in site.get("class_units", {}).items():
-        remark = ", too few to tell" if 0 < count < FEWEST_TO_TELL else ""
+        remark = ", too few to tell" if 0 < count < MIN_UNITS_TO_TELL else ""
         cells = (_text(place["class_coverage"][name]) for place in places.values())
         lines.append([f"coverage of {name} ({count} here{remark})", *cells])
     print_table(["", *places], lines)

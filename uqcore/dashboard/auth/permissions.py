@@ -10,7 +10,7 @@ from uqcore.store.cache import Cache
 
 READ_ONLY_VARIABLE = "UQCORE_READ_ONLY"
 DATA_ROOT_VARIABLE = "UQCORE_DATA_ROOT"
-_MOST_OFFERED = 500
+_MAX_OFFERED = 500
 
 
 def why_read_only(cache: Cache) -> str:
@@ -89,4 +89,4 @@ def offered_folders(root: Path) -> list[str]:
     found = (*root.glob("*/"), *root.glob("*.npz"), *root.glob("*/*.npz"))
     names = {path.relative_to(root) for path in found if _is_within(path, root)}
     visible = (name.as_posix() for name in names if not any(map(is_hidden, name.parts)))
-    return sorted(visible)[:_MOST_OFFERED]
+    return sorted(visible)[:_MAX_OFFERED]

@@ -14,7 +14,7 @@ from uqcore.pipeline.jobs import Request
 from uqcore.present import wording as say
 from uqcore.store.cache import Cache
 
-_FEWEST_IMAGES = 50
+_MIN_IMAGES = 50
 
 
 def add_form(cache: Cache) -> None:
@@ -42,7 +42,7 @@ def _finish(cache: Cache, candidate: sources.Candidate) -> None:
     )
     limit = row.number_input(
         "Images to use",
-        min_value=_FEWEST_IMAGES,
+        min_value=_MIN_IMAGES,
         value=None,
         step=100,
         placeholder="All",

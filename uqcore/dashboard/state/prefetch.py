@@ -24,9 +24,9 @@ from uqcore.study.case_search import Filter
 from uqcore.study.external.shift import home_file, is_validation
 from uqcore.study.study import comparable
 
-_FEWEST_SCORES = 100_000
+_MIN_SCORES = 100_000
 """A smaller study opens at once anyway."""
-_MOST_BACKBONES = 2
+_MAX_BACKBONES = 2
 _worker = ThreadPoolExecutor(1, "ahead")
 _latest: Iterator[object] | None = None
 
@@ -34,7 +34,7 @@ _latest: Iterator[object] | None = None
 def prepare_next(view: View) -> None:
     """A later call, from any tab, takes over once the step in hand is done."""
     global _latest
-    if view.sets.scored.scores.size < _FEWEST_SCORES:
+    if view.sets.scored.scores.size < _MIN_SCORES:
         return
     alpha = released_alpha()
     wanted = view.study.file.path, view.calibration, view.set_options, view.by, alpha
@@ -56,7 +56,7 @@ def _steps(view: View, files: list[StudyFile], alpha: float) -> Iterator[object]
     own, room = view.study.file, room_beside(view.study)  # A guess must not push this one out.
     others = [file for file in comparable(own, files) if file != own]
     others.sort(key=lambda file: min(file.info.tune_nll.values()))
-    others = others[: min(_MOST_BACKBONES, room)]
+    others = others[: min(_MAX_BACKBONES, room)]
     yield from _pages_of(view, alpha)
     for file in others:
         rival = View(study_of(file), file.info.recommended, view.set_options, by=view.by)

@@ -40,7 +40,7 @@ _NAMES = {
 }
 _CODES_OF_2024 = {"CT", "PN", "MP", "NC", "IC", "WM"}
 _CLASS_MAP, _SHARDS = "class_map.json", "shard-*.tar"
-_DEEPEST_WRAPPING, _MOST_ENTRIES_IN_WRAPPER = 3, 12
+_DEEPEST_WRAPPING, _MAX_ENTRIES_IN_WRAPPER = 3, 12
 _MAPPING = {"Name", "Patient"}
 _UNLABELLED = "has no label"
 _BY_TILE = (
@@ -92,10 +92,10 @@ def _possible_wrappers(folder: Path) -> list[Path]:
     """The subfolders of a folder that holds a few entries only, so that no large tree is walked."""
     try:
         with os.scandir(folder) as scan:
-            entries = list(islice(scan, _MOST_ENTRIES_IN_WRAPPER + 1))
+            entries = list(islice(scan, _MAX_ENTRIES_IN_WRAPPER + 1))
     except OSError:
         return []
-    if len(entries) > _MOST_ENTRIES_IN_WRAPPER:
+    if len(entries) > _MAX_ENTRIES_IN_WRAPPER:
         return []
     return [Path(entry) for entry in entries if entry.is_dir() and not is_hidden(entry.name)]
 

@@ -27,7 +27,7 @@ DECODER_VERSION = 1
 THUMBNAIL_SIDE = 224
 MASK_NOTE = "The picture has only a few flat colours, as a mask has. If it is one, remove it."
 _DAMAGED = "damaged, cut short or in a form that cannot be decoded"
-_MOST_MASK_COLOURS = 8
+_MAX_MASK_COLOURS = 8
 _EXIF_ORIENTATION = 274
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -64,7 +64,7 @@ def read_file(path: Path) -> bytes:
         raise UnreadableImage(refusal)
     try:
         with path.open("rb") as file:
-            if os.fstat(file.fileno()).st_size > limits.MOST_IMAGE_BYTES:
+            if os.fstat(file.fileno()).st_size > limits.MAX_IMAGE_BYTES:
                 raise UnreadableImage(limits.TOO_MANY_BYTES)
             return file.read()
     except OSError as error:
@@ -160,7 +160,7 @@ def _check_png(content: bytes) -> None:
 
 def _is_flat(image: Image.Image) -> bool:
     """Black or white, and a few other colours. Of blank pictures, only black may be a mask."""
-    colours = [colour for _, colour in image.getcolors(_MOST_MASK_COLOURS) or []]
+    colours = [colour for _, colour in image.getcolors(_MAX_MASK_COLOURS) or []]
     return (0, 0, 0) in colours or (len(colours) > 1 and (255, 255, 255) in colours)
 
 

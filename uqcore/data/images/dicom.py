@@ -14,7 +14,7 @@ from uqcore.data.images.greyscale import stretch_to_bytes
 from uqcore.data.limits import check_size
 
 _BLANK_WINDOW = "The file's window hides the whole picture, so its full range was used."
-_NEARLY_SQUARE, _MOST_OBLONG = 1.02, 10
+_NEARLY_SQUARE, _MAX_OBLONG = 1.02, 10
 
 
 def decode_dicom(content: bytes) -> tuple[Image.Image, int, str]:
@@ -105,7 +105,7 @@ def _with_square_pixels(image: Image.Image, header: pydicom.Dataset) -> Image.Im
         sides = header.get(name)
         if isinstance(sides, MultiValue) and len(sides) == 2 and all(map(_is_length, sides)):
             tall = float(sides[0]) / float(sides[1])
-            if _NEARLY_SQUARE < max(tall, 1 / tall) <= _MOST_OBLONG:
+            if _NEARLY_SQUARE < max(tall, 1 / tall) <= _MAX_OBLONG:
                 size = round(image.width * max(1, 1 / tall)), round(image.height * max(1, tall))
                 check_size(*size)
                 return image.resize(size, Image.Resampling.BICUBIC)

@@ -64,5 +64,5 @@ def _check_inflated_size(content: bytes) -> None:
     inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
     while piece := file.read(_PIECE):
         size += len(inflater.decompress(piece))
-        if size > limits.MOST_IMAGE_BYTES:
+        if size > limits.MAX_IMAGE_BYTES:
             raise UserError(limits.TOO_MANY_BYTES)

@@ -15,7 +15,7 @@ _SYSTEM_NAMES = frozenset(
 )
 # As scanners name DICOM files: IM000012, or a dotted UID.
 _NUMBERED = re.compile(r"[^.]*\d[^.]*(\.\d+)*")
-_SAMPLED, _MOST_CLASSES, _DEEPEST = 3, 64, 8
+_SAMPLED, _MAX_CLASSES, _DEEPEST = 3, 64, 8
 
 
 @dataclass
@@ -81,7 +81,7 @@ def sample_images(root: Path) -> list[str]:
     for folder, subfolders, files in os.walk(root, followlinks=True):
         here = Path(folder).relative_to(root)
         inner = sorted(name for name in subfolders if not is_hidden(name))
-        inner = inner[:_SAMPLED] if len(inner) > _MOST_CLASSES else inner
+        inner = inner[:_SAMPLED] if len(inner) > _MAX_CLASSES else inner
         subfolders[:] = inner if len(here.parts) < _DEEPEST else []
         visible = (name for name in sorted(files) if not is_hidden(name))
         pictures = (name for name in visible if looks_like_image(Path(folder, name)))

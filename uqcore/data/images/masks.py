@@ -20,7 +20,7 @@ _MASK_FILE = re.compile(
     r"[ _.-](mask|seg|segmentation)([ _-]?\d+)?$|^mask([ _.-]|\d|$)", re.IGNORECASE
 )
 _LAST_WORD = re.compile(r"[ _.-]+[^ _.-]*$")
-_SAMPLED, _MOST_FAMILIES, _SIDE = 3, 100, 128
+_SAMPLED, _MAX_FAMILIES, _SIDE = 3, 100, 128
 
 
 def is_mask(image: str) -> bool:
@@ -35,12 +35,12 @@ def find_masks(root: Path, images: list[str]) -> set[str]:
     masks = set(filter(is_mask, images))
     families = _companions([image for image in images if image not in masks])
     flat: list[str] = []
-    for family in sorted(families, key=len, reverse=True)[:_MOST_FAMILIES]:
+    for family in sorted(families, key=len, reverse=True)[:_MAX_FAMILIES]:
         sample = family[:: max(1, len(family) // _SAMPLED)][:_SAMPLED]
         if all(_shows_a_mask(root / image) for image in sample):
             flat += [image for image in family if _shows_a_mask(root / image)]
     # Where every picture is flat, such as drawings or ECG traces, that says nothing.
-    others = sorted(set(images) - masks - set(flat))[:: max(1, len(images) // _MOST_FAMILIES)]
+    others = sorted(set(images) - masks - set(flat))[:: max(1, len(images) // _MAX_FAMILIES)]
     if flat and not all(_shows_a_mask(root / image) for image in others):
         masks.update(flat)
     return masks

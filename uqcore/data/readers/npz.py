@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from uqcore.data.images.decoding import pixel_hash
-from uqcore.data.limits import MOST_PIXELS, TOO_MANY_PIXELS, check_classes
+from uqcore.data.limits import MAX_PIXELS, TOO_MANY_PIXELS, check_classes
 from uqcore.data.source import Loader, Source, drawn, labelled_source
 from uqcore.errors import UserError, listing
 from uqcore.tasks import FINDINGS_TASK
@@ -54,7 +54,7 @@ def _image_shape(member: IO[bytes], split: str) -> tuple[int, ...]:
             f"{split}_images must be uint8 in C order, shaped (N, H, W) or (N, H, W, 3), "
             f"not {dtype} {shape}. Volumes are not supported: export the slices."
         )
-    if shape[1] * shape[2] > MOST_PIXELS:
+    if shape[1] * shape[2] > MAX_PIXELS:
         raise UserError(f"Each of {split}_images has {TOO_MANY_PIXELS}.")
     return shape
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from uqcore.data.limits import MOST_TABLE_CELLS, check_row_widths, check_table
+from uqcore.data.limits import MAX_TABLE_CELLS, check_row_widths, check_table
 from uqcore.errors import UserError, listing
 
 SHEET_SUFFIXES = frozenset({".csv", ".tsv", ".xlsx"})
@@ -119,7 +119,7 @@ def _header_row(cells: pd.DataFrame, is_heading: Callable[[str], bool]) -> int:
 
 
 def _read_text(path: Path) -> Grid:
-    if path.stat().st_size >= MOST_TABLE_CELLS:  # Holding that many cells would take gigabytes.
+    if path.stat().st_size >= MAX_TABLE_CELLS:  # Holding that many cells would take gigabytes.
         check_row_widths(path.name, _row_widths(path))
     text = path.read_text(encoding="utf-8-sig")
     *grid, last = _split(f"{text}\nend", _separator(text))

@@ -10,7 +10,7 @@ from typing import Any
 
 import openpyxl
 
-from uqcore.data.limits import MOST_TABLE_CELLS, check_row_widths, check_table
+from uqcore.data.limits import MAX_TABLE_CELLS, check_row_widths, check_table
 from uqcore.errors import UserError
 
 _OLD_OR_LOCKED = b"\xd0\xcf\x11\xe0"
@@ -42,7 +42,7 @@ def _grid(sheet: Any, merged: bool, name: str) -> list[list[str]]:
         check_table(name, cells=stated_cells)
     else:
         sheet.reset_dimensions()  # Some programs state a size of one cell, and others of all.
-        if stated_cells > MOST_TABLE_CELLS:
+        if stated_cells > MAX_TABLE_CELLS:
             check_row_widths(name, map(len, filter(any, sheet.values)))
     grid, cells = [], 0
     for row in _texts(sheet):

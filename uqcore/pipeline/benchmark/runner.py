@@ -17,7 +17,7 @@ from uqcore.study.benchmark.samples import TRIAL_SUFFIX, sample_mark
 
 SIZES = (224, 128, 64, 28)
 _FOLDERS_DEEP = 3
-_MOST_ENTRIES_SEARCHED = 200
+_MAX_ENTRIES_SEARCHED = 200
 EVERY = "all"
 
 
@@ -133,7 +133,7 @@ def published_sets_in(folder: Path, depth: int = _FOLDERS_DEEP) -> dict[str, Pat
     """By name: those below a folder, or else the folder itself."""
     entries = visible_entries(folder) if folder.is_dir() and depth else []
     found: dict[str, Path] = {}
-    for entry in entries if len(entries) <= _MOST_ENTRIES_SEARCHED else []:
+    for entry in entries if len(entries) <= _MAX_ENTRIES_SEARCHED else []:
         if entry.is_dir() or entry.suffix == ".npz":
             name = recognise(entry)
             found = ({name: entry} if name else published_sets_in(entry, depth - 1)) | found

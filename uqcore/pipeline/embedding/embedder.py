@@ -14,7 +14,7 @@ from uqcore.backbones.embedding.preprocess import Bytes, model_input
 from uqcore.backbones.loading.weights import Model
 from uqcore.backbones.record import Preprocessing
 from uqcore.data.images.decoding import UnreadableImage, as_jpeg
-from uqcore.data.processes import LEAST_CORES, in_processes
+from uqcore.data.processes import MIN_CORES, in_processes
 from uqcore.data.source import Files, Loader, Pixels
 from uqcore.data.threads import in_threads, usable_cores
 from uqcore.errors import UserError
@@ -92,7 +92,7 @@ class Embedder:
 
     def _outruns_threads(self, pixels: Pixels, todo: pd.DataFrame) -> bool:
         """Pillow holds Python's lock for part of each image, which would starve a GPU."""
-        if len(todo) < PROCESSES_FROM or usable_cores() < LEAST_CORES:
+        if len(todo) < PROCESSES_FROM or usable_cores() < MIN_CORES:
             return False
         no_network = self.model.file is None or not todo["vector"].any()
         return isinstance(pixels, Files) and (no_network or self.engines[0].device != "cpu")

@@ -23,7 +23,7 @@ from uqcore.stats.linear import Linear
 from uqcore.stats.temperature import search_temperature
 from uqcore.store.records import POOL, Head, StoredStudy
 
-_LEAST_LOG = float(np.log(np.finfo(np.float64).tiny))
+_MIN_LOG = float(np.log(np.finfo(np.float64).tiny))
 """Stands in for the log of zero when heads are ranked, since infinities would tie them."""
 
 
@@ -149,7 +149,7 @@ def study_of(
         parameters = {"T": linear.temperature} if name == "temperature" else {}
         scored = source.task.log_probabilities(linear.logits(on_pool))
         heads[name] = Head(linear, parameters, raps, tuned, scored, {}, {})
-        tune_nll[name] = source.task.mean_nll(np.fmax(tuned, _LEAST_LOG), truth)
+        tune_nll[name] = source.task.mean_nll(np.fmax(tuned, _MIN_LOG), truth)
     warnings = [warning] if warning else []
     if ruled_out := np.isneginf(on_pool[truth_of(source)[in_role(source, *POOL)]]).sum():
         warnings.append(

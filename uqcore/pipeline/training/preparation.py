@@ -9,14 +9,14 @@ from functools import partial
 
 from uqcore.data.checks import data_warnings
 from uqcore.data.images.decoding import UnreadableImage
-from uqcore.data.processes import LEAST_CORES, in_processes
+from uqcore.data.processes import MIN_CORES, in_processes
 from uqcore.data.source import Files, Source
 from uqcore.data.threads import attempt, in_threads, usable_cores
 from uqcore.errors import UserError, listing
 from uqcore.notices import DECODING, Notice, texts
 from uqcore.pipeline.config import Settings
 
-MOST_UNREADABLE_SHARE = 0.1
+MAX_UNREADABLE_SHARE = 0.1
 _ALWAYS_TOLERATED = 5
 _REPEATS_TRIED = 10
 _PROCESSES_FROM = 20_000
@@ -27,7 +27,7 @@ def with_hashes(source: Source, settings: Settings) -> Source:
     if source.pixels is None or "hash" in source.cases:
         return source
     images, hashes, unreadable = source.cases["image"].tolist(), [], {}
-    many = len(images) >= _PROCESSES_FROM and usable_cores() >= LEAST_CORES
+    many = len(images) >= _PROCESSES_FROM and usable_cores() >= MIN_CORES
     spread = in_processes if many and isinstance(source.pixels, Files) else in_threads
     for image, found in zip(images, spread(source.pixels.hashers(images), 64), strict=True):
         if isinstance(found, UnreadableImage):
@@ -52,7 +52,7 @@ def _repeated_faults(files: Files, images: list[str], hashes: list[str]) -> dict
 
 def stop_if_many(unreadable: dict[str, str], images: int) -> None:
     """So many faults are rarely accidents, and what is left may be a biased sample."""
-    if len(unreadable) > max(_ALWAYS_TOLERATED, MOST_UNREADABLE_SHARE * images):
+    if len(unreadable) > max(_ALWAYS_TOLERATED, MAX_UNREADABLE_SHARE * images):
         examples = listing((f"{image} ({why})" for image, why in unreadable.items()), 3)
         raise UserError(
             f"Stopped: at least {len(unreadable)} of {images} images cannot be read, such as "

@@ -18,7 +18,7 @@ from uqcore.stats.inference.bootstrap import replicates
 from uqcore.stats.linear import Linear
 from uqcore.stats.metrics.evaluation import point_metrics
 from uqcore.stats.metrics.resample_weights import NUMPY, Backend
-from uqcore.stats.ood.neighbours import MOST_REFERENCES, Vectors, nearest
+from uqcore.stats.ood.neighbours import MAX_REFERENCES, Vectors, nearest
 from uqcore.store.records import POOL, Head
 from uqcore.store.shards import Shards
 from uqcore.study.partition import unit_codes
@@ -62,7 +62,7 @@ def reference_cases(source: Source, seed: int) -> Ints:
     cases = source.cases.reset_index(drop=True)
     train: pd.DataFrame = cases[in_role(source, "train")].drop_duplicates("hash")
     draws = uniform_from_hashes(train["hash"].tolist(), seed, REFERENCE_STREAM)
-    return np.sort(train.index.to_numpy()[np.argsort(draws)[:MOST_REFERENCES]])
+    return np.sort(train.index.to_numpy()[np.argsort(draws)[:MAX_REFERENCES]])
 
 
 def tuned_raps(source: Source, settings: Settings, tune_log_probabilities: Floats) -> Raps:

@@ -26,7 +26,7 @@ ORDERS = {
 RIVALS_ORDERS = {BY_DISAGREEMENT: "Split verdicts first", **ORDERS}
 OUTCOMES = {"missed": "Missed", "covered": "In the set"}
 PAGE_SIZE = 24
-_MOST_IN_HEADING = 3
+_MAX_IN_HEADING = 3
 
 
 def size_names(info: StudyInfo | None = None) -> dict[str, str]:
@@ -39,7 +39,7 @@ def set_name(key: str, classes: Sequence[str]) -> str:
     names = [classes[k] for k in labels_of(key) if k < len(classes)]
     if len(names) == len(classes) > 2:
         return "Every label"
-    return say.in_words(names, _MOST_IN_HEADING + 1) if names else "No label"
+    return say.in_words(names, _MAX_IN_HEADING + 1) if names else "No label"
 
 
 def crosstab(view: View, alpha: float) -> list[Block]:

@@ -13,7 +13,7 @@ OUTCOMES = {
     MIXED: "Mixed results",
     TOO_FEW: "Too few to tell",
 }
-_MOST_PAIRS_LISTED = 150
+_MAX_PAIRS_LISTED = 150
 
 
 def claims(board: Board, alpha: float) -> list[Block]:
@@ -62,7 +62,7 @@ def _pairs(findings: list[Finding]) -> Table:
             own.outcome,
         ]
         for finding in findings
-        for own in finding.evidence[:_MOST_PAIRS_LISTED]
+        for own in finding.evidence[:_MAX_PAIRS_LISTED]
     ]
     figure = FIGURES[findings[0].claim.figure][0]
     return Table(["Data set", "First", "Second", f"{figure}: first less second", ""], rows)

@@ -24,7 +24,7 @@ from uqcore.study.comparison import lower_is_better
 SEEN = "†"
 SEEN_NOTE = f"{SEEN} This backbone was pre-trained on the test data, so its figures may flatter it."
 _ALWAYS_SHOWN = ("mcc", "auroc", "ece", "set_size")
-_MOST_GRIDS = 12
+_MAX_GRIDS = 12
 
 
 def dataset_label(info: StudyInfo) -> str:
@@ -262,8 +262,8 @@ def _beside_published(board: Board, figure: str, alpha: float) -> Section:
 
 def grids(board: Board) -> list[Block]:
     """The paper's figures: set size and coverage against α, for each data set."""
-    shown = list(board.datasets.items())[:_MOST_GRIDS]
-    left_out = Text(f"The first {_MOST_GRIDS} data sets are shown.", "note")
+    shown = list(board.datasets.items())[:_MAX_GRIDS]
+    left_out = Text(f"The first {_MAX_GRIDS} data sets are shown.", "note")
     return [
         *(
             Section(

@@ -14,7 +14,7 @@ from uqcore.present.sections.coverage import ALPHA_AXIS
 from uqcore.present.view import View
 from uqcore.stats.conformal.curves import ALPHA_GRID
 from uqcore.stats.conformal.resampling import Spread
-from uqcore.stats.conformal.set_summary import FEWEST_TO_TELL
+from uqcore.stats.conformal.set_summary import MIN_UNITS_TO_TELL
 from uqcore.stats.conformal.tail_probability import units_needed
 from uqcore.stats.inference.intervals import Estimate
 from uqcore.store.cache import StudyFile
@@ -207,7 +207,7 @@ def _classes(view: View, shift: Shift) -> Section:
         figures["Here, recalibrated"] = _mean(after.class_coverage)
     rows: list[list[Live]] = []
     for k, (name, count) in enumerate(zip(view.info.classes, shift.site.class_units, strict=True)):
-        counted = f"{count:,}" + f" ({TOO_FEW})" * bool(0 < count < FEWEST_TO_TELL)
+        counted = f"{count:,}" + f" ({TOO_FEW})" * bool(0 < count < MIN_UNITS_TO_TELL)
         rows.append([name, counted, *(_shares(view, own, k) for own in figures.values())])
     headings = [terms.kind.capitalize(), f"{view.info.unit.capitalize()}s here", *figures]
     title = f"{terms.inside.capitalize()}, by true {terms.kind}"

@@ -14,7 +14,7 @@ from uqcore.present.sections.case_cards import answer, sample_of_test_cases
 from uqcore.present.sections.case_detail import label_table, similar_section
 from uqcore.present.view import View
 from uqcore.stats.conformal.tail_probability import units_needed
-from uqcore.stats.ood.neighbours import FEWEST_TO_CHECK, UNFAMILIAR_P
+from uqcore.stats.ood.neighbours import MIN_UNITS_TO_CHECK, UNFAMILIAR_P
 from uqcore.store.records import StudyInfo
 from uqcore.study import Study
 
@@ -53,7 +53,7 @@ def not_checked(assessment: Assessment) -> str:
             reasons.append(f"{study.backbone} has no training images to compare it with.")
         elif opinion.familiar is None:
             reasons.append(
-                f"That needs {FEWEST_TO_CHECK} held-out {study.info.unit}s, and the study has "
+                f"That needs {MIN_UNITS_TO_CHECK} held-out {study.info.unit}s, and the study has "
                 f"{opinion.check.units}."
             )
     dataset = assessment.opinions[0].study.dataset

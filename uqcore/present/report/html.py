@@ -16,7 +16,7 @@ from uqcore.present.report.chart_data import numbers_file
 from uqcore.present.report.drawing import draw
 from uqcore.stats.arrays import Floats
 
-_MOST_COLUMNS = 5
+_MAX_COLUMNS = 5
 
 
 def as_html(title: str, blocks: Sequence[Block], alpha: float, synthetic: bool = False) -> str:
@@ -77,7 +77,7 @@ def _page_wide(table: Table) -> list[Table]:
     """Paper does not scroll, so a wide table is cut into parts that repeat its first column."""
     parts, start = [], 1
     while start < len(table.headings):
-        end = start + _MOST_COLUMNS
+        end = start + _MAX_COLUMNS
         # A heading such as "… against the first" goes on from the one before it.
         if end < len(table.headings) and _words(_cell(table.headings[end]).text).startswith("…"):
             end -= 1

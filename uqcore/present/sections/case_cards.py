@@ -13,7 +13,7 @@ from uqcore.stats.arrays import Floats, Ints
 from uqcore.stats.conformal.random_draws import uniform_from_hashes
 
 _SAMPLE_STREAM = 11
-_MOST_CANDIDATES = 2000
+_MAX_CANDIDATES = 2000
 
 
 def answer(view: View, p: Floats, log_probabilities: Floats, named: bool = False) -> Answer:
@@ -70,6 +70,6 @@ def sample_of_test_cases(view: View, count: int) -> Ints:
     """At random, so that the gallery misses about as often as the figures say."""
     pool = view.study.pool
     rows = np.flatnonzero(pool.test)
-    rows = rows[:: max(1, len(rows) // _MOST_CANDIDATES)]
+    rows = rows[:: max(1, len(rows) // _MAX_CANDIDATES)]
     hashes = pool.cases["hash"].iloc[rows].tolist()
     return rows[np.argsort(uniform_from_hashes(hashes, view.info.seed, _SAMPLE_STREAM))[:count]]

@@ -7,7 +7,7 @@ from uqcore.present.blocks import Card, Cell, Gallery, Live, Section, Table
 from uqcore.present.sections.class_coverage import TOO_FEW
 from uqcore.present.view import View
 from uqcore.stats.arrays import Floats, Ints
-from uqcore.stats.conformal.set_summary import FEWEST_TO_TELL
+from uqcore.stats.conformal.set_summary import MIN_UNITS_TO_TELL
 from uqcore.stats.inference.intervals import share_estimate
 from uqcore.study import Study
 
@@ -43,7 +43,7 @@ def how_often_missed(view: View, label: int) -> list[str]:
     if not units:
         return [f"No test {unit} has it, so how often it is missed is unknown."] * len(view.steps)
     missed = share_estimate(1 - view.figures.class_means[label], units)
-    tested = say.counted(units, f"test {unit}") + f": {TOO_FEW}" * (units < FEWEST_TO_TELL)
+    tested = say.counted(units, f"test {unit}") + f": {TOO_FEW}" * (units < MIN_UNITS_TO_TELL)
     return [
         f"The model missed it in {say.percent(missed.value[step])} of {unit}s with it "
         f"(likely {say.span(missed, step)}, {tested})."

@@ -7,7 +7,7 @@ from uqcore.present import wording as say
 from uqcore.present.blocks import Bar, Bars, Section, Text
 from uqcore.present.view import View
 from uqcore.stats.arrays import Bools, Ints
-from uqcore.stats.conformal.set_summary import FEWEST_TO_TELL
+from uqcore.stats.conformal.set_summary import MIN_UNITS_TO_TELL
 from uqcore.stats.inference.intervals import Estimate
 
 TOO_FEW = "too few to tell"
@@ -34,7 +34,9 @@ def _worst_sentence(view: View, step: int) -> str:
     unit, fixed, worst = view.info.unit, view.fixed, view.figures.worst_class(step)
     terms = view.info.task.terms
     if worst is None:
-        return f"Worst {terms.kind}: {TOO_FEW}. No {terms.kind} has {FEWEST_TO_TELL} test {unit}s."
+        return (
+            f"Worst {terms.kind}: {TOO_FEW}. No {terms.kind} has {MIN_UNITS_TO_TELL} test {unit}s."
+        )
     here = (
         f"{say.percent(fixed.class_coverage.value[worst, step])} of its "
         f"{say.counted(fixed.class_units[worst], f'test {unit}')} "
@@ -51,7 +53,7 @@ def thin_classes(view: View, step: int) -> str:
     means, worst = view.figures.class_means[:, step], view.figures.worst_class(step)
     lower = means < (1 if worst is None else means[worst])
     thin = np.flatnonzero(
-        _falls_short(view, step) & lower & (view.fixed.class_units < FEWEST_TO_TELL)
+        _falls_short(view, step) & lower & (view.fixed.class_units < MIN_UNITS_TO_TELL)
     )
     names = (f"{view.info.classes[k]} ({say.percent(means[k])})" for k in thin)
     lead = f"Too few {view.info.unit}s to tell, but possibly worse"
@@ -69,7 +71,10 @@ def coverage_bar(
 ) -> Bar:
     """`units` may change with α."""
     counts = np.broadcast_to(units, len(flags))
-    texts, few = [say.counted(n, view.info.unit) for n in counts.tolist()], counts < FEWEST_TO_TELL
+    texts, few = (
+        [say.counted(n, view.info.unit) for n in counts.tolist()],
+        counts < MIN_UNITS_TO_TELL,
+    )
     return Bar(
         label,
         texts[0] if isinstance(units, int) else texts,

@@ -8,7 +8,7 @@ from uqcore.present.links import cases_link
 from uqcore.present.sections.reliability import metric_heading
 from uqcore.present.view import View
 from uqcore.stats.conformal.curves import mean_above
-from uqcore.stats.conformal.set_summary import FEWEST_TO_TELL
+from uqcore.stats.conformal.set_summary import MIN_UNITS_TO_TELL
 from uqcore.stats.inference.intervals import Estimate, share_estimate
 from uqcore.study.case_search import Cases
 
@@ -47,7 +47,11 @@ def metrics_section(view: View) -> Section:
 
     counts = study.pool.truth[study.measured].sum(axis=0)
     rows: list[list[Live | Cell]] = [
-        [name, f"{count:,}{' (too few to tell)' * bool(count < FEWEST_TO_TELL)}", *cells(f":{k}")]
+        [
+            name,
+            f"{count:,}{' (too few to tell)' * bool(count < MIN_UNITS_TO_TELL)}",
+            *cells(f":{k}"),
+        ]
         for k, (name, count) in enumerate(zip(study.classes, counts, strict=True))
     ]
     rows.append(["Mean over findings", "", *cells("")])

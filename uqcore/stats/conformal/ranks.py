@@ -6,15 +6,15 @@ import numpy as np
 
 from uqcore.stats.arrays import Floats, Ints, row_blocks
 
-_FEWEST_VALUES = 50_000
-_MOST_BUCKETS = 2**20
+_MIN_VALUES = 50_000
+_MAX_BUCKETS = 2**20
 
 
 def count_below(ascending: Floats, values: Floats) -> Ints:
     """For each value, how many of `ascending` are smaller. NaN is larger than all."""
     finite = ascending[np.isfinite(ascending)]
     if (
-        values.size < _FEWEST_VALUES
+        values.size < _MIN_VALUES
         or not len(finite)
         or not 1e-200 < finite[-1] / 2 - finite[0] / 2 < 1e200
     ):
@@ -33,7 +33,7 @@ class _Buckets:
     """Equal stretches of the line. In one that holds no reference, every value has one answer."""
 
     def __init__(self, ascending: Floats, low: float, high: float) -> None:
-        self._ascending, self._count = ascending, min(_MOST_BUCKETS, 256 * len(ascending))
+        self._ascending, self._count = ascending, min(_MAX_BUCKETS, 256 * len(ascending))
         self._width = (high - low) / self._count
         self._low, self._high = low - 2 * self._width, high + 2 * self._width
 

@@ -15,7 +15,7 @@ from uqcore.stats.conformal.ranks import count_below
 Draw = tuple[Floats, Floats]
 """How often each case is in the calibration set, and in the test set. Units are drawn whole."""
 
-MOST_DRAWS = 200
+MAX_DRAWS = 200
 
 
 @dataclass(frozen=True)

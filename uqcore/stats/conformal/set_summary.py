@@ -8,7 +8,7 @@ from uqcore.stats.arrays import Bools, Floats, Ints, at_labels, recount
 from uqcore.stats.conformal.curves import mean_above, tidy, weight_above
 from uqcore.stats.inference.intervals import Estimate, mean_estimate, share_estimate
 
-FEWEST_TO_TELL = 10
+MIN_UNITS_TO_TELL = 10
 """With fewer test units than this, a class's coverage is 'too few to tell'."""
 
 SIZE_BANDS = (1, 2, 3, 4)
@@ -104,7 +104,7 @@ def coverage_by(
 
 def worst_class(class_coverage: Floats, class_units: Ints) -> int | None:
     """The least covered class at one α, among those with enough units to tell."""
-    enough = np.flatnonzero((class_units >= FEWEST_TO_TELL) & ~np.isnan(class_coverage))
+    enough = np.flatnonzero((class_units >= MIN_UNITS_TO_TELL) & ~np.isnan(class_coverage))
     return int(enough[class_coverage[enough].argmin()]) if enough.size else None
 
 

@@ -7,7 +7,7 @@ from scipy.special import stdtr
 
 from uqcore.stats.arrays import Bools, Floats, Ints, recount
 from uqcore.stats.conformal.curves import weight_above
-from uqcore.stats.conformal.set_summary import FEWEST_TO_TELL, coverage_by
+from uqcore.stats.conformal.set_summary import MIN_UNITS_TO_TELL, coverage_by
 from uqcore.stats.inference.differences import holm
 from uqcore.stats.inference.intervals import Estimate, mean_estimate
 
@@ -78,7 +78,7 @@ def _mean_gaps(samples: list[Floats]) -> tuple[Floats, Floats]:
     """A t-test of each sample against all the others, on the larger of two standard errors."""
     n = np.array([[len(sample)] for sample in samples], dtype=np.float64)
     sums, squares = (np.array([(sample**k).sum(axis=0) for sample in samples]) for k in (1, 2))
-    n = np.where((n >= FEWEST_TO_TELL) & (n.sum() - n >= FEWEST_TO_TELL), n, np.nan)
+    n = np.where((n >= MIN_UNITS_TO_TELL) & (n.sum() - n >= MIN_UNITS_TO_TELL), n, np.nan)
     rest = sum(map(len, samples)) - n
     rest_sums, rest_squares = sums.sum(axis=0) - sums, squares.sum(axis=0) - squares
     group_ss, rest_ss = squares - sums**2 / n, rest_squares - rest_sums**2 / rest

@@ -8,10 +8,10 @@ from uqcore.stats.conformal.tail_probability import tail_p
 
 Vectors = NDArray[np.float32]
 
-MOST_REFERENCES = 20_000
+MAX_REFERENCES = 20_000
 NEIGHBOUR_RANK = 5
 UNFAMILIAR_P = 0.02
-FEWEST_TO_CHECK = 5
+MIN_UNITS_TO_CHECK = 5
 _ROWS_AT_ONCE = 1024
 
 
@@ -40,7 +40,7 @@ def false_alarm_rate(pool_units: int) -> float | None:
 
     Under 49 units the check is rougher: it flags what lies further out than the whole pool.
     """
-    if pool_units < FEWEST_TO_CHECK:
+    if pool_units < MIN_UNITS_TO_CHECK:
         return None
     return max(UNFAMILIAR_P, 1 / (pool_units + 1))
 

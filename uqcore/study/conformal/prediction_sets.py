@@ -10,7 +10,7 @@ from uqcore.stats.arrays import Floats, Ints, as_alphas
 from uqcore.stats.conformal.curves import ALPHA_GRID
 from uqcore.stats.conformal.guarantees import Guarantee, Scored
 from uqcore.stats.conformal.resampling import (
-    MOST_DRAWS,
+    MAX_DRAWS,
     Replays,
     Spread,
     both_halves,
@@ -29,8 +29,8 @@ from uqcore.study.partition import Partition
 
 _SCORES_TO_REPLAY = 10_000_000
 """Draws times scores: what a page can wait for."""
-_FEWEST_HALVINGS = 20
-_FEWEST_RESAMPLES = 30
+_MIN_HALVINGS = 20
+_MIN_RESAMPLES = 30
 
 
 @dataclass(frozen=True)
@@ -160,8 +160,8 @@ class PredictionSets:
     def _halvings(self, alphas: Floats, count: int | None) -> Halvings | None:
         pool = self.pool
         if count is None:
-            count = min(MOST_DRAWS, _SCORES_TO_REPLAY // self.scored.scores.size)
-            count = count if count >= _FEWEST_HALVINGS else 0
+            count = min(MAX_DRAWS, _SCORES_TO_REPLAY // self.scored.scores.size)
+            count = count if count >= _MIN_HALVINGS else 0
         # A validation's two halves are from different places, and must not be mixed.
         if not count or not pool.measured.all():
             return None
@@ -177,7 +177,7 @@ class PredictionSets:
 
     def resample(self, alphas: Floats) -> Replays:
         test = self.scored.take(self.pool.test)
-        count = int(np.clip(_SCORES_TO_REPLAY // test.scores.size, _FEWEST_RESAMPLES, MOST_DRAWS))
+        count = int(np.clip(_SCORES_TO_REPLAY // test.scores.size, _MIN_RESAMPLES, MAX_DRAWS))
         draws = both_halves(self.calibrating.units, test.units, count, self.info.seed)
         return replay(self.guarantee, self.calibrating, test, draws, alphas)
 

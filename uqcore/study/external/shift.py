@@ -8,8 +8,8 @@ import numpy as np
 
 from uqcore.errors import UserError
 from uqcore.stats.arrays import Bools, Floats, Ints, recount
-from uqcore.stats.conformal.resampling import MOST_DRAWS, Spread, replay
-from uqcore.stats.conformal.set_summary import FEWEST_TO_TELL, SetSummary, summarise
+from uqcore.stats.conformal.resampling import MAX_DRAWS, Spread, replay
+from uqcore.stats.conformal.set_summary import MIN_UNITS_TO_TELL, SetSummary, summarise
 from uqcore.stats.inference.intervals import Estimate, Z, chance_range
 from uqcore.store.cache import StudyFile
 from uqcore.store.records import StudyInfo
@@ -21,7 +21,7 @@ VALIDATION, RECALIBRATED = "validation", "recalibrated"
 _LOCAL_SIZES = (10, 25, 50, 100, 200, 500)
 _USUAL_LOCAL_SIZE = 100
 _SCORES_TO_REPLAY = 4_000_000
-_FEWEST_DRAWS = 30
+_MIN_DRAWS = 30
 _NOTABLE_FALL = 0.05
 
 
@@ -121,7 +121,7 @@ def measure_shift(study: Study, sets: PredictionSets, alphas: Floats, home: Stud
     cases = pool.cases[pool.test]
     groups, chosen = cases["group"].to_numpy(), study.info.origin["local"]
     count = len(np.unique(groups))
-    sizes = {size for size in _LOCAL_SIZES if size <= min(0.8 * count, count - FEWEST_TO_TELL)}
+    sizes = {size for size in _LOCAL_SIZES if size <= min(0.8 * count, count - MIN_UNITS_TO_TELL)}
     by_size = {n: _recalibrated(sets, groups, n, alphas) for n in sorted({*sizes, chosen} - {0})}
     column, home_model = (
         sets.set_options.calibrate_by,
@@ -154,7 +154,7 @@ def _summary(sets: PredictionSets, rows: Bools, alphas: Floats) -> SetSummary:
 
 def _recalibrated(sets: PredictionSets, groups: Ints, size: int, alphas: Floats) -> Recalibration:
     local = sets.scored.take(sets.pool.test)
-    count = int(np.clip(_SCORES_TO_REPLAY // local.scores.size, _FEWEST_DRAWS, MOST_DRAWS))
+    count = int(np.clip(_SCORES_TO_REPLAY // local.scores.size, _MIN_DRAWS, MAX_DRAWS))
     chosen = islice(local_draws(groups, size, sets.info.seed), count)
     draws = ((is_local.astype(np.float64), (~is_local).astype(np.float64)) for is_local in chosen)
     replays = replay(sets.guarantee, local, local, draws, alphas)
