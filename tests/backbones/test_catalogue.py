@@ -1,5 +1,4 @@
-import json
-from dataclasses import asdict
+from dataclasses import replace
 
 import pytest
 import torch
@@ -8,7 +7,7 @@ from uqcore.backbones.catalogue import BACKBONES, made_for
 from uqcore.backbones.embedding.network_engine import pooled
 from uqcore.backbones.loading.checkpoint_layouts import LAYOUTS
 from uqcore.backbones.loading.network import build
-from uqcore.backbones.record import LAYOUT_NAMES
+from uqcore.backbones.record import LAYOUT_NAMES, Backbone
 from uqcore.cli import main
 from uqcore.data.datasets.catalogue import DATASETS
 from uqcore.data.modalities import MODALITIES
@@ -79,13 +78,13 @@ def test_the_command(arguments, shown, absent, tmp_path, capsys):
 
 
 def test_the_sentence_gives_only_what_is_known():
-    stored = json.loads(json.dumps(asdict(BACKBONES["mrm"])))
+    stored = BACKBONES["mrm"]
     assert "86 million parameters made for chest X-rays, pre-trained on MIMIC" in about_backbone(
         stored
     )
-    assert about_backbone({"name": "mine", "architecture": "resnet18"}) == "mine is a model."
-    assert "no record" in about_backbone(stored | {"undocumented": True})
-    assert about_backbone({}) == ""
+    assert about_backbone(Backbone("mine", "resnet18")) == "mine is a model."
+    assert "no record" in about_backbone(replace(stored, undocumented=True))
+    assert about_backbone(None) == ""
     assert "$UQCORE_WEIGHTS/mrm/MRM.pth" in before_running(BACKBONES["mrm"])
 
 

@@ -105,7 +105,7 @@ def test_a_read_only_page_shows_the_counts_and_no_controls(new_tab, served_cache
 
 
 def test_only_a_study_that_was_fitted_here_takes_another_backbone(new_tab, server, cache, shown):
-    for name, change in {"own": {}, "imported": {"model": {}}}.items():
+    for name, change in {"own": {}, "imported": {"model": None}}.items():
         cache.save(replace(shown.stored, info=replace(shown.info, dataset=name, **change)))
     tab = new_tab(server).open("/data")
     expect(button(tab, "Remove…")).to_have_count(2)

@@ -166,7 +166,7 @@ def test_one_backbones_doubt_withholds_both_answers(study, folder):
 
 
 def test_a_study_with_no_model_answers_only_for_its_own_cases(study, folder):
-    study.info = replace(study.info, model={})
+    study.info = replace(study.info, model=None)
     for role in ("train", "test"):
         assert judged(study, (folder / in_role(study, role)[0]).read_bytes()).reading.role == role
     with pytest.raises(CannotJudge, match="no model for a new image"):

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from uqcore.backbones.record import Backbone
 from uqcore.stats.arrays import log_softmax
 from uqcore.stats.conformal.scores import Raps
 from uqcore.stats.linear import Linear
@@ -34,7 +35,7 @@ INFO = StudyInfo(
     fingerprint="f",
     request="r",
     seed=0,
-    model={"name": "small"},
+    model=Backbone("small", "resnet18"),
     weights_hash="w",
     embedding_key="k",
     mode="fp32",

@@ -1,7 +1,8 @@
 """A backbone, described without building it."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 from uqcore.data.images.decoding import DECODER_VERSION, content_hash
@@ -76,12 +77,17 @@ class Backbone:
         return content_hash(json.dumps(recipe, sort_keys=True).encode())[:16]
 
     @classmethod
-    def from_fields(cls, fields: dict[str, Any]) -> "Backbone":
+    def from_fields(cls, values: Mapping[str, Any]) -> "Backbone":
         """The inverse of `asdict`, for fields that have been through JSON or TOML."""
+        preprocessing = Preprocessing(**_known(Preprocessing, values.get("preprocessing", {})))
+        return cls(**_known(cls, values) | {"preprocessing": preprocessing})
 
-        def tuples(values: dict[str, Any]) -> dict[str, Any]:
-            return {key: tuple(v) if isinstance(v, list) else v for key, v in values.items()}
 
-        values = tuples(fields)
-        values["preprocessing"] = Preprocessing(**tuples(fields.get("preprocessing", {})))
-        return cls(**values)
+def _known(record: type[Backbone | Preprocessing], values: Mapping[str, Any]) -> dict[str, Any]:
+    """The record's constructor arguments. A later uqcore may store fields that it lacks."""
+    names = {each.name for each in fields(record)}
+    return {
+        name: tuple(value) if isinstance(value, list) else value
+        for name, value in values.items()
+        if name in names
+    }

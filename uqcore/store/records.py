@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from uqcore.backbones.record import Backbone
 from uqcore.notices import Notice
 from uqcore.stats.arrays import Bools, Floats, Ints
 from uqcore.stats.conformal.scores import Raps
@@ -45,8 +46,8 @@ class StudyInfo:
     request: str
     """Of the source and settings as given, before any unreadable image was dropped."""
     seed: int
-    model: dict[str, Any]
-    """The backbone's record. Empty for imported features and outputs."""
+    model: Backbone | None
+    """The backbone's record. None for imported features and outputs."""
     weights_hash: str
     embedding_key: str
     mode: str

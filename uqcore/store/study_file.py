@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from uqcore.backbones.record import Backbone
 from uqcore.errors import UserError
 from uqcore.notices import Notice
 from uqcore.stats.conformal.scores import Raps
@@ -116,6 +117,7 @@ def _info(database: duckdb.DuckDBPyConnection) -> StudyInfo:
     keys = json.loads(text)
     by_flags = "findings" if keys["multi_label"] else "grades" if keys["ordered"] else "classes"
     keys["task"] = TASKS[keys.get("task", by_flags)]
+    keys["model"] = Backbone.from_fields(keys["model"]) if keys["model"] else None
     keys["notices"] = [Notice(**_fields_of(Notice, notice)) for notice in keys.get("notices", ())]
     return StudyInfo(**_fields_of(StudyInfo, keys))
 

@@ -39,7 +39,8 @@ def _tables(study: StoredStudy) -> Iterator[tuple[str, pa.Table]]:
     names = list(study.columns.columns)
     task = study.info.task  # The two flags are what the first release reads.
     kind = {"task": task.name, "ordered": task.ordered, "multi_label": task.multi_label}
-    info = json.dumps(asdict(study.info) | kind)
+    model = {"model": asdict(study.info.model) if study.info.model else {}}
+    info = json.dumps(asdict(study.info) | kind | model)
     yield "study", pa.table({"format": [FORMAT], "about": [info], "columns": [json.dumps(names)]})
     offsets = np.append(0, study.truth.sum(axis=1).cumsum()).astype(np.int32)
     labels = pa.ListArray.from_arrays(offsets, np.nonzero(study.truth)[1].astype(np.int32))

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from tests.store.builders import INFO
+from uqcore.backbones.record import Backbone
 from uqcore.stats.inference.intervals import Estimate
 from uqcore.study.benchmark.claims import CLAIMS
 from uqcore.study.benchmark.published import published
@@ -27,7 +28,8 @@ def entry(name, domain, ece, size, accuracy=0.8, noise=0.002, dataset="eyes", un
             {"set_size": rng.normal(sizes, 5 * noise, (200, 1))},
             dict.fromkeys(("ece", "accuracy", "set_size"), units),
         )
-    return Entry(replace(INFO, dataset=dataset, backbone=name, model={"domain": domain}), heads)
+    model = Backbone(name, "resnet18", domain=domain)
+    return Entry(replace(INFO, dataset=dataset, backbone=name, model=model), heads)
 
 
 def outcomes(*entries):
@@ -67,13 +69,14 @@ def test_pairs_that_point_both_ways_are_mixed():
 
 
 def test_a_backbone_that_saw_the_data_is_flagged_at_any_image_size():
-    info = replace(INFO, model={"has_seen": ("chestmnist",)}, known_as="chestmnist_224")
+    model = replace(INFO.model, has_seen=("chestmnist",))
+    info = replace(INFO, model=model, known_as="chestmnist_224")
     assert Entry(info, {}).saw_the_data
     assert not Entry(replace(info, known_as="idrid"), {}).saw_the_data
 
 
 def test_the_flag_follows_what_the_catalogue_has_learnt_since_the_run():
-    info = replace(INFO, backbone="phikon-v2", model={"has_seen": ()}, known_as="tcga-ut")
+    info = replace(INFO, backbone="phikon-v2", known_as="tcga-ut")
     assert Entry(info, {}).saw_the_data
 
 

@@ -1,11 +1,11 @@
 """Making sure that the cache holds an embedding and a thumbnail of every case."""
 
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from dataclasses import dataclass, field
 
 import pandas as pd
 
 from uqcore.backbones.embedding.precision import Mode
+from uqcore.backbones.record import Backbone
 from uqcore.data.source import Pixels, Source
 from uqcore.notices import Notice
 from uqcore.pipeline.config import Settings
@@ -21,7 +21,7 @@ class Features:
     backbone: str
     key: str
     shards: Shards | None = None
-    model: dict[str, Any] = field(default_factory=dict)
+    model: Backbone | None = None
     weights_hash: str = ""
     mode: str = "fp32"
     unreadable: dict[str, str] = field(default_factory=dict)
@@ -69,7 +69,7 @@ def embed_source(
         backbone=model.backbone.name,
         key=model.key,
         shards=vectors,
-        model=asdict(model.backbone),
+        model=model.backbone,
         weights_hash=model.weights_hash,
         mode=mode.name,
         unreadable={image: faults[content] for image, content in bad[["image", "hash"]].to_numpy()},

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from uqcore.backbones.lookup import may_have_seen_data
-from uqcore.backbones.record import Backbone
 from uqcore.data.splits import with_roles
 from uqcore.errors import UserError, listing
 from uqcore.notices import Notice
@@ -93,7 +92,7 @@ def _held_out(
         site = site.without(dict.fromkeys(both, why)).warn(
             Notice.naming("at-two-sites", summary, both)
         )
-    if info.model and may_have_seen_data(Backbone.from_fields(info.model)):
+    if info.model and may_have_seen_data(info.model):
         site = site.warn(f"Only the heads were refitted. {info.backbone} may have seen {name}.")
     others = with_roles(replace(whole, cases=cases[~linked]), info.seed)
     # The site is the test, so the others' whole pool can calibrate.

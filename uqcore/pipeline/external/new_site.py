@@ -9,7 +9,6 @@ import pandas as pd
 
 from uqcore.backbones.embedding.precision import Mode
 from uqcore.backbones.loading.weights import find_model
-from uqcore.backbones.record import Backbone
 from uqcore.data.datasets.catalogue import matching
 from uqcore.data.readers.class_folders import (
     find_images,
@@ -126,7 +125,8 @@ def unseen_by(home: StoredStudy, site: Source, other_patients: bool) -> Source:
 
 def embedded_as(info: StudyInfo, site: Source, settings: Settings) -> tuple[Source, Features]:
     """With the study's own weights and precision, and without the images that cannot be read."""
-    model = find_model(Backbone.from_fields(info.model))
+    assert info.model is not None
+    model = find_model(info.model)
     if (model.weights_hash, model.key) != (info.weights_hash, info.embedding_key):
         raise UserError(
             f"The weights of {info.backbone} here, or the way that images are prepared, are not "

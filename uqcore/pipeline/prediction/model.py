@@ -11,7 +11,7 @@ import numpy as np
 from uqcore.backbones.embedding.engines import Engine, start_engines
 from uqcore.backbones.embedding.preprocess import Bytes
 from uqcore.backbones.loading.weights import FOLDER_VARIABLE, Model, find_model
-from uqcore.backbones.record import PIXELS, Backbone
+from uqcore.backbones.record import PIXELS
 from uqcore.errors import UserError
 from uqcore.stats.ood.neighbours import Vectors
 from uqcore.store.records import StudyInfo
@@ -46,7 +46,8 @@ class StudyModel:
 
 def model_of_study(info: StudyInfo, weights: str | os.PathLike[str] | None = None) -> Model:
     """Finds the study's weights, and checks that they and its preprocessing are unchanged."""
-    backbone = Backbone.from_fields(info.model)
+    backbone = info.model
+    assert backbone is not None
     file = None if weights is None else Path(weights).expanduser().absolute()
     if file:
         if backbone.architecture == PIXELS:

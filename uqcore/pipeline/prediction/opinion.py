@@ -10,7 +10,7 @@ from PIL import Image
 
 from uqcore.backbones.embedding.precision import Mode
 from uqcore.backbones.embedding.preprocess import as_seen
-from uqcore.backbones.record import Backbone, Preprocessing
+from uqcore.backbones.record import Preprocessing
 from uqcore.data.images.decoding import Picture, content_hash, decode, pixel_hash
 from uqcore.errors import UserError, listing
 from uqcore.pipeline.prediction.model import StudyModel
@@ -91,7 +91,7 @@ def look_up_case(study: Study, case_hash: str) -> Reading:
 
 
 def _recipe(info: StudyInfo) -> Preprocessing | None:
-    return Backbone.from_fields(info.model).preprocessing if info.model else None
+    return info.model.preprocessing if info.model else None
 
 
 def _case_of(study: Study, image_hash: str) -> int | None:

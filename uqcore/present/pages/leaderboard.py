@@ -186,7 +186,7 @@ def _heat_map(board: Board, order: list[str], figure: str, alpha: float) -> Sect
 def _against_size(board: Board, figure: str, alpha: float) -> Section:
     """The backbones of known size, on the data sets of the one that has the most."""
     sizes = {
-        name: entries[0].info.model.get("million_parameters")
+        name: model.million_parameters if (model := entries[0].info.model) else None
         for name, entries in board.groups.items()
     }
     datasets = {

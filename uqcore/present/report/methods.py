@@ -41,7 +41,7 @@ def _roles(view: View) -> str:
 def _model(view: View) -> str:
     info, head = view.info, view.sets.head
     if info.model:
-        title = info.model.get("title") or info.backbone
+        title = info.model.title or info.backbone
         source = f"logistic regression on the frozen features of “{title}”"
     else:
         source = "a classifier made from imported features or outputs"

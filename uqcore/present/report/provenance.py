@@ -11,7 +11,7 @@ from uqcore.store.cache import Cache
 from uqcore.store.records import StudyInfo
 
 _FACTS: dict[str, Callable[[StudyInfo], str]] = {
-    "Weights": lambda info: info.model.get("weights") or info.model.get("hub", ""),
+    "Weights": lambda info: (info.model.weights or info.model.hub) if info.model else "",
     "Hash of the weights": lambda info: info.weights_hash,
     "Fingerprint of the cases": lambda info: info.fingerprint,
     "Device and precision": lambda info: ", ".join(filter(None, [info.device, info.mode])),

@@ -1,8 +1,6 @@
 """A backbone's facts, in words."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
-from typing import Any
+from collections.abc import Sequence
 
 from uqcore.backbones.loading.weights import FOLDER_VARIABLE
 from uqcore.backbones.record import BIOMEDICAL, GENERAL, PIXELS, Backbone
@@ -21,11 +19,10 @@ def purpose(backbone: Backbone) -> str:
     return _PURPOSES.get(backbone.domain) or say.modality_name(backbone.domain)
 
 
-def about_backbone(model: Mapping[str, Any]) -> str:
-    """One sentence from a study's `about.model`. An import has none, and gets no sentence."""
-    if not model:
+def about_backbone(backbone: Backbone | None) -> str:
+    """One sentence about a study's backbone. An import has none, and gets no sentence."""
+    if backbone is None:
         return ""
-    backbone = Backbone.from_fields(dict(model))
     title = backbone.title or backbone.name
     if backbone.architecture == PIXELS:
         return f"{backbone.name} is not a trained model: it shows how far colour and layout go."
@@ -75,7 +72,7 @@ def suggestion(backbones: Sequence[Backbone]) -> str:
 def before_running(backbone: Backbone) -> str:
     seen = f"Its pre-training held images of {', '.join(backbone.has_seen)}."
     parts = [
-        about_backbone(asdict(backbone)),
+        about_backbone(backbone),
         seen * bool(backbone.has_seen),
         how_to_get(backbone),
         "It has been tested on random weights only." * (not backbone.ran_on_real_weights),

@@ -105,8 +105,7 @@ def _domain_against_general(entries: Sequence[Entry], head: str) -> list[Pair]:
     return [
         (first, second)
         for first, second in _rivals(entries, head, both_ways=True)
-        if first.entry.info.model.get("domain") == first.entry.info.modality
-        and second.entry.info.model.get("domain") == "general"
+        if first.entry.domain == first.entry.info.modality and second.entry.domain == "general"
     ]
 
 

@@ -60,9 +60,14 @@ class Entry:
         return SetOptions().positive_class(self.info)
 
     @property
+    def domain(self) -> str | None:
+        """What the backbone was made for. None for an import."""
+        return self.info.model.domain if self.info.model else None
+
+    @property
     def saw_the_data(self) -> bool:
         """Whether the backbone's pre-training held this data set, at any image size."""
-        seen = list(self.info.model.get("has_seen", ()))
+        seen = list(self.info.model.has_seen) if self.info.model else []
         if record := BACKBONES.get(self.info.backbone):  # It may know more than at the run.
             seen += record.has_seen
         return self.info.known_as.partition("_")[0] in {name.partition("_")[0] for name in seen}
