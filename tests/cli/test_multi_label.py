@@ -44,7 +44,7 @@ def test_reports_give_each_finding_its_own_metrics(cli, study, tmp_path):
     assert cli("report", "chestmnist", "--html", tmp_path / "r.html", "--images").code == 0
     page = Page((tmp_path / "r.html").read_text())
     assert not ONE_LABEL_TALK.search(" ".join(page.root.find(".//body").itertext()))
-    [shown] = page.named("finding-metrics", "table")
+    shown, _ = page.named("finding-metrics", "table")  # Paper takes it in two parts.
     name, count, auroc, *_ = rows(shown)[3]
     assert (name, count, auroc.split()[0]) == ("Effusion", str(has.sum()), expected)
 

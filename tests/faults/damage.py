@@ -3,7 +3,7 @@
 import duckdb
 import numpy as np
 
-from uqcore.store.integrity import BLOCK_BYTES, size_of
+from uqcore.store.study_file import BLOCK_BYTES, HEADER_BYTES
 
 
 def cut(path):
@@ -21,7 +21,7 @@ def flip_in_table(path, table="metrics"):
     with duckdb.connect(path, read_only=True) as database:
         query = "SELECT max(block_id) FROM pragma_storage_info(?)"
         [(block,)] = database.execute(query, [table]).fetchall()
-    flip(path, size_of(block) + BLOCK_BYTES // 2)
+    flip(path, HEADER_BYTES + block * BLOCK_BYTES + BLOCK_BYTES // 2)
 
 
 def make_newer(path):

@@ -15,8 +15,8 @@ from tests.pipeline.hospitals import hospital
 from uqcore import open_study, run, validate
 from uqcore.errors import UserError
 from uqcore.store import shards, study_file
+from uqcore.store.atomic import digest_of
 from uqcore.store.cache import Cache
-from uqcore.store.integrity import checksums_match
 from uqcore.store.shards import Shards
 from uqcore.store.study_file import DamagedStudy, read_study
 
@@ -56,11 +56,12 @@ def test_no_damaged_byte_of_a_shard_breaks_a_reader_or_spreads_to_another_data_s
 
 
 def test_a_flipped_byte_anywhere_in_a_study_is_named_or_harmless(cache, file, undisturbed):
-    assert checksums_match(file), "Has DuckDB's checksum changed? Every check would be a full read."
+    digest = digest_of(file)
+    assert file.stem.endswith(digest), "Every check would be a full read."
     whole, named = file.read_bytes(), 0
     places = [9, 4200, 8300, *np.random.default_rng(0).integers(len(whole), size=8)]
     for number, place in enumerate(places):
-        file = file.rename(file.with_name(f"pixel-baseline.{number:020x}.duckdb"))
+        file = file.rename(file.with_name(f"pixel-baseline.{number:016x}{digest}.duckdb"))
         file.write_bytes(whole)
         flip(file, place)
         if Cache(cache).readable("tiles")[1]:

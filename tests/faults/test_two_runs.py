@@ -100,13 +100,13 @@ class Impatient(Listener):
 )
 def test_a_validation_waits_for_the_lock_of_its_study(cache, tmp_path, name, options):
     options = {"source": hospital(tmp_path / "east", patients=12)} | options
-    with Cache(cache).turn(name, "pixel-baseline", pytest.fail), pytest.raises(Waiting):
+    with Cache(cache).lock(name, "pixel-baseline", pytest.fail), pytest.raises(Waiting):
         uqcore.validate("tiles", cache=cache, progress=Impatient(), **options)
     assert Cache(cache).files(name) == []
 
 
 def test_an_import_waits_for_the_lock_of_its_study(empty, tmp_path):
     np.savez(tmp_path / "own.npz", features=np.eye(40), labels=np.arange(40) % 2)
-    with Cache(empty).turn("own", "imported-features", pytest.fail), pytest.raises(Waiting):
+    with Cache(empty).lock("own", "imported-features", pytest.fail), pytest.raises(Waiting):
         uqcore.run(tmp_path / "own.npz", cache=empty, progress=Impatient())
     assert Cache(empty).files() == []

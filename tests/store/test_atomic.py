@@ -2,7 +2,8 @@ import os
 import subprocess
 import sys
 
-from uqcore.store.atomic import scratch_file, sweep
+from uqcore.store.atomic import scratch_file
+from uqcore.temporary import sweep
 
 DIE_WHILE_WRITING = """
 import os, pathlib, sys

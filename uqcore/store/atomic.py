@@ -1,21 +1,15 @@
-"""Nothing in the cache changes in place. A file is written aside, and the rename commits it."""
+"""Atomic writes: a file is written aside, and a rename commits it."""
 
 import contextlib
+import hashlib
 import os
-import platform
-import secrets
-import time
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
 import duckdb
-import psutil
 
 from uqcore.errors import UserError
-
-_HOST = f"{zlib.crc32(platform.node().encode()):08x}"
-_ABANDONED_SECONDS = 24 * 3600
+from uqcore.temporary import temporary_name
 
 
 class CannotWrite(UserError):
@@ -24,8 +18,8 @@ class CannotWrite(UserError):
 
 @contextlib.contextmanager
 def scratch_file(folder: Path) -> Iterator[Path]:
-    """A name to write to. Whatever has not been committed by the end is removed."""
-    scratch = folder / f".{_HOST}-{os.getpid()}-{secrets.token_hex(4)}.tmp"
+    """A path to write to. Whatever has not been committed by the end is removed."""
+    scratch = temporary_name(folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         yield scratch
@@ -49,6 +43,7 @@ def scratch_file(folder: Path) -> Iterator[Path]:
 
 
 def commit(scratch: Path, target: Path) -> None:
+    """Syncs a finished file to the disk and gives it its name."""
     with scratch.open("rb+") as file:
         os.fsync(file.fileno())
     scratch.replace(target)
@@ -63,16 +58,12 @@ def commit(scratch: Path, target: Path) -> None:
 def stamp_of(file: Path) -> tuple[int, int] | None:
     """A memo key that changes when the file is damaged or written again, as its name does not."""
     with contextlib.suppress(OSError):
-        found = file.stat()
-        return found.st_mtime_ns, found.st_size
+        status = file.stat()
+        return status.st_mtime_ns, status.st_size
     return None
 
 
-def sweep(folder: Path) -> None:
-    """Removes what killed writers left. Another machine's files get a day's grace."""
-    for scratch in folder.glob(".*-*-*.tmp*"):
-        host, pid, _ = scratch.name[1:].split("-", 2)
-        with contextlib.suppress(OSError, ValueError):
-            old = time.time() - scratch.stat().st_mtime > _ABANDONED_SECONDS
-            if old or (host == _HOST and not psutil.pid_exists(int(pid))):
-                scratch.unlink()
+def digest_of(file: Path) -> str:
+    """The hash that ends a stored file's name, by which damage is found."""
+    with file.open("rb") as opened:
+        return hashlib.file_digest(opened, "sha256").hexdigest()[:24]

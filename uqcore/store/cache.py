@@ -1,7 +1,6 @@
 """Where things lie in the cache folder."""
 
 import os
-import secrets
 import shutil
 import time
 from collections.abc import Callable
@@ -11,8 +10,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from uqcore.errors import UserError, listing, unknown
-from uqcore.store.atomic import CannotWrite, commit, scratch_file, stamp_of, sweep
-from uqcore.store.locks import file_lock
+from uqcore.store.atomic import CannotWrite, commit, digest_of, scratch_file, stamp_of
 from uqcore.store.records import StoredStudy, StudyInfo
 from uqcore.store.shards import Shards
 from uqcore.store.study_file import (
@@ -23,6 +21,7 @@ from uqcore.store.study_file import (
     read_info,
 )
 from uqcore.store.study_writer import write_study
+from uqcore.temporary import file_lock, sweep
 
 CACHE_VARIABLE = "UQCORE_CACHE"
 _LONGEST_NAME = 200
@@ -44,7 +43,7 @@ def file_name(name: str) -> str:
 
 @dataclass(frozen=True)
 class StudyFile:
-    """A path never holds another study, so it is a safe key for any memo."""
+    """A stored study's file. A path never holds another study, so it is a safe cache key."""
 
     dataset: str
     backbone: str
@@ -52,7 +51,7 @@ class StudyFile:
 
     @cached_property
     def info(self) -> StudyInfo:
-        """Once read it outlives the file, which may go while a page is being drawn."""
+        """The study's description. Once read it is kept, so the file may be removed meanwhile."""
         return _remembered_info(self.path, stamp_of(self.path))
 
     def check(self, thorough: bool) -> None:
@@ -89,8 +88,8 @@ class Cache:
         """The newest file of each study."""
         folder = "*" if dataset is None else file_name(dataset)
         paths = sorted((self.root / "studies").glob(f"{folder}/[!.]*.*.duckdb"))
-        found = (StudyFile(*names_in(path), path) for path in paths)
-        return list({(file.dataset, file.backbone): file for file in found}.values())
+        studies = (StudyFile(*names_in(path), path) for path in paths)
+        return list({(file.dataset, file.backbone): file for file in studies}.values())
 
     def readable(
         self, dataset: str | None = None, thorough: bool = False
@@ -137,7 +136,7 @@ class Cache:
             # Later than every id here, even one from a machine whose clock ran ahead.
             ids = [path.name.split(".")[1][:16] for path in self._versions(dataset, backbone)]
             stamp = max([time.time_ns(), *(int(i, 16) + 1 for i in ids if _is_hex(i))])
-            path = folder / f"{file_name(backbone)}.{stamp:016x}{secrets.token_hex(2)}.duckdb"
+            path = folder / f"{file_name(backbone)}.{stamp:016x}{digest_of(scratch)}.duckdb"
             commit(scratch, path)
         file = StudyFile(dataset, backbone, path)
         self.tidy(file)
@@ -154,26 +153,26 @@ class Cache:
         for folder in (whole.path.parent, thumbnails, self.root / "jobs", *embeddings):
             sweep(folder)
 
-    def turn(
+    def lock(
         self, dataset: str, backbone: str, waiting: Callable[[], None]
     ) -> AbstractContextManager[None]:
-        """Held while a study is being made."""
+        """The lock that a run, an import or a validation holds while it makes a study."""
         return file_lock(self._locks(dataset) / f"{file_name(backbone)}.lock", waiting)
 
     def refuse_if_running(self, dataset: str, backbone: str | None = None) -> None:
-        """A study can go from under a run of another, unless it takes the embeddings with it."""
+        """Refuses a removal that would take a study or the embeddings from under a run."""
 
         def refuse() -> None:
             raise UserError(f"A run of '{dataset}' is in progress. Let it finish, or stop it.")
 
         others_stay = backbone and any(file.backbone != backbone for file in self.files(dataset))
-        own = file_name(backbone) if backbone and others_stay else "*"
-        for lock in self._locks(dataset).glob(f"{own}.lock"):
+        pattern = file_name(backbone) if backbone and others_stay else "*"
+        for lock in self._locks(dataset).glob(f"{pattern}.lock"):
             with file_lock(lock, refuse):
                 pass
 
     def remove(self, dataset: str, backbone: str | None = None) -> list[StudyFile]:
-        """With a data set's last study go its embeddings and thumbnails."""
+        """Deletes studies. With a data set's last study go its embeddings and thumbnails."""
         unfinished = backbone is None and any(map(Path.exists, self._folders(dataset)))
         files = self.files(dataset) if unfinished else self.find(dataset, backbone)
         self.refuse_if_running(dataset, backbone)

@@ -2,14 +2,12 @@
 
 import json
 import os
-import shutil
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 from urllib.parse import unquote
 
@@ -17,10 +15,9 @@ import psutil
 
 from uqcore.store.atomic import CannotWrite, scratch_file
 from uqcore.store.cache import Cache, file_name
-from uqcore.store.locks import file_lock
+from uqcore.temporary import sweep, temporary_folder
 
 T = TypeVar("T")
-_STAGING = ".staging-"
 _RETRIES, _RETRY_SECONDS = 40, 0.05
 _IS_WINDOWS = os.name == "nt"
 
@@ -121,23 +118,14 @@ def unfinished(cache: Cache) -> list[str]:
 def staging_folder(cache: Cache) -> Iterator[Path]:
     """A hidden folder beside the uploads, which is deleted when the block ends."""
     uploads = cache.root / "uploads"
-    try:
-        uploads.mkdir(parents=True, exist_ok=True)
-        holder = TemporaryDirectory(prefix=_STAGING, dir=uploads, ignore_cleanup_errors=True)
-    except OSError as error:
-        raise CannotWrite(f"Cannot write in {uploads}: {error.strerror}.") from error
-    with holder as folder, file_lock(Path(folder, "lock"), lambda: None):
-        yield Path(folder)
+    with ExitStack() as cleanup:
+        try:
+            folder = cleanup.enter_context(temporary_folder(uploads))
+        except OSError as error:
+            raise CannotWrite(f"Cannot write in {uploads}: {error.strerror}.") from error
+        yield folder
 
 
 def remove_abandoned_staging(cache: Cache) -> None:
-    """Deletes the staging folders of killed servers. A living server holds its folder's lock."""
-
-    def refuse() -> None:
-        raise CannotWrite("Another server is using this folder.")
-
-    for folder in (cache.root / "uploads").glob(f"{_STAGING}*"):
-        with suppress(CannotWrite):
-            with file_lock(folder / "lock", refuse):
-                pass
-            shutil.rmtree(folder, ignore_errors=True)
+    """Deletes the staging folders of killed servers."""
+    sweep(cache.root / "uploads")

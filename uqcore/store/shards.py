@@ -1,6 +1,5 @@
 """Embeddings and thumbnails: Parquet files of (hash, value, note) that are only ever added to."""
 
-import hashlib
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,7 +14,8 @@ import pyarrow.parquet as pq
 
 from uqcore.errors import UserError
 from uqcore.stats.ood.neighbours import Vectors
-from uqcore.store.atomic import commit, scratch_file, stamp_of, sweep
+from uqcore.store.atomic import commit, digest_of, scratch_file, stamp_of
+from uqcore.temporary import sweep
 
 ROWS_PER_SHARD = 2048
 SECONDS_PER_SHARD = 10.0
@@ -24,7 +24,7 @@ _DAMAGE = (OSError, pa.ArrowException, LookupError, ValueError)
 
 
 class Shards:
-    """A file is named by the hash of its bytes, which is how damage is found."""
+    """A folder of Parquet files, each named by the hash of its bytes."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -33,7 +33,7 @@ class Shards:
         return tuple(sorted(self.folder.glob("[!.]*.parquet")))
 
     def index(self) -> pd.DataFrame:
-        """By hash: the `file`, `row` and `note` of each value."""
+        """The `file`, `row` and `note` of each value, indexed by image hash."""
         files = self.files()
         return _index(files, tuple(map(stamp_of, files)))
 
@@ -57,7 +57,7 @@ class Shards:
                 write_statistics=False,
                 write_page_checksum=True,
             )
-            commit(scratch, self.folder / f"{_digest(scratch)}.parquet")
+            commit(scratch, self.folder / f"{digest_of(scratch)}.parquet")
 
     @contextmanager
     def writer(self) -> Iterator[Callable[[str, bytes, str], None]]:
@@ -90,8 +90,8 @@ class Shards:
         """(position in `hashes`, value) for those that are here and readable, in any order."""
         index = self.index()
         places = index.index.get_indexer(pd.Index(hashes))
-        found = index.iloc[places[places >= 0]].assign(position=np.flatnonzero(places >= 0))
-        for file, rows in found.groupby("file", observed=True):
+        located = index.iloc[places[places >= 0]].assign(position=np.flatnonzero(places >= 0))
+        for file, rows in located.groupby("file", observed=True):
             groups, slot = np.unique(rows["row"] // _ROWS_PER_GROUP, return_inverse=True)
             wanted = slot * _ROWS_PER_GROUP + rows["row"].to_numpy() % _ROWS_PER_GROUP
             try:
@@ -127,22 +127,17 @@ class Shards:
             # Parquet's own checksums leave out its headers, and a copy gets a hash that fits it.
             whole = [file for file in rows["file"].unique() if _is_whole(Path(file))]
             notes = rows["note"][rows["file"].isin(whole)]
-            found, texts = notes.index.tolist(), notes.tolist()
+            copied, texts = notes.index.tolist(), notes.tolist()
             with self.writer() as put:
-                for position, value in other.values(found):
-                    put(found[position], value, texts[position])
+                for position, value in other.values(copied):
+                    put(copied[position], value, texts[position])
             wanted = self.missing(wanted)
-
-
-def _digest(file: Path) -> str:
-    with file.open("rb") as opened:
-        return hashlib.file_digest(opened, "sha256").hexdigest()[:24]
 
 
 def _is_whole(file: Path) -> bool | None:
     """Whether the bytes match the name, or None if they cannot be read, which proves nothing."""
     try:
-        return _digest(file) == file.stem
+        return digest_of(file) == file.stem
     except OSError:
         return None
 

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -19,11 +19,12 @@ from uqcore.errors import UserError
 from uqcore.notices import Notice
 from uqcore.stats.conformal.scores import Raps
 from uqcore.stats.linear import Linear
-from uqcore.store.integrity import checksums_match, size_of
+from uqcore.store.atomic import digest_of
 from uqcore.store.records import Head, Neighbours, StoredStudy, StudyInfo
 from uqcore.tasks import TASKS
 
 FORMAT = 1
+HEADER_BYTES, BLOCK_BYTES = 3 * 4096, 65536
 CASE_FIELDS = ["image", "hash", "patient", "split", "role", "group"]
 QUIET = "SET enable_progress_bar = false"
 """A slow query would draw one on stdout, among the results."""
@@ -59,7 +60,7 @@ def _matrix(column: pa.ChunkedArray) -> NDArray[Any]:
 
 
 def names_in(path: Path) -> tuple[str, str]:
-    """The data set and the backbone, which even a damaged file has."""
+    """The data set and the backbone in a study's path, which even a damaged file has."""
     return unquote(path.parent.name), unquote(path.name.split(".")[0])
 
 
@@ -78,9 +79,11 @@ def _opened(path: Path) -> Iterator[duckdb.DuckDBPyConnection]:
             database.execute(f"ATTACH '{quoted}' AS stored (TYPE DUCKDB, READ_ONLY); USE stored")
             # A cache may come from another machine, so a file gets no access to anything else.
             database.execute("SET enable_external_access = false")
-            [(found,)] = database.execute("SELECT format FROM study").fetchall()
-            if found > FORMAT:
-                raise NewerStudy(f"{_title(path)} is in format {found}. Upgrade uqcore to open it.")
+            [(version,)] = database.execute("SELECT format FROM study").fetchall()
+            if version > FORMAT:
+                raise NewerStudy(
+                    f"{_title(path)} is in format {version}. Upgrade uqcore to open it."
+                )
             yield database
     except NewerStudy:
         raise
@@ -89,7 +92,7 @@ def _opened(path: Path) -> Iterator[duckdb.DuckDBPyConnection]:
 
 
 def _explained(error: Exception, path: Path) -> UnreadableStudy:
-    """A run overwrites what is called damaged, so an unknown cause is never called that."""
+    """The error to show. A run overwrites a damaged study, so only proof counts as damage."""
     title = _title(path)
     if not os.path.exists(path):
         return UnreadableStudy(f"{title} has been removed or replaced. Open it again.")
@@ -133,19 +136,24 @@ def _fields_of(record: type[StudyInfo | Notice], keys: dict[str, Any]) -> dict[s
 
 
 def read_info(path: Path) -> StudyInfo:
-    """Quick, whatever the study's size. It notices a file cut short, but not all damage."""
+    """A study's description, read quickly. It notices a file cut short, but not all damage."""
     with _opened(path) as database:
         info = _info(database)
         query = "SELECT total_blocks FROM pragma_database_size() WHERE database_name = 'stored'"
         [(blocks,)] = database.execute(query).fetchall()
-        is_short = path.stat().st_size < size_of(blocks)
+        is_short = path.stat().st_size < HEADER_BYTES + blocks * BLOCK_BYTES
     return read_study(path).info if is_short else info
 
 
 def check_study(path: Path) -> None:
-    """Raises what `read_study` would, several times sooner and in little memory."""
-    if not checksums_match(path):
-        read_study(path)
+    """Raises what `read_study` would. A file that matches the hash in its name is not read so.
+
+    A mismatch proves nothing: the first release stored no hash, and DuckDB may have rewritten it.
+    """
+    with suppress(OSError):
+        if path.stem.endswith(digest_of(path)):
+            return
+    read_study(path)
 
 
 def read_replicates(path: Path, head: str) -> dict[str, NDArray[Any]]:
@@ -179,15 +187,15 @@ def read_study(path: Path) -> StoredStudy:
             heads[name] = _head(row, _matrix(values[0]), tune, metrics)
         neighbours = None
         if has_table(database, "neighbours"):
-            references, near, usual = (
+            references, held_out, usual = (
                 table(f"FROM {name}")
                 for name in ("reference_images", "neighbours", "usual_distances")
             )
             neighbours = Neighbours(
                 references["number"].to_numpy(),
                 _matrix(references["embedding"]),
-                _matrix(near["nearest"]),
-                near["distance"].to_numpy(),
+                _matrix(held_out["nearest"]),
+                held_out["distance"].to_numpy(),
                 usual["distance"].to_numpy(),
                 usual["unit"].to_numpy(),
             )

@@ -1,7 +1,7 @@
 """Writing the tables of a study, which `study_file` reads back."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -12,9 +12,8 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from uqcore.store.integrity import BLOCK_BYTES
 from uqcore.store.records import POOL, StoredStudy
-from uqcore.store.study_file import CASE_FIELDS, FORMAT, OFFLINE, QUIET, has_table
+from uqcore.store.study_file import BLOCK_BYTES, CASE_FIELDS, FORMAT, OFFLINE, QUIET, has_table
 
 _CREATE: dict[str, Any] = {
     "storage_compatibility_version": "v1.4.0",
@@ -25,79 +24,56 @@ _CREATE: dict[str, Any] = {
 def write_study(study: StoredStudy, path: Path) -> None:
     with duckdb.connect(path, config=OFFLINE | _CREATE) as database:
         database.execute(QUIET)
-        for name, table in _tables(study):
-            verb = "INSERT INTO" if has_table(database, name) else "CREATE TABLE"
-            database.register("incoming", table)
-            database.execute(f"{verb} {name} {'AS' * (verb[0] == 'C')} SELECT * FROM incoming")
+        for name, columns in _tables(study):
+            into = f"INSERT INTO {name}" if has_table(database, name) else f"CREATE TABLE {name} AS"
+            database.register("incoming", pa.table(columns))
+            database.execute(f"{into} SELECT * FROM incoming")
         database.unregister("incoming")
         database.execute("CHECKPOINT")  # Closing would do it too, but would hide a full disk.
 
 
-def _tables(study: StoredStudy) -> Iterator[tuple[str, pa.Table]]:
-    """Users' text is only ever a value here, never a table or column name."""
+def _tables(study: StoredStudy) -> Iterator[tuple[str, Mapping[str, object]]]:
+    """Each table's name and columns. Users' text is only ever a value, never a name."""
     numbers = np.arange(len(study.cases))
     names = list(study.columns.columns)
     task = study.info.task  # The two flags are what the first release reads.
     kind = {"task": task.name, "ordered": task.ordered, "multi_label": task.multi_label}
     model = {"model": asdict(study.info.model) if study.info.model else {}}
     info = json.dumps(asdict(study.info) | kind | model)
-    yield "study", pa.table({"format": [FORMAT], "about": [info], "columns": [json.dumps(names)]})
+    yield "study", {"format": [FORMAT], "about": [info], "columns": [json.dumps(names)]}
     offsets = np.append(0, study.truth.sum(axis=1).cumsum()).astype(np.int32)
     labels = pa.ListArray.from_arrays(offsets, np.nonzero(study.truth)[1].astype(np.int32))
     fields = {name: pa.array(study.cases[name]) for name in CASE_FIELDS}
     extra = {f"column_{k}": _user_column(study.columns[name]) for k, name in enumerate(names)}
-    yield "cases", pa.table({"number": numbers, **fields, "labels": labels, **extra})
+    yield "cases", {"number": numbers, **fields, "labels": labels, **extra}
     images, reasons = (
         pa.array(v, pa.string()) for v in (list(study.skipped), list(study.skipped.values()))
     )
-    yield "skipped", pa.table({"image": images, "reason": reasons})
+    yield "skipped", {"image": images, "reason": reasons}
     tune, pool = numbers[study.cases["role"] == "tune"], numbers[study.cases["role"].isin(POOL)]
     for name, head in study.heads.items():
-        linear, settings = head.linear, {**asdict(head.raps), "parameters": head.parameters}
         yield (
             "heads",
-            pa.table(
-                {
-                    "head": [name],
-                    "temperature": [float(linear.temperature)],
-                    "settings": [json.dumps(settings)],
-                    "weights": _optional(linear.weights),
-                    "bias": _optional(linear.bias),
-                }
-            ),
+            {
+                "head": [name],
+                "temperature": [float(head.linear.temperature)],
+                "settings": [json.dumps({**asdict(head.raps), "parameters": head.parameters})],
+                "weights": _optional(head.linear.weights),
+                "bias": _optional(head.linear.bias),
+            },
         )
-        yield (
-            "metrics",
-            pa.table(
-                {
-                    "head": [name] * len(head.metrics),
-                    "metric": list(head.metrics),
-                    "value": list(head.metrics.values()),
-                    "replicates": _rows(
-                        np.array([head.replicates[metric] for metric in head.metrics])
-                    ),
-                }
-            ),
-        )
+        replicates = _rows(np.array([head.replicates[metric] for metric in head.metrics]))
+        metrics = {"metric": list(head.metrics), "value": list(head.metrics.values())}
+        yield "metrics", {"head": [name] * len(head.metrics), **metrics, "replicates": replicates}
         for cases, values in ((tune, head.tune_log_probabilities), (pool, head.log_probabilities)):
             heads = pa.repeat(name, len(cases))
-            yield (
-                "log_probabilities",
-                pa.table({"head": heads, "number": cases, "value": _rows(values)}),
-            )
-    if near := study.neighbours:
-        yield (
-            "reference_images",
-            pa.table({"number": near.reference_cases, "embedding": _rows(near.references)}),
-        )
-        yield (
-            "neighbours",
-            pa.table({"number": pool, "nearest": _rows(near.similar), "distance": near.distances}),
-        )
-        yield (
-            "usual_distances",
-            pa.table({"unit": near.usual_units, "distance": near.usual_distances}),
-        )
+            yield "log_probabilities", {"head": heads, "number": cases, "value": _rows(values)}
+    if neighbours := study.neighbours:
+        references, nearest = _rows(neighbours.references), _rows(neighbours.similar)
+        yield "reference_images", {"number": neighbours.reference_cases, "embedding": references}
+        yield "neighbours", {"number": pool, "nearest": nearest, "distance": neighbours.distances}
+        usual = {"unit": neighbours.usual_units, "distance": neighbours.usual_distances}
+        yield "usual_distances", usual
 
 
 def _user_column(column: pd.Series) -> pa.Array:

@@ -171,7 +171,7 @@ def tuned_on_training(model: str) -> Notice:
 def study_lock(dataset: str, backbone: str, settings: Settings) -> AbstractContextManager[None]:
     """The lock that a run, an import or a validation holds while it makes that study."""
     waiting = f"Waiting for another run of {dataset} with {backbone} to finish."
-    return settings.cache.turn(dataset, backbone, lambda: settings.reporter.note(waiting))
+    return settings.cache.lock(dataset, backbone, lambda: settings.reporter.note(waiting))
 
 
 def whole_studies(dataset: str, settings: Settings) -> list[StudyFile]:
