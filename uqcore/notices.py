@@ -23,6 +23,8 @@ class Notice:
     unlisted: int = 0
     """How many more there are."""
     severity: Severity = "warning"
+    option: str = ""
+    """The field of `RunConfig` that mends it, such as `patient_column`."""
 
     @classmethod
     def naming(
@@ -54,6 +56,8 @@ class Notice:
             else:
                 heading = f"{heading} ({names})"
         stop = ":" if self.code == DECODING else "."
+        if heading.endswith("?"):
+            stop = ""
         return f"{heading}{stop} {self.remedy}".strip() if heading else self.remedy
 
 

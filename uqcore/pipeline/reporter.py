@@ -170,7 +170,7 @@ def as_job(cache: Cache, name: str, title: str, also: Reporter) -> Iterator[Repo
         yield _JobReporter(cache, job, also)
         job.state = "finished"
     except UserError as error:
-        job.state, job.task = "failed", str(error)
+        job.state, job.task, job.failure = "failed", str(error), error.notice
         raise
     finally:
         job.state = "stopped" if job.state == "running" else job.state

@@ -13,6 +13,7 @@ from urllib.parse import unquote
 
 import psutil
 
+from uqcore.notices import Notice
 from uqcore.store.atomic import CannotWrite, scratch_file
 from uqcore.store.cache import Cache, file_name
 from uqcore.temporary import sweep, temporary_folder
@@ -35,6 +36,12 @@ class Job:
     total: int = 0
     seconds_left: float | None = None
     messages: list[str] = field(default_factory=list)
+    failure: Notice | None = None
+    """Why it failed. `task` then holds the same in words."""
+
+    def __post_init__(self) -> None:
+        if isinstance(self.failure, dict):  # As JSON gives it.
+            self.failure = Notice(**self.failure)
 
     def process(self) -> psutil.Process | None:
         with suppress(psutil.Error):
