@@ -14,13 +14,12 @@ from uqcore import open_study
 from uqcore.dashboard.components.payload import payload
 from uqcore.present.blocks import Block
 from uqcore.present.pages.cases import gallery
-from uqcore.present.pages.compare import comparison
+from uqcore.present.pages.compare import comparison, disagreement
 from uqcore.present.pages.explore import explore
 from uqcore.present.pages.leaderboard import Board, grids, ranking
 from uqcore.present.pages.new_hospital import new_hospital
 from uqcore.present.pages.overview import explanation
 from uqcore.present.pages.upload import examples
-from uqcore.present.sections.disagreements import disagreement
 from uqcore.present.view import View
 from uqcore.study.external.shift import home_file
 

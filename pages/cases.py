@@ -9,12 +9,12 @@ from uqcore.dashboard.state import address
 from uqcore.dashboard.state.prefetch import prepare_next
 from uqcore.dashboard.state.shared_studies import drawn
 from uqcore.present.pages.cases import one_case
-from uqcore.present.wording import missable
+from uqcore.present.wording import coverage_unit
 
 stop_unless_let_in()
 view = choose_view()
 views = with_rivals(view) if address.recall("differ") else [view]
-alpha = alpha_slider(missable(view.info))
+alpha = alpha_slider(coverage_unit(view.info))
 row = case_filters.opened_case(view)
 # On a phone the filters would push an open case off the screen.
 wanted = case_filters.choose_filter(views, with_controls=row is None)

@@ -8,14 +8,13 @@ from uqcore.dashboard.controls.report_button import report_button
 from uqcore.dashboard.controls.selection import choose_view
 from uqcore.dashboard.state.prefetch import prepare_next
 from uqcore.dashboard.state.shared_studies import drawn
-from uqcore.present.pages.compare import comparison
-from uqcore.present.sections.disagreements import disagreement
-from uqcore.present.wording import missable
+from uqcore.present.pages.compare import comparison, disagreement
+from uqcore.present.wording import coverage_unit
 
 stop_unless_let_in()
 view = choose_view()
 views = with_rivals(view)
-alpha = alpha_slider(missable(view.info))
+alpha = alpha_slider(coverage_unit(view.info))
 panel(drawn(comparison, views), "comparison")
 choose_positive_class(view)
 panel(drawn(disagreement, views, alpha), "disagreement", links=True)

@@ -19,7 +19,7 @@ from uqcore.dashboard.state.shared_studies import drawn, study_of
 from uqcore.present.pages.explore import cautions
 from uqcore.present.pages.new_hospital import each_site, how_to_validate, new_hospital
 from uqcore.present.view import View
-from uqcore.present.wording import missable
+from uqcore.present.wording import coverage_unit
 from uqcore.study.external.shift import home_file, is_validation, sister_sites
 
 stop_unless_let_in()
@@ -36,7 +36,7 @@ else:
     view = View(study_of(file), calibration, choose_rule(row, file))
     view = choose_guarantee(row, view)
     mark_if_synthetic(view.info)
-    alpha_slider(missable(view.info))
+    alpha_slider(coverage_unit(view.info))
     with st.spinner("Recalibrating on draws of local cases"):
         shift = drawn(new_hospital, view, home_file(view.study))
     panel(shift, "hospital")

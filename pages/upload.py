@@ -10,7 +10,7 @@ from uqcore.dashboard.controls.selection import choose_view
 from uqcore.dashboard.controls.uploads import assess, choose_image, choose_second, pick_example
 from uqcore.dashboard.state.shared_studies import drawn
 from uqcore.present.pages.upload import examples, opinions
-from uqcore.present.wording import missable
+from uqcore.present.wording import coverage_unit
 
 stop_unless_let_in()
 st.html(STATIC / "upload.css")
@@ -27,6 +27,6 @@ with st.container(key="reading"), shown_in_place():
     if image:
         assessment = assess(image, view, second)
 if assessment:
-    alpha_slider(missable(view.info))
+    alpha_slider(coverage_unit(view.info))
     # Not through `drawn`, whose cache is shared by all tabs and outlives this one.
     panel(opinions(assessment), "opinions", subject=assessment.image)

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from tests.present.reading import Page, words
-from uqcore.present.pages.data_page import holding
+from uqcore.present.pages.data_page import stored_dataset
 
 WARNING = "Pixels alone do as well: rival did not"
 
@@ -26,6 +26,6 @@ def test_it_goes_wherever_a_model_is_judged(cli, study, folder, tmp_path, gain, 
         cli("report", "tiles", "--model", "rival:none", "--html", html).err,
         words(Page(html.read_text(encoding="utf-8")).root),
         cli("predict", folder / "0000.png", "--dataset", "tiles", "--backbone", "rival").err,
-        repr(holding(study.cache.files(), 0)),
+        repr(stored_dataset(study.cache.files(), 0)),
     ]
     assert [WARNING in " ".join(text.split()) for text in said] == [warned] * 4

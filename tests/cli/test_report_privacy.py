@@ -11,7 +11,7 @@ from PIL import Image
 import uqcore
 from tests.pipeline.builders import CLASSES, run_baseline
 from tests.pipeline.hospitals import hospital
-from uqcore.present.report.privacy import worded
+from uqcore.present.report.privacy import notice_texts
 from uqcore.store.cache import Cache
 
 NAMES = "Jane; a.png, Doe (1).png; Jane. b.png"
@@ -94,10 +94,10 @@ def test_the_first_release_s_sentences_lose_their_names_only(cli, cache, study, 
     sentences = tuple(FIRST_RELEASE)
     info = replace(study.info, warnings=sentences, notes=sentences, notices=())
     old = uqcore.Study(Cache(cache), Cache(cache).save(replace(study.stored, info=info)))
-    discreet = worded(old, "warning", file_names=False)
+    discreet = notice_texts(old, "warning", file_names=False)
     for text, kept in zip(discreet, FIRST_RELEASE.values(), strict=True):
         assert kept in text
     page = report_of(cli, "tiles", tmp_path)
     assert not any(name in page for name in ("Jane", "Doe", "0000.png"))
     assert old.report(halvings=0)["warnings"] == list(sentences)
-    assert worded(old, "note", file_names=True) == list(sentences)
+    assert notice_texts(old, "note", file_names=True) == list(sentences)

@@ -9,7 +9,7 @@ from tests.data.builders import write_images
 from tests.data.files import dicom
 from uqcore.pipeline.predictor import NewImage, Predictor
 from uqcore.pipeline.training.preparation import decoding_notices
-from uqcore.present.pages.data_page import holding
+from uqcore.present.pages.data_page import stored_dataset
 from uqcore.present.pages.upload import opinions
 
 NAMES = [f"{'ab'[k % 2]}/scan{k:02d}.png" for k in range(60)]
@@ -36,7 +36,7 @@ def test_each_fault_is_counted_and_named_on_every_run(tmp_path, capsys):
         assert "different labels: a/scan00.png, b/copy.png" in said
         assert "Only one image of lone" in said
     assert len(study.export()) == len(NAMES) + 4
-    page = repr(holding([study.file], 0))
+    page = repr(stored_dataset([study.file], 0))
     for expected in ("3 files skipped", "a/cut.png", "b/empty.jpg", "b/gone.png", "a/outline.png"):
         assert expected in page
 

@@ -7,7 +7,7 @@ from sklearn.metrics import average_precision_score
 
 import uqcore
 from uqcore.present.pages.compare import comparison_table
-from uqcore.present.view import View, told_apart
+from uqcore.present.view import View, with_distinct_colours
 from uqcore.stats.conformal.resampling import Spread
 from uqcore.stats.metrics.reliability import equal_count_ece
 from uqcore.study import SetOptions
@@ -53,7 +53,7 @@ def test_an_unclear_verdict_says_how_many_would_tell(study):
 
 def test_two_calibrations_of_one_backbone_get_two_colours(study):
     views = [View(study, head) for head in study.calibrations * 2]
-    colours = [view.colour for view in told_apart(views)]
+    colours = [view.colour for view in with_distinct_colours(views)]
     assert colours[0] == views[0].colour and len(set(colours)) == len(views)
 
 

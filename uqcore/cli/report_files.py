@@ -15,7 +15,7 @@ from uqcore.store.atomic import commit
 
 
 @dataclass(frozen=True)
-class Wanted:
+class ReportFiles:
     html: Path | None
     images: bool
     figures: Path | None

@@ -64,7 +64,7 @@ class View:
         return counted(int(self.study.measured.sum()), "held-out image")
 
 
-def told_apart(views: Sequence[View]) -> list[View]:
+def with_distinct_colours(views: Sequence[View]) -> list[View]:
     """The views, each in a colour of its own, also where several share a backbone."""
     apart: list[View] = []
     for view in views:

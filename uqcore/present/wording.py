@@ -7,6 +7,7 @@ from uqcore.stats.inference.intervals import Estimate
 from uqcore.stats.metrics.classification import METRICS
 from uqcore.store.records import StudyInfo
 from uqcore.study import SetOptions
+from uqcore.tasks import CLASSES_TASK
 
 RESEARCH_ONLY = (
     "uqcore is a research tool, not a medical device. Do not use it to make a diagnosis."
@@ -32,7 +33,7 @@ _FINDING_TIPS = {
 }
 
 
-def missable(info: StudyInfo) -> str:
+def coverage_unit(info: StudyInfo) -> str:
     """What α is a share of."""
     return "true finding" if info.task.multi_label else info.unit
 
@@ -45,6 +46,12 @@ def metric_words(
         return f"Precision for {positive} (AUPRC)", f"Average precision in finding {positive}."
     name, tip = METRICS[metric].label, METRICS[metric].description
     return name, _FINDING_TIPS.get(metric, tip) if info and info.task.multi_label else tip
+
+
+def figure_name(figure: str) -> str:
+    terms = CLASSES_TASK.terms
+    names = {"coverage": terms.coverage, "set_size": terms.set_size}
+    return names.get(figure) or METRICS[figure].label
 
 
 def modality_name(modality: str) -> str:

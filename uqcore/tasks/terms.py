@@ -1,21 +1,43 @@
 """The words that pages and reports use for each kind of label."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
 class Terms:
-    """The words that differ between one label for each image and any number of findings."""
+    """The wording of one kind of label. Names in braces are filled in with `str.format`."""
 
     label: str
     kind: str
     kinds: str
     inside: str
+    outcome: str
+    """The heading for whether a case was covered or missed."""
     coverage: str
     coverage_tip: str
+    coverage_unit: str
+    """What α is a share of."""
+    labelled: str
+    """Follows "patients" or "images", to mean those that coverage counts."""
+    goal: str
+    guarantee: str
     set_size: str
+    set_members: str
+    """Follows a mean set size."""
     sizes: tuple[str, str, str, str]
     """Sets of none, one, two and more."""
+    empty_set: str
+    verdicts: tuple[str, str, str, str]
+    """A new image's set in a sentence, when it holds no label, one, several and all."""
+    other_conditions: str
+    """What happens to a condition that the model does not know."""
+    statements: str
+    """What a reliability diagram counts."""
+    introduction: tuple[str, str, str]
+    """For a newcomer: what a set is, what an empty one means, and what sets aim at."""
+    metric_tips: Mapping[str, str] = field(default_factory=dict)
+    """In place of a metric's description, where that does not fit this kind of label."""
 
 
 CLASS_TERMS = Terms(
@@ -23,18 +45,71 @@ CLASS_TERMS = Terms(
     kind="class",
     kinds="classes",
     inside="in the set",
+    outcome="Right answer",
     coverage="Right answer in the set",
     coverage_tip="Coverage: the share of test cases whose prediction set holds the true label.",
+    coverage_unit="{unit}",
+    labelled="",
+    goal="include the right answer for {aim} of 100 {unit}s",
+    guarantee="holds on average over {unit}s",
     set_size="Labels in a set",
+    set_members="labels",
     sizes=("No label", "One label", "Two labels", "Three or more"),
+    empty_set="No label is plausible at this level: review",
+    verdicts=(
+        "No label is plausible at this level: review.",
+        "One label is plausible at this level: {names}.",
+        "{count} labels are plausible at this level: {names}.",
+        "Every label is plausible at this level: review.",
+    ),
+    other_conditions="is taken for one of them",
+    statements="{images}",
+    introduction=(
+        "Instead of one guess, the model gives a prediction set: a short list of the labels that "
+        "are still plausible for an image.",
+        "is empty, which means: review",
+        "The lists are made just long enough to hold the right answer for {aim} of 100 {unit}s on "
+        "average, so a long list is the model's way of saying that it is unsure.",
+    ),
 )
 FINDING_TERMS = Terms(
     label="finding",
     kind="finding",
     kinds="findings",
     inside="flagged",
+    outcome="Outcome",
     coverage="True findings flagged",
     coverage_tip="Coverage: the mean share of a test case's true findings that its set holds.",
+    coverage_unit="true finding",
+    labelled=" with a finding",
+    goal="flag {aim} of 100 true findings",
+    guarantee="is the share of true findings flagged, on average over {unit}s with a finding,",
     set_size="Findings flagged per image",
+    set_members="flagged per image",
     sizes=("No finding flagged", "One finding", "Two findings", "Three or more"),
+    empty_set="No finding flagged",
+    verdicts=(
+        "No finding flagged. That does not rule one out.",
+        "Flagged: {names}.",
+        "Flagged: {names}.",
+        "Flagged: {names}.",
+    ),
+    other_conditions="is never flagged",
+    statements="A yes or no for each finding of {images}",
+    introduction=(
+        "An image can have several findings, or none. The model gives a prediction set: a short "
+        "list of the findings that it flags.",
+        "is empty: no finding flagged",
+        "The lists are made just long enough to flag {aim} of 100 true findings, on average over "
+        "{unit}s that have one. So they also hold findings that are not there.",
+    ),
+    metric_tips={
+        "accuracy": "How often a finding's yes or no, at 50%, is right. Rare findings flatter it.",
+        "balanced_accuracy": "The mean of a finding's sensitivity and specificity, at 50%.",
+        "auroc": "Area under the ROC curve, for each finding on its own.",
+        "auprc": "Average precision, for each finding on its own.",
+        "f1": "The harmonic mean of precision and recall, averaged over a finding's yes and no.",
+        "brier": "Brier score, summed over a finding's yes and no. Lower is better.",
+        "nll": "Negative log-likelihood of a finding's true yes or no. Lower is better.",
+    },
 )

@@ -8,14 +8,14 @@ import typer
 from typer import Option
 
 from uqcore.cli import options
-from uqcore.cli.report_files import Wanted, write_file
+from uqcore.cli.report_files import ReportFiles, write_file
 from uqcore.cli.text.guarantee import print_details
 from uqcore.cli.text.output import print_json
 from uqcore.cli.text.report import print_report
 from uqcore.errors import UserError
 from uqcore.pipeline.reporter import Terminal
 from uqcore.present.sections.baseline_warning import pixels_warning_for
-from uqcore.present.view import View, told_apart
+from uqcore.present.view import View, with_distinct_colours
 from uqcore.stats.conformal.curves import DEFAULT_ALPHA
 from uqcore.study import SetOptions, Study, open_studies, open_study
 from uqcore.study.conformal.review_share import alpha_for_review
@@ -73,7 +73,7 @@ def report(
     cache: options.CacheFolder = None,
 ) -> None:
     """Print coverage, set sizes and metrics, with their ranges, or write them as files."""
-    wanted = Wanted(html, images, figures, table)
+    wanted = ReportFiles(html, images, figures, table)
     set_options = SetOptions.of(
         method, per_class, options.class_levels(must_not_miss), calibrate_by, positive
     )
@@ -98,7 +98,7 @@ def report(
             View(study, study.calibration_named(head), set_options, alpha, by)
             for study, head in ordered
         ]
-        wanted.write(told_apart(views), faults)
+        wanted.write(with_distinct_colours(views), faults)
     if wanted and not as_json:
         return
     reports: dict[Study, list[ReportRow]] = {}

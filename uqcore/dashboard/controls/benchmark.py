@@ -6,7 +6,6 @@ from uqcore.dashboard.state import address
 from uqcore.dashboard.state.shared_studies import current_cache
 from uqcore.pipeline.benchmark.grids import PAPER_GRIDS, grid_named
 from uqcore.present import wording as say
-from uqcore.present.pages.compare import FIGURES
 from uqcore.present.pages.leaderboard import Board
 from uqcore.stats.conformal.scores import SCORES
 from uqcore.stats.metrics.classification import metric_names
@@ -35,7 +34,7 @@ def choose_board() -> tuple[Board, str]:
         scope = address.choose("Studies", "scope", scopes)
         files = tuple(file for file in fitted if _scope(file) == scope)
         figures = [*metric_names(), *SET_FIGURES]
-        figure = address.choose("Rank by", "figure", figures, "auroc", lambda f: FIGURES[f][0])
+        figure = address.choose("Rank by", "figure", figures, "auroc", say.figure_name)
         heads = list(dict.fromkeys(head for file in files for head in file.info.tune_nll))
         head = address.choose("Calibration", "calibration", heads, describe=say.calibration_name)
         method = address.choose(

@@ -26,7 +26,6 @@ from uqcore.study.results.spreadsheet import as_csv
 def choose_filter(views: Sequence[View], with_controls: bool) -> Filter:
     info, terms = views[0].info, views[0].info.task.terms
     classes, of_sets = {"": "Any"} | {name: name for name in info.classes}, (*CASE_POSITION, "set")
-    answer = "Outcome" if info.task.multi_label else "Right answer"
     if address.recall("order") == BY_DISAGREEMENT:
         address.show("order", "")  # It is the default wherever it is offered.
     orders = words.RIVALS_ORDERS if len(views) > 1 else words.ORDERS
@@ -34,7 +33,7 @@ def choose_filter(views: Sequence[View], with_controls: bool) -> Filter:
         Field("truth", f"True {terms.kind}", classes, of_sets),
         Field("holds", f"{terms.label.capitalize()} {terms.inside}", classes, of_sets),
         Field("size", "Set size", {"": "Any"} | words.size_names(info), of_sets),
-        Field("outcome", answer, {"": "Any"} | words.OUTCOMES, of_sets),
+        Field("outcome", terms.outcome, {"": "Any"} | words.OUTCOMES, of_sets),
         *([Field("patient", "Patient", resets=CASE_POSITION)] if info.patients else []),
         Field("file", "File name", resets=CASE_POSITION),
         Field("order", "Order", orders, CASE_POSITION),

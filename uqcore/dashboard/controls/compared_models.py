@@ -4,7 +4,7 @@ from uqcore.dashboard.components.notices import notice
 from uqcore.dashboard.controls.selection import RIVALS, control_row, stored_files
 from uqcore.dashboard.state import address
 from uqcore.dashboard.state.shared_studies import study_of
-from uqcore.present.view import View, told_apart
+from uqcore.present.view import View, with_distinct_colours
 from uqcore.present.wording import in_words, model_name
 from uqcore.study.study import comparable
 
@@ -48,4 +48,4 @@ def with_rivals(view: View) -> list[View]:
         for key in chosen
         if key
     ]
-    return told_apart([view, *rivals])
+    return with_distinct_colours([view, *rivals])

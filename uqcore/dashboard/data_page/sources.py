@@ -26,7 +26,7 @@ from uqcore.errors import UserError
 from uqcore.pipeline.jobs import Request
 from uqcore.present import wording as say
 from uqcore.present.blocks import Block, Table, Text
-from uqcore.present.pages.data_page import found
+from uqcore.present.pages.data_page import source_summary
 from uqcore.store.cache import Cache
 
 T = TypeVar("T")
@@ -120,7 +120,7 @@ def from_name(cache: Cache, key: str) -> Candidate | None:
     if not name:
         return None
     dataset = DATASETS[name]
-    kinds = "findings" if dataset.task.multi_label else "classes"
+    kinds = dataset.task.terms.kinds
     by_hand = f"This set cannot be downloaded for you. {dataset.access} Then add its folder or ZIP."
     blocks: list[Block] = [
         Text(f"{say.modality_name(dataset.modality)}, {len(dataset.classes)} {kinds}.", "lead"),
@@ -178,7 +178,7 @@ def _preview(cache: Cache, key: str, path: Path, name: str, options: ReadOptions
         source = read_source(path, options, cache.downloads, lambda *_: None)
     except UserError as error:
         return replace(preview, error=in_page_words(str(error).replace(str(path), f"'{name}'")))
-    blocks = found(source)
+    blocks = source_summary(source)
     if source.known_as:
         title = DATASETS[source.known_as].title
         blocks.insert(0, Text(f"Recognised as {title}.", "remark", "recognised"))

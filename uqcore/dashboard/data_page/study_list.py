@@ -17,7 +17,7 @@ from uqcore.errors import UserError
 from uqcore.pipeline.jobs import Request, running
 from uqcore.present import wording as say
 from uqcore.present.blocks import Block, Section, Text, Toolbar
-from uqcore.present.pages.data_page import disk_size, holding
+from uqcore.present.pages.data_page import disk_size, stored_dataset
 from uqcore.store.cache import Cache, StudyFile, file_name
 from uqcore.store.jobs import unfinished
 
@@ -74,7 +74,7 @@ def _card(
 ) -> list[Block]:
     state = "Its first study is on the way." if busy else "It has no study to show."
     empty: list[Block] = [Text(name, "heading"), Text(f"{state} {disk_size(size)} on disk.")]
-    blocks = holding(files, size) if files else empty
+    blocks = stored_dataset(files, size) if files else empty
     blocks += [Text(_BROKEN.format(backbone), "warning") for backbone in broken]
     if busy:
         blocks.append(Text("A run is in progress. Follow it at the top of the page.", "note"))

@@ -12,11 +12,10 @@ from uqcore.dashboard.controls.selection import stored_files
 from uqcore.dashboard.state.shared_studies import drawn, found_cases, room_beside, study_of
 from uqcore.errors import UserError
 from uqcore.present.pages.cases import crosstab
-from uqcore.present.pages.compare import comparison
+from uqcore.present.pages.compare import comparison, disagreement
 from uqcore.present.pages.explore import explore
 from uqcore.present.pages.new_hospital import new_hospital
 from uqcore.present.pages.upload import examples
-from uqcore.present.sections.disagreements import disagreement
 from uqcore.present.view import View
 from uqcore.store.cache import StudyFile
 from uqcore.study.benchmark.scores import entry_of

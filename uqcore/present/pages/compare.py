@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from uqcore.present import wording as say
-from uqcore.present.blocks import Block, Cell, Live, Row, Section, Table, Text
+from uqcore.present.blocks import Block, Cell, Live, Row, Section, Table, Text, Toolbar
+from uqcore.present.links import cases_link
+from uqcore.present.sections.case_cards import case_gallery
 from uqcore.present.sections.coverage import (
     COVERAGE_TIP,
     SIZE_TIP,
@@ -20,6 +22,7 @@ from uqcore.present.sections.reliability import RELIABILITY_TIP, ece_floors, rel
 from uqcore.present.view import View
 from uqcore.stats.inference.intervals import Estimate
 from uqcore.stats.metrics.classification import METRICS, USUAL_MARGIN
+from uqcore.study.case_search import disagreements
 from uqcore.study.comparison import SET_FIGURES, Contrast, Verdict, compare, margin
 
 FIGURES = {
@@ -27,6 +30,7 @@ FIGURES = {
     "set_size": ("Labels in a set", SIZE_TIP),
     **{name: say.metric_words(name) for name in METRICS},
 }
+CASES_SHOWN = 12
 _MARKS = {Verdict.BETTER: "▲ ", Verdict.WORSE: "▼ "}
 _SHADES = {Verdict.BETTER: 0.4, Verdict.WORSE: -0.4, Verdict.HIGHER: 0.4, Verdict.LOWER: 0.4}
 
@@ -190,3 +194,22 @@ def comparison_table(views: Sequence[View]) -> pd.DataFrame:
     columns = ["model", "figure", "value", "low", "high"]
     columns += ["difference", "difference_low", "difference_high", "verdict", "remark"]
     return pd.DataFrame(rows, columns=columns)
+
+
+def disagreement(views: Sequence[View], alpha: float) -> list[Block]:
+    """The first few. Each opens on Cases, where the list holds them all in the same order."""
+    rows = disagreements([view.sets for view in views], alpha)
+    count = f"At α = {alpha:g} the sets differ on {len(rows):,} of {views[0].held_out}."
+    if not len(rows):
+        return [Section("Where they disagree", [Text(count, name="disagreements")])]
+    gallery = case_gallery(views, rows[:CASES_SHOWN])
+    cards = [
+        replace(card, action=cases_link(differ=1, order="", case=row))
+        for card, row in zip(gallery.cards, rows, strict=False)
+    ]
+    blocks: list[Block] = [
+        Text(f"{count} Those that only some models miss come first.", name="disagreements"),
+        replace(gallery, cards=cards),
+        Toolbar("", [(f"List all {len(rows):,}", cases_link(differ=1, order=""))]),
+    ]
+    return [Section("Where they disagree", blocks)]

@@ -34,7 +34,7 @@ def _patients(count: int) -> str:
     return say.counted(count, "patient") if count else "no patient ids"
 
 
-def holding(files: Sequence[StudyFile], size: int) -> list[Block]:
+def stored_dataset(files: Sequence[StudyFile], size: int) -> list[Block]:
     """The readable studies of one data set. The newest speaks for its cases."""
     newest = max(files, key=lambda file: file.info.created)
     info = newest.info
@@ -90,7 +90,7 @@ def _skipped(skipped: dict[str, str]) -> Section:
     return Section(f"{say.counted(len(rows), 'file')} skipped", blocks, folded=True)
 
 
-def found(source: Source) -> list[Block]:
+def source_summary(source: Source) -> list[Block]:
     """A source's classes, for the user to check before anything slow begins."""
     counts = Counter(label for labels in source.cases["labels"] for label in labels)
     patients = len(set(source.cases["patient"]) - {""})

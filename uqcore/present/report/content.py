@@ -15,7 +15,7 @@ from uqcore.present.pages.compare import comparison, comparison_table
 from uqcore.present.pages.explore import findings, in_depth, sample_section
 from uqcore.present.pages.new_hospital import new_hospital
 from uqcore.present.report.methods import methods
-from uqcore.present.report.privacy import worded
+from uqcore.present.report.privacy import notice_texts
 from uqcore.present.report.provenance import command_blocks, data_blocks, versions_table
 from uqcore.present.sections.baseline_warning import pixels_warning_for
 from uqcore.present.sections.reliability import metric_rows
@@ -110,7 +110,7 @@ class Report:
         lines = [*self.faults, *pixels_warning_for(self.views[0].study)]
         studies = self._one_for_each_study()
         by_backbone = {
-            view.study.backbone: worded(view.study, "warning", file_names=self.images)
+            view.study.backbone: notice_texts(view.study, "warning", file_names=self.images)
             for view in studies
         }
         for warning in dict.fromkeys(chain(*by_backbone.values())):
@@ -157,7 +157,10 @@ class Report:
         notes = (
             note
             for view in views
-            for note in (view.info.credit, *worded(view.study, "note", file_names=self.images))
+            for note in (
+                view.info.credit,
+                *notice_texts(view.study, "note", file_names=self.images),
+            )
         )
         return data_blocks(views) + [Text(note, "note") for note in dict.fromkeys(notes)]
 

@@ -23,7 +23,7 @@ _NAMING_SENTENCES = {
 _WITHHELD = "A remark that names files is left out. The dashboard shows it."
 
 
-def worded(study: Study, severity: Severity, *, file_names: bool) -> list[str]:
+def notice_texts(study: Study, severity: Severity, *, file_names: bool) -> list[str]:
     """The study's warnings or its notes, for a report that may or may not name files."""
     info = study.info
     stored = info.warnings if severity == "warning" else info.notes
