@@ -24,7 +24,7 @@ from uqcore.backbones.loading.network import build
 from uqcore.backbones.loading.weights import Model
 from uqcore.backbones.record import Backbone, Preprocessing
 from uqcore.data.images.decoding import read_image
-from uqcore.data.threads import usable_cores
+from uqcore.data.parallel import usable_cores
 from uqcore.pipeline.embedding.embedder import Embedder
 
 FOLDER = Path(__file__).resolve().parents[2] / "shared/data/histo-ebhi"

@@ -4,13 +4,13 @@ from functools import partial
 import psutil
 import pytest
 
-from uqcore.data.processes import in_processes
+from uqcore.data.parallel import in_processes
 from uqcore.errors import UserError
 
 
 @pytest.fixture(autouse=True)
 def two_processes(monkeypatch):
-    monkeypatch.setattr("uqcore.data.processes.usable_cores", lambda: 2)
+    monkeypatch.setattr("uqcore.data.parallel.usable_cores", lambda: 2)
 
 
 def test_an_endless_job_is_read_only_a_little_ahead_and_leaves_no_process():

@@ -5,15 +5,16 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
+from uqcore.data.images.discovery import find_images
 from uqcore.data.imports.column_roles import fractional_columns, number_columns
 from uqcore.data.imports.file_tables import ParquetTable, TextTable, WorkbookTable
 from uqcore.data.imports.npz_table import ArrayTable, holds_images
 from uqcore.data.imports.numeric_table import NumberTable
 from uqcore.data.imports.outputs import KINDS
-from uqcore.data.readers.class_folders import find_images
 from uqcore.data.readers.dispatch import ReadOptions
-from uqcore.data.readers.labels_table import FileIndex, find_image_column
+from uqcore.data.readers.labels_table import find_image_column
 from uqcore.data.tables.columns import ColumnFlags
+from uqcore.data.tables.file_index import FileIndex
 from uqcore.data.tables.sheets import SHEET_SUFFIXES
 from uqcore.errors import UserError, listing, unknown
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from uqcore.backbones.catalogue import BACKBONES, BASELINE
 from uqcore.backbones.loading.weights import find_model
-from uqcore.data.readers.class_folders import visible_entries
+from uqcore.data.images.discovery import visible_entries
 from uqcore.data.readers.synthetic import synthetic_source
 from uqcore.data.source import Source
 from uqcore.errors import UserError

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from uqcore.backbones.catalogue import BACKBONES, DEFAULT_BACKBONE
 from uqcore.backbones.lookup import backbones_named
+from uqcore.data.inputs import table_to_import
 from uqcore.data.readers.dispatch import ReadOptions
 from uqcore.data.tables.columns import ColumnFlags
-from uqcore.data.tables.kind import table_to_import
 from uqcore.errors import UserError
 from uqcore.pipeline.config import Settings
 from uqcore.pipeline.embedding.cluster import check_cluster

@@ -6,7 +6,7 @@ from PIL import Image
 
 from tests.data.files import encoded
 from uqcore.data.images.decoding import UnreadableImage, as_jpeg, decode, read_image
-from uqcore.data.threads import in_threads
+from uqcore.data.parallel import in_threads
 
 COLOURS = np.random.default_rng(0).integers(0, 256, (6, 9, 3), dtype=np.uint8)
 RAMP = np.array([[0, 819, 1638, 4095]])

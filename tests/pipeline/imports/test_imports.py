@@ -13,9 +13,9 @@ from uqcore import UserError
 from uqcore.backbones.catalogue import BACKBONES
 from uqcore.dashboard.data_page.origins import request_of
 from uqcore.data.imports.column_roles import describe_rows
+from uqcore.data.inputs import table_to_import
 from uqcore.data.readers.dispatch import ReadOptions
 from uqcore.data.tables.columns import ColumnFlags
-from uqcore.data.tables.kind import table_to_import
 from uqcore.pipeline.config import Settings
 from uqcore.pipeline.training import dataset_run
 from uqcore.pipeline.training.open_source import open_source

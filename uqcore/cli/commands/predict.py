@@ -15,7 +15,7 @@ from uqcore.cli import options
 from uqcore.cli.text.output import print_json, printable
 from uqcore.data.images.decoding import UnreadableImage, read_file
 from uqcore.data.images.discovery import find_pictures
-from uqcore.data.threads import in_threads
+from uqcore.data.parallel import in_threads
 from uqcore.errors import UserError, listing
 from uqcore.pipeline.prediction.model import StudyModel
 from uqcore.pipeline.prediction.opinion import CannotJudge

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from uqcore.dashboard.auth.access import LOCAL_NAMES, Access
-from uqcore.data.readers.class_folders import is_hidden
+from uqcore.data.images.discovery import is_hidden
 from uqcore.errors import UserError
 from uqcore.store.cache import Cache
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from uqcore.dashboard.auth.permissions import under_root
 from uqcore.data.datasets.catalogue import DATASETS
-from uqcore.data.readers.class_folders import visible_entries
+from uqcore.data.images.discovery import visible_entries
 from uqcore.data.tables.sheets import SHEET_SUFFIXES
 from uqcore.errors import UserError
 from uqcore.pipeline.jobs import Request, job_name

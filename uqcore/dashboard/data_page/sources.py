@@ -16,9 +16,9 @@ from uqcore.dashboard.components.notices import notice
 from uqcore.dashboard.data_page import changes
 from uqcore.dashboard.data_page.origins import COLUMNS, source_in
 from uqcore.data.datasets.catalogue import DATASETS
+from uqcore.data.images.discovery import is_hidden
 from uqcore.data.modalities import guess_modality
 from uqcore.data.readers.archives import LIMITS
-from uqcore.data.readers.class_folders import is_hidden
 from uqcore.data.readers.dispatch import ReadOptions, read_source
 from uqcore.data.tables.columns import NO_COLUMN, ColumnFlags
 from uqcore.data.tables.sheets import SHEET_SUFFIXES, read_sheet

@@ -20,7 +20,7 @@ from uqcore.data.datasets.layouts import (
 )
 from uqcore.data.datasets.record import Dataset
 from uqcore.data.images.decoding import Picture, content_hash, decode
-from uqcore.data.readers.class_folders import is_hidden, visible_entries
+from uqcore.data.images.discovery import is_hidden, visible_entries
 from uqcore.data.source import Loader, Source, labelled_source
 from uqcore.data.tables.sheets import read_sheet
 from uqcore.errors import UserError

@@ -11,9 +11,7 @@ from uqcore.data.datasets.medmnist import MEDMNIST
 from uqcore.data.datasets.polcovid import POLCOVID
 from uqcore.data.datasets.record import Dataset
 from uqcore.data.datasets.tcga import TCGA_UT
-from uqcore.data.readers.class_folders import sample_images
-
-__all__ = ["DATASETS", "Dataset", "matching", "recognise"]
+from uqcore.data.images.discovery import sample_images
 
 DATASETS: dict[str, Dataset] = {
     dataset.name: dataset
@@ -26,12 +24,12 @@ DATASETS: dict[str, Dataset] = {
 }
 
 
-def matching(path: Path, images: list[str]) -> Dataset | None:
+def matching_dataset(path: Path, images: list[str]) -> Dataset | None:
     return next((own for own in DATASETS.values() if own.layout.matches(path, images)), None)
 
 
 def recognise(path: str | os.PathLike[str]) -> str | None:
     """The data set's name, from a few file names in each folder or from an .npz file's name."""
     path = Path(path)
-    dataset = matching(path, sample_images(path) if path.is_dir() else [])
+    dataset = matching_dataset(path, sample_images(path) if path.is_dir() else [])
     return dataset.name if dataset else None

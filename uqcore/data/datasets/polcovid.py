@@ -8,7 +8,7 @@ import pandas as pd
 
 from uqcore.data.datasets.layouts import folder_splits, in_folders, source_of_rows, stem_of
 from uqcore.data.datasets.record import Dataset
-from uqcore.data.readers.class_folders import visible_entries
+from uqcore.data.images.discovery import visible_entries
 from uqcore.data.readers.labels_table import read_splits
 from uqcore.data.source import Source
 from uqcore.data.tables.sheets import SHEET_SUFFIXES, read_sheet

@@ -6,22 +6,23 @@ from pathlib import Path
 
 import pandas as pd
 
-from uqcore.data.imports.column_roles import Described
+from uqcore.data.images.discovery import find_images
+from uqcore.data.imports.column_roles import DescribedRows
 from uqcore.data.imports.numeric_table import NumberTable
-from uqcore.data.readers.class_folders import find_images
-from uqcore.data.readers.labels_table import FileIndex, find_image_column, one_row_each
+from uqcore.data.readers.labels_table import find_image_column, one_row_each
 from uqcore.data.source import Files, Source, labelled_source, one_spelling
 from uqcore.data.tables.columns import ColumnFlags
+from uqcore.data.tables.file_index import FileIndex
 from uqcore.errors import UserError, listing
 
 
-def own_source(table: NumberTable, described: Described) -> Source:
+def standalone_source(table: NumberTable, described: DescribedRows) -> Source:
     """Its cases are indexed by row number. It has pixels if any image lies beside the table."""
     title, root = table.title, table.path.parent.resolve()
     rows = described.rows.assign(image=described.names)
     unnamed = rows.index[rows["image"] == ""]
     rows.loc[unnamed, "image"] = [f"row {row:07d}" for row in unnamed]
-    files = _files_named(rows["image"], root) if described.found["image"] else {}
+    files = _files_named(rows["image"], root) if described.column_of["image"] else {}
     rows.loc[list(files), "image"] = list(files.values())
     skipped = dict.fromkeys(rows["image"][rows["label"] == ""], f"has no label in {title}")
     rows = rows[rows["label"] != ""]
@@ -31,9 +32,9 @@ def own_source(table: NumberTable, described: Described) -> Source:
     source = labelled_source(
         table.path.stem, rows, pixels, classes=classes, columns=described.columns
     )
-    used = ", ".join(f"{kind} '{name}'" for kind, name in described.found.items() if name)
+    used = ", ".join(f"{kind} '{name}'" for kind, name in described.column_of.items() if name)
     notes = [f"Columns of {title}: {used}."]
-    if described.found["image"] and not files:
+    if described.column_of["image"] and not files:
         notes.append(f"The images that {title} names are not beside it, so none is shown.")
     return replace(source, skipped=skipped, notes=tuple(notes))
 
@@ -50,13 +51,13 @@ def _files_named(written: "pd.Series[str]", root: Path) -> dict[int, str]:
     return {}
 
 
-def matched_rows(table: NumberTable, described: Described, stored: Source) -> "pd.Series[int]":
+def matched_rows(table: NumberTable, described: DescribedRows, stored: Source) -> "pd.Series[int]":
     """The rows that name a stored case, indexed by that case. A case may be named twice."""
     cases = dict(zip(stored.cases["image"], stored.cases.index, strict=True))
     written = described.names
     if not written.isin(list(cases)).all():
         files = FileIndex(Path(), list(cases))
-        if not described.found["image"]:
+        if not described.column_of["image"]:
             column = find_image_column(described.columns, ColumnFlags(), files)
             written = described.columns[column] if column else written
         found = [[name] if name in cases else files.matches(name) for name in written]
@@ -74,7 +75,7 @@ def matched_rows(table: NumberTable, described: Described, stored: Source) -> "p
             "table apart, choose another --name."
         )
     rows = pd.Series(written.index, index=written.map(cases).to_numpy())
-    if described.found["label"] and not stored.task.multi_label:
+    if described.column_of["label"] and not stored.task.multi_label:
         _check_labels(described.rows["label"].loc[written.index], rows, stored, table.title)
     return rows
 

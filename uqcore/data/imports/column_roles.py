@@ -51,18 +51,19 @@ def _describing(table: NumberTable, flags: ColumnFlags) -> pd.DataFrame:
 
 
 @dataclass(frozen=True)
-class Described:
+class DescribedRows:
     rows: pd.DataFrame
     """`image`, `label`, `patient` and `split` as text, by row number. Any may be empty."""
     columns: pd.DataFrame
     """Every column that is not among the numbers."""
-    found: dict[str, str | None]
+    column_of: dict[str, str | None]
+    """The heading of the image, label, patient and split column, where there is one."""
     numbers: list[str]
 
     @property
     def names(self) -> "pd.Series[str]":
         """Each case's image, else an id that it shares with no other, else its row's number."""
-        if self.found["image"]:
+        if self.column_of["image"]:
             return self.rows["image"]
         for name, ids in self.columns.items():
             usable = is_id(str(name)) and not (_ROW_COUNTER.fullmatch(str(name)) and _counts(ids))
@@ -75,7 +76,7 @@ def _counts(ids: "pd.Series[str]") -> bool:
     return bool(ids.str.isdigit().all())
 
 
-def describe_rows(table: NumberTable, flags: ColumnFlags, joins: bool) -> Described:
+def describe_rows(table: NumberTable, flags: ColumnFlags, joins: bool) -> DescribedRows:
     """A table that `joins` a data set needs no labels, and takes that data set's patients."""
     numbers = number_columns(table, flags)
     taken = set(numbers)
@@ -101,7 +102,7 @@ def describe_rows(table: NumberTable, flags: ColumnFlags, joins: bool) -> Descri
         names = {str(code): name for code, name in enumerate(table.class_names)}
         if rows["label"].isin(list(names)).all():
             rows["label"] = rows["label"].map(names)
-    return Described(rows, columns.loc[:, (columns != "").any()], found, numbers)
+    return DescribedRows(rows, columns.loc[:, (columns != "").any()], found, numbers)
 
 
 def _unescaped(cells: "pd.Series[str]") -> "pd.Series[str]":

@@ -8,8 +8,8 @@ import zlib
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
+from uqcore.data.images.discovery import is_hidden, visible_entries
 from uqcore.data.limits import MEGABYTE
-from uqcore.data.readers.class_folders import is_hidden, visible_entries
 from uqcore.errors import UserError
 
 _DEEPEST = 32

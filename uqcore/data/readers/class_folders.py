@@ -8,14 +8,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from uqcore.data.images.discovery import find_images, is_hidden, sample_images, visible_entries
-from uqcore.data.images.masks import LOOKS_LIKE_A_MASK, find_masks, is_mask
+from uqcore.data.images.masks import LOOKS_LIKE_A_MASK, find_masks
 from uqcore.data.readers.split_names import split_named
 from uqcore.data.source import Files, Source, labelled_source
 from uqcore.errors import UserError, listing
 from uqcore.notices import Notice
-
-__all__ = ["find_images", "is_hidden", "is_mask", "sample_images", "visible_entries"]
 
 
 def place_in_folders(images: list[str]) -> pd.DataFrame:

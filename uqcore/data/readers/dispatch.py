@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from uqcore.data.datasets.catalogue import DATASETS, matching
+from uqcore.data.datasets.catalogue import DATASETS, matching_dataset
 from uqcore.data.images.discovery import find_pictures, visible_entries
 from uqcore.data.images.formats import refusal_of_name
 from uqcore.data.readers.class_folders import read_class_folders
@@ -75,7 +75,7 @@ def _locate(spec: str, downloads: Path, report: Callable[[int, int], None]) -> P
 
 
 def _read_published(path: Path, images: list[str]) -> Source | None:
-    dataset = matching(path, images)
+    dataset = matching_dataset(path, images)
     return dataset.read(path, images) if dataset else None
 
 

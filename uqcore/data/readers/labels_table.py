@@ -17,8 +17,6 @@ from uqcore.data.tables.one_hot import labels_of_marks, one_hot_columns, refuse_
 from uqcore.errors import UserError, listing
 from uqcore.notices import Notice
 
-__all__ = ["FileIndex", "find_image_column", "one_row_each", "read_labels_table", "read_splits"]
-
 _COUNTER = re.compile(r"(?i)column \d+|unnamed: \d+|index|row|no\.?|nr\.?|#|s\.? ?no\.?")
 
 

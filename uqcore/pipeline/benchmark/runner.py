@@ -7,7 +7,7 @@ from pathlib import Path
 from uqcore.backbones.loading.weights import find_model
 from uqcore.backbones.lookup import backbones_named
 from uqcore.data.datasets.catalogue import DATASETS, recognise
-from uqcore.data.readers.class_folders import visible_entries
+from uqcore.data.images.discovery import visible_entries
 from uqcore.errors import UserError
 from uqcore.pipeline.benchmark.grids import Grid, GridRow
 from uqcore.pipeline.config import Settings

@@ -16,9 +16,9 @@ import pandas as pd
 
 from uqcore.backbones.embedding.precision import SAMPLE, Mode
 from uqcore.backbones.loading.weights import Model
+from uqcore.data.parallel import in_threads
 from uqcore.data.readers.npz import NpzRows
 from uqcore.data.source import Pixels
-from uqcore.data.threads import in_threads
 from uqcore.errors import UserError
 from uqcore.pipeline.config import Settings
 from uqcore.pipeline.embedding.cluster_worker import Inputs, Worker, quickest_mode

@@ -14,9 +14,8 @@ from uqcore.backbones.embedding.preprocess import Bytes, model_input
 from uqcore.backbones.loading.weights import Model
 from uqcore.backbones.record import Preprocessing
 from uqcore.data.images.decoding import UnreadableImage, as_jpeg
-from uqcore.data.processes import MIN_CORES, in_processes
+from uqcore.data.parallel import MIN_CORES, in_processes, in_threads, usable_cores
 from uqcore.data.source import Files, Loader, Pixels
-from uqcore.data.threads import in_threads, usable_cores
 from uqcore.errors import UserError
 from uqcore.stats.ood.neighbours import Vectors
 from uqcore.store.shards import Shards

@@ -9,13 +9,10 @@ import pandas as pd
 
 from uqcore.backbones.embedding.precision import Mode
 from uqcore.backbones.loading.weights import find_model
-from uqcore.data.datasets.catalogue import matching
-from uqcore.data.readers.class_folders import (
-    find_images,
-    is_mask,
-    place_in_folders,
-    visible_entries,
-)
+from uqcore.data.datasets.catalogue import matching_dataset
+from uqcore.data.images.discovery import find_images, visible_entries
+from uqcore.data.images.masks import is_mask
+from uqcore.data.readers.class_folders import place_in_folders
 from uqcore.data.readers.dispatch import ReadOptions
 from uqcore.data.source import Files, Source, folded
 from uqcore.data.tables.columns import ColumnFlags
@@ -45,7 +42,7 @@ def read_site(
         everything = find_images(root)
         images = [image for image in everything if not is_mask(image)]
         folders = set(place_in_folders(images)["label"])
-        if unlabelled or (len(folders) == 1 and not matching(root, everything)):
+        if unlabelled or (len(folders) == 1 and not matching_dataset(root, everything)):
             if not images:
                 raise UserError(f"There are no images in {root}. Check the path.")
             # A site may have one class only, which the usual readers refuse.

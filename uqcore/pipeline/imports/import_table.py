@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from uqcore.data.images.decoding import content_hash
-from uqcore.data.imports.cases import matched_rows, own_source
-from uqcore.data.imports.column_roles import Described, describe_rows
+from uqcore.data.imports.cases import matched_rows, standalone_source
+from uqcore.data.imports.column_roles import DescribedRows, describe_rows
 from uqcore.data.imports.numeric_table import NumberTable
 from uqcore.data.readers.dispatch import ReadOptions
 from uqcore.data.readers.grades import grade_order, in_grade_order
@@ -79,7 +79,7 @@ def import_table(asked: Import, settings: Settings) -> StudyFile:
 def _brought_up_to_date(
     asked: Import,
     source: Source,
-    described: Described,
+    described: DescribedRows,
     logits: pd.DataFrame | None,
     settings: Settings,
 ) -> StudyFile:
@@ -112,8 +112,8 @@ def _host(dataset: str, study: str, settings: Settings) -> StudyFile | None:
     return max(others, key=lambda f: (bool(f.info.request), f.info.created), default=None)
 
 
-def _alone(asked: Import, described: Described, settings: Settings) -> Source:
-    source = named(own_source(asked.table, described), asked.name, asked.modality)
+def _alone(asked: Import, described: DescribedRows, settings: Settings) -> Source:
+    source = named(standalone_source(asked.table, described), asked.name, asked.modality)
     if asked.options.order:
         source = in_grade_order(source, asked.options.order)
     source = replace(source, cases=source.cases.assign(row=source.cases.index))
@@ -121,7 +121,7 @@ def _alone(asked: Import, described: Described, settings: Settings) -> Source:
 
 
 def _joining(
-    host: StudyFile, asked: Import, described: Described, settings: Settings
+    host: StudyFile, asked: Import, described: DescribedRows, settings: Settings
 ) -> tuple[Source, Settings]:
     """A case that the table lacks has row 0."""
     info, source, title = host.info, source_of(read_study(host.path)), asked.table.title

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from uqcore.data.images.decoding import content_hash
-from uqcore.data.imports.column_roles import Described
+from uqcore.data.imports.column_roles import DescribedRows
 from uqcore.data.imports.numeric_table import NumberTable
 from uqcore.data.imports.outputs import match_columns, read_logits
 from uqcore.data.source import Source, folded, natural_order
@@ -31,7 +31,7 @@ def _noted(source: Source, note: str) -> Source:
     return replace(source, notes=(*source.notes, note))
 
 
-def unseen_cases(source: Source, described: Described, model: str, unseen: bool) -> Source:
+def unseen_cases(source: Source, described: DescribedRows, model: str, unseen: bool) -> Source:
     """Makes sure that no case which the model trained on is calibrated or tested on."""
     cases = source.cases
     stated = cases["row"].map(described.rows["split"]).fillna("")
@@ -64,7 +64,7 @@ def unseen_cases(source: Source, described: Described, model: str, unseen: bool)
 
 
 def read(
-    source: Source, table: NumberTable, described: Described, kind: str
+    source: Source, table: NumberTable, described: DescribedRows, kind: str
 ) -> tuple[Source, pd.DataFrame]:
     """Adds the hash of each case's `numbers`, and gives the logits by row."""
     cases, joins = source.cases, "role" in source.cases
@@ -92,7 +92,7 @@ def read(
     return source if joins else _standing_alone(source, table, described, columns.by_class), logits
 
 
-def _refuse_two_orders(host: Source, described: Described, title: str) -> None:
+def _refuse_two_orders(host: Source, described: DescribedRows, title: str) -> None:
     """Alone, unnamed outputs follow the table's sorted labels. A data set may sort otherwise."""
     alone = tuple(sorted(host.classes, key=natural_order))
     labels = set(map(folded, described.rows["label"].unique()))
@@ -105,7 +105,7 @@ def _refuse_two_orders(host: Source, described: Described, title: str) -> None:
 
 
 def _standing_alone(
-    source: Source, table: NumberTable, described: Described, by_class: dict[str, str]
+    source: Source, table: NumberTable, described: DescribedRows, by_class: dict[str, str]
 ) -> Source:
     cases = source.cases
     empty = cases["numbers"] == ""

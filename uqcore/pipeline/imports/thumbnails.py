@@ -6,8 +6,8 @@ from functools import partial
 import pandas as pd
 
 from uqcore.data.images.decoding import THUMBNAIL_SIDE, as_jpeg, content_hash
+from uqcore.data.parallel import in_threads
 from uqcore.data.source import Loader, Source
-from uqcore.data.threads import in_threads
 from uqcore.errors import listing
 from uqcore.notices import Notice
 from uqcore.pipeline.config import Settings

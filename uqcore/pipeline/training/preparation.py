@@ -9,9 +9,8 @@ from functools import partial
 
 from uqcore.data.checks import data_warnings
 from uqcore.data.images.decoding import UnreadableImage
-from uqcore.data.processes import MIN_CORES, in_processes
+from uqcore.data.parallel import MIN_CORES, attempt, in_processes, in_threads, usable_cores
 from uqcore.data.source import Files, Source
-from uqcore.data.threads import attempt, in_threads, usable_cores
 from uqcore.errors import UserError, listing
 from uqcore.notices import DECODING, Notice, texts
 from uqcore.pipeline.config import Settings
