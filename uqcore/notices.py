@@ -25,6 +25,8 @@ class Notice:
     severity: Severity = "warning"
     option: str = ""
     """The field of `RunConfig` that mends it, such as `patient_column`."""
+    detail: str = ""
+    """Whole sentences that follow the remedy, and stay where a page words that anew."""
 
     @classmethod
     def naming(
@@ -58,7 +60,8 @@ class Notice:
         stop = ":" if self.code == DECODING else "."
         if heading.endswith("?"):
             stop = ""
-        return f"{heading}{stop} {self.remedy}".strip() if heading else self.remedy
+        parts = (f"{heading}{stop}" if heading else "", self.remedy, self.detail)
+        return " ".join(filter(None, parts))
 
 
 def texts(notices: Iterable[Notice], severity: Severity = "warning") -> tuple[str, ...]:
