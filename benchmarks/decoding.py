@@ -8,8 +8,8 @@ from PIL import Image
 
 from benchmarks.measuring import row, timed
 from uqcore.backbones.catalogue import BACKBONES
-from uqcore.backbones.embedding.engines import start_engines
-from uqcore.backbones.embedding.precision import REDUCTIONS, Mode, choose_mode, least_cosine
+from uqcore.backbones.embedding.engines import choose_mode, start_engines
+from uqcore.backbones.embedding.precision import REDUCTIONS, Mode, min_cosine
 from uqcore.backbones.embedding.preprocess import Bytes, model_input
 from uqcore.backbones.loading.weights import find_model
 from uqcore.data.images.decoding import decode
@@ -44,7 +44,7 @@ def main() -> None:
             raise SystemExit(f"The pixels disagree, by {apart:.2f} levels on average.")
         vectors = engine.start(np.stack([found, expected]), "fp32")()
         side = Mode(reduced_jpeg=reduction).least_side(RECIPE)
-        facts = f"{BACKBONE.name} cosine {least_cosine(vectors[:1], vectors[1:]):.5f}"
+        facts = f"{BACKBONE.name} cosine {min_cosine(vectors[:1], vectors[1:]):.5f}"
         facts += ", its choice" * (reduction == chosen.reduced_jpeg)
         work = f"12 megapixels decoded to {side} pixels or more and resized ({facts})"
         row(work, "Pillow at full size", ours, peer, 5)

@@ -18,7 +18,7 @@ from benchmarks.measuring import row, timed
 from benchmarks.timm_loops import by_uqcore, spread_out, timm_loop
 from uqcore.backbones.embedding.devices import choose_devices
 from uqcore.backbones.embedding.network_engine import NetworkEngine
-from uqcore.backbones.embedding.precision import Mode, least_cosine
+from uqcore.backbones.embedding.precision import Mode, min_cosine
 from uqcore.backbones.embedding.preprocess import model_input
 from uqcore.backbones.loading.network import build
 from uqcore.backbones.loading.weights import Model
@@ -74,7 +74,7 @@ def measure(backbone: Backbone, device: torch.device, files: list[Path], scratch
     name = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
     work = f"{len(files):,} JPEGs to embeddings, {name}, {backbone.name}"
     row(f"{work} ({found.agreement(expected)})", "the usual timm loop", ours, usual, 6)
-    row(work, f"a careful loop (cosine {least_cosine(halved, expected):.5f})", ours, careful, 1.3)
+    row(work, f"a careful loop (cosine {min_cosine(halved, expected):.5f})", ours, careful, 1.3)
     row(work, "our model alone", ours, alone, 0.85)
 
 

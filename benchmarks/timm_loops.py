@@ -11,7 +11,7 @@ from PIL import Image
 from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
 
-from uqcore.backbones.embedding.precision import MIN_COSINE, least_cosine
+from uqcore.backbones.embedding.precision import MIN_COSINE, min_cosine
 from uqcore.backbones.record import Preprocessing
 from uqcore.data.source import Files, Source
 from uqcore.pipeline.config import Settings
@@ -77,7 +77,7 @@ class Embedded:
 
     def agreement(self, expected: Vectors) -> str:
         shards = self.cache.embeddings(self.source.name, self.embedder.model.key, self.mode)
-        cosine = least_cosine(shards.vectors(self.source.cases["hash"].tolist()), expected)
+        cosine = min_cosine(shards.vectors(self.source.cases["hash"].tolist()), expected)
         if cosine < MIN_COSINE:
             raise SystemExit(f"The embeddings disagree in {self.mode}: cosine {cosine:.5f}.")
         return f"{self.mode}, least cosine {cosine:.5f}"

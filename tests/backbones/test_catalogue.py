@@ -4,9 +4,8 @@ import pytest
 import torch
 
 from uqcore.backbones.catalogue import BACKBONES, made_for
-from uqcore.backbones.embedding.network_engine import pooled
 from uqcore.backbones.loading.checkpoint_layouts import LAYOUTS
-from uqcore.backbones.loading.network import build
+from uqcore.backbones.loading.network import build, pooled
 from uqcore.backbones.record import LAYOUT_NAMES, Backbone
 from uqcore.cli import main
 from uqcore.data.datasets.catalogue import DATASETS

@@ -102,6 +102,6 @@ BACKBONES = {record.name: record for record in _RECORDS}
 
 
 def made_for(modality: str) -> list[Backbone]:
-    """Those made for this kind of image, then those made for biomedical images of any kind."""
-    own = [record for record in BACKBONES.values() if record.domain == modality != BIOMEDICAL]
-    return own + [record for record in BACKBONES.values() if record.domain == BIOMEDICAL]
+    """The backbones made for this modality, then those for biomedical images of any kind."""
+    domains = dict.fromkeys([modality, BIOMEDICAL])
+    return [each for domain in domains for each in BACKBONES.values() if each.domain == domain]

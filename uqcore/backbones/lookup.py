@@ -15,7 +15,7 @@ from uqcore.errors import UserError, unknown
 def backbones_named(
     names: Sequence[str], weights: str | os.PathLike[str] | None = None
 ) -> list[Backbone]:
-    """Paths come out absolute, so a stored record works from any folder."""
+    """The records for these names. Paths are made absolute, to work from any folder."""
     names = list(dict.fromkeys(names))
     file = None if weights is None else Path(weights).expanduser().absolute()
     if file and len(names) != 1:
@@ -87,7 +87,7 @@ def _with_weights(base: Backbone, file: Path) -> Backbone:
 
 
 def _is_makers_file(base: Backbone, file: Path) -> bool:
-    """Only of a model that users have to fetch by hand, and only if it shows no fine-tuning."""
+    """Whether it is the release of a model that users fetch by hand, and not a fine-tune."""
     if base.name not in BACKBONES or (base.hub and not (base.gated and file.name == base.file)):
         return False
     from uqcore.backbones.loading.network import holds_classifier

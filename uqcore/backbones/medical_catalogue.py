@@ -1,6 +1,6 @@
 """The backbones made for medical images, each with its makers' preprocessing and pooling."""
 
-from typing import Any
+from typing import NotRequired, TypedDict
 
 from uqcore.backbones.record import BIOMEDICAL, FROM_TENSORS, HALF, Backbone, Preprocessing
 
@@ -19,11 +19,17 @@ _FROM_NCT_CRC = ("nct-crc", *_at_every_size("pathmnist"))
 _FROM_ISIC = _at_every_size("dermamnist")  # It is HAM10000, which ISIC's archive holds.
 
 
-def _gated(hub: str, file: str = "pytorch_model.bin") -> dict[str, Any]:
+class _Access(TypedDict):
+    hub: NotRequired[str]
+    file: str
+    access: str
+
+
+def _gated(hub: str, file: str = "pytorch_model.bin") -> _Access:
     return {"hub": hub, "file": file, "access": f"gated: ask for {hub} on Hugging Face"}
 
 
-def _from_readme(repository: str, file: str) -> dict[str, Any]:
+def _from_readme(repository: str, file: str) -> _Access:
     step = f"follow the Google Drive link in the README of {repository} on GitHub"
     return {"file": file, "access": f"your file: {step}"}
 

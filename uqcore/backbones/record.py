@@ -23,7 +23,11 @@ GENERAL, BIOMEDICAL = "general", "biomedical"
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """The short side goes to `resize`, and the central `crop` is kept. `squash` sizes both."""
+    """How an image becomes a model's input.
+
+    Its short side is resized to `resize` (both sides, with `squash`), the central `crop` is kept,
+    and values from 0 to 1 are normalised by `mean` and `std`.
+    """
 
     resize: int = 224
     crop: int = 224
@@ -38,6 +42,8 @@ class Preprocessing:
 
 @dataclass(frozen=True)
 class Backbone:
+    """A model's architecture, preprocessing, source of weights, and facts to show."""
+
     name: str
     architecture: str
     arguments: dict[str, Any] = field(default_factory=dict)
@@ -71,7 +77,7 @@ class Backbone:
         return self.access.startswith("gated")
 
     def key(self, weights_hash: str) -> str:
-        """Changes with anything but precision that would change an image's embedding."""
+        """The cache key of its embeddings: a hash of all that they depend on but precision."""
         model = self.architecture, self.arguments, self.layout, self.pooling, weights_hash
         recipe = [DECODER_VERSION, model, asdict(self.preprocessing)]
         return content_hash(json.dumps(recipe, sort_keys=True).encode())[:16]

@@ -8,9 +8,12 @@ from tests.backbones.builders import TINY
 from uqcore.backbones.catalogue import BACKBONES, BASELINE
 from uqcore.backbones.embedding.devices import choose_devices
 from uqcore.backbones.embedding.engines import start_engines
-from uqcore.backbones.embedding.network_engine import COMPILE_FROM, NetworkEngine
-from uqcore.backbones.embedding.precision import least_cosine
-from uqcore.backbones.embedding.workers import lanes
+from uqcore.backbones.embedding.network_engine import (
+    COMPILE_FROM,
+    NetworkEngine,
+    single_core_threads,
+)
+from uqcore.backbones.embedding.precision import min_cosine
 from uqcore.backbones.loading.network import build
 from uqcore.backbones.loading.weights import find_model
 from uqcore.errors import UserError
@@ -51,7 +54,7 @@ def test_half_precision_is_really_used_and_returns_float32():
     full, half = (engine_with_room_for(99).start(PIXELS, name)() for name in ("fp32", "bf16"))
     assert half.dtype == np.float32
     assert not np.array_equal(full, half)
-    assert least_cosine(full, half) > 0.99
+    assert min_cosine(full, half) > 0.99
 
 
 def test_half_precision_leaves_the_fp32_weights_alone():
@@ -69,9 +72,9 @@ def test_half_precision_sees_a_contrast_too_faint_for_bf16():
     assert torch.equal(*seen)
 
 
-def test_lanes_use_one_core_each_and_leave_other_threads_as_they_were():
+def test_threads_use_one_core_each_and_leave_other_threads_as_they_were():
     before = torch.get_num_threads()
-    assert lanes(3).submit(torch.get_num_threads).result() == 1
+    assert single_core_threads(3).submit(torch.get_num_threads).result() == 1
     with ThreadPoolExecutor(1) as later:
         assert later.submit(torch.get_num_threads).result() == torch.get_num_threads() == before
 

@@ -3,7 +3,8 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from uqcore.backbones.embedding.precision import Mode, choose_mode
+from uqcore.backbones.embedding.engines import choose_mode
+from uqcore.backbones.embedding.precision import Mode
 from uqcore.backbones.record import Preprocessing
 
 FULL = np.random.default_rng(0).integers(1, 255, size=(5, 4, 4, 3), dtype=np.uint8)

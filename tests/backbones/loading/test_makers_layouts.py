@@ -10,8 +10,7 @@ import torch
 from tests.backbones.builders import narrowed
 from tests.backbones.reference_vit import norm, random_vit, tokens_of
 from uqcore.backbones.catalogue import BACKBONES
-from uqcore.backbones.embedding.network_engine import pooled
-from uqcore.backbones.loading.network import load
+from uqcore.backbones.loading.network import load, pooled
 from uqcore.backbones.loading.weights import find_model
 from uqcore.errors import UserError
 

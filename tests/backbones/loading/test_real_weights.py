@@ -7,7 +7,7 @@ import torch
 import transformers
 
 from uqcore.backbones.embedding.engines import start_engines
-from uqcore.backbones.embedding.precision import least_cosine
+from uqcore.backbones.embedding.precision import min_cosine
 from uqcore.backbones.embedding.preprocess import model_input
 from uqcore.backbones.loading.weights import find_model
 from uqcore.backbones.lookup import backbones_named
@@ -48,5 +48,5 @@ def test_embeddings_equal_the_makers(images, name, makers, makers_hub):
     found = engine.start(pixels, "fp32")()
     with torch.inference_mode():
         expected = makers(makers_hub, images).numpy()
-    assert least_cosine(found, expected) > 0.9999
+    assert min_cosine(found, expected) > 0.9999
     np.testing.assert_allclose(*np.linalg.norm([found, expected], axis=2), rtol=2e-3)

@@ -19,8 +19,8 @@ from uqcore.data.source import Files, labelled_source
 from uqcore.errors import UserError
 from uqcore.pipeline.config import Settings
 from uqcore.pipeline.embedding import embedder
-from uqcore.pipeline.embedding.cluster import Crew, check_cluster, embedder_for
-from uqcore.pipeline.embedding.cluster_worker import Inputs, Worker
+from uqcore.pipeline.embedding.cluster import WorkerPlan, check_cluster, embedder_for
+from uqcore.pipeline.embedding.cluster_worker import Worker, WorkerInputs
 from uqcore.pipeline.embedding.features import embed_source
 from uqcore.pipeline.training.preparation import with_hashes
 from uqcore.store.cache import Cache
@@ -62,13 +62,17 @@ def test_an_npz_by_a_relative_path_gives_what_one_process_gives(cluster, tmp_pat
     alone = embedded(source, "alone")
     assert len(alone["vectors"]) == 90
     assert embedded(source, "shared", cluster.address) == alone
-    monkeypatch.setattr("uqcore.pipeline.embedding.cluster._joined", None)  # Nothing is left to do.
+    monkeypatch.setattr(
+        "uqcore.pipeline.embedding.cluster._connected", None
+    )  # Nothing is left to do.
     assert embedded(source, "shared", cluster.address)["vectors"] == alone["vectors"]
 
 
 def test_a_run_on_the_cluster_stores_the_same_study(cluster, folder, study, tmp_path, monkeypatch):
     monkeypatch.setattr(embedder.Embedder, "fill", None)  # Only the workers can embed.
-    monkeypatch.setattr(Crew, "of", lambda *_: Crew(2, cpus=1, gpus=1))  # Ray checks more then.
+    monkeypatch.setattr(
+        WorkerPlan, "of", lambda *_: WorkerPlan(2, cpus=1, gpus=1)
+    )  # Ray checks more then.
     spread = run_baseline(folder, tmp_path / "shared", ray=cluster.address)
     assert spread.info.fingerprint == study.info.fingerprint
     np.testing.assert_array_equal(spread.sets().p_values, study.sets().p_values)
@@ -104,7 +108,7 @@ def test_killing_a_worker_mid_run_changes_nothing(cluster, folder, tmp_path):
 def worker(folder, cache, **changes):
     pixels, store = Files(folder), Cache.at(cache)
     [hasher] = pixels.hashers(["0000.png"])
-    inputs = replace(Inputs(PIXELS, "cpu", pixels, ("0000.png", hasher())), **changes)
+    inputs = replace(WorkerInputs(PIXELS, "cpu", pixels, ("0000.png", hasher())), **changes)
     places = store.embeddings("tiles", "key", "fp32"), store.thumbnails("tiles")
     return Worker(inputs, Mode(), *places, marker=cache)
 
@@ -127,7 +131,7 @@ def test_a_worker_says_what_it_cannot_see(folder, tmp_path):
     for what, blind in [
         ("cache", worker(folder, tmp_path / "unmounted")),
         ("images", worker(folder, tmp_path, pixels=Files(tmp_path))),
-        ("images", worker(folder, tmp_path, witness=("0000.png", "another hash"))),
+        ("images", worker(folder, tmp_path, test_image=("0000.png", "another hash"))),
     ]:
         assert f"cannot see the {what}" in blind(part("0001.png"))["error"][0]
     assert not list(tmp_path.iterdir())
@@ -138,7 +142,9 @@ def test_a_worker_takes_its_own_copy_of_the_weights_only_if_equal(folder, tmp_pa
     copy = tmp_path / NETWORK.name / NETWORK.file
     copy.parent.mkdir()
     copy.write_bytes(b"weights")
-    inputs = Inputs(Model(NETWORK, tmp_path / "absent", hash_of(copy)), "cpu", Files(folder), None)
+    inputs = WorkerInputs(
+        Model(NETWORK, tmp_path / "absent", hash_of(copy)), "cpu", Files(folder), None
+    )
     assert inputs.embedder().model.file == copy
     copy.write_bytes(b"others")
     with pytest.raises(UserError, match="cannot see the weights"):
@@ -147,15 +153,15 @@ def test_a_worker_takes_its_own_copy_of_the_weights_only_if_equal(folder, tmp_pa
 
 def test_each_gpu_gets_a_worker():
     machines = [{"CPU": 4}, {"CPU": 16, "GPU": 2}, {"CPU": 6, "GPU": 1}, {}]
-    assert Crew.of(machines, "auto") == Crew(count=3, cpus=6, gpus=1)
-    assert Crew.of(machines, "cpu") == Crew(count=6, cpus=4, gpus=0)
+    assert WorkerPlan.of(machines, "auto") == WorkerPlan(count=3, cpus=6, gpus=1)
+    assert WorkerPlan.of(machines, "cpu") == WorkerPlan(count=6, cpus=4, gpus=0)
     for own, device, words in [
         (machines[:1], "cuda", "no GPU"),
         ([{}], "auto", "no workers"),
         (machines, "cuda:1", "deals out"),
     ]:
         with pytest.raises(UserError, match=words):
-            Crew.of(own, device)
+            WorkerPlan.of(own, device)
 
 
 @pytest.mark.parametrize("address", ["", "local", "ray://127.0.0.1:1", "127.0.0.1:70000"])

@@ -13,18 +13,18 @@ CPU = torch.device("cpu")
 _OUT_OF_MEMORY = ("out of memory", "STATUS_ALLOC_FAILED", "can't allocate memory")
 
 
-def choose_devices(asked: str) -> list[torch.device]:
-    """`auto` is the GPU if it works, and otherwise the CPU. Several are separated by commas."""
-    if _is_auto(asked):
+def choose_devices(option: str) -> list[torch.device]:
+    """The devices that a `--device` option lists. `auto` is a working GPU, or else the CPU."""
+    if _is_auto(option):
         gpu = _installed_gpu()
         return [gpu if gpu and not why_unusable(gpu) else CPU]
-    return [_named_device(name.strip().lower()) for name in asked.split(",")]
+    return [_named_device(name.strip().lower()) for name in option.split(",")]
 
 
-def describe_devices(asked: str) -> str:
+def describe_devices(option: str) -> str:
     """The chosen devices in words, with the reason if a GPU was passed over."""
-    names = " and ".join(dict.fromkeys(map(device_name, choose_devices(asked))))
-    if _is_auto(asked) and (gpu := _installed_gpu()) and (reason := why_unusable(gpu)):
+    names = " and ".join(dict.fromkeys(map(device_name, choose_devices(option))))
+    if _is_auto(option) and (gpu := _installed_gpu()) and (reason := why_unusable(gpu)):
         return f"{names}, as the GPU cannot be used: {reason}"
     return names
 
@@ -37,7 +37,7 @@ def device_name(device: torch.device) -> str:
 
 @cache
 def why_unusable(gpu: torch.device) -> str | None:
-    """Tries a small sum, since an old driver or an unsupported card shows only in use."""
+    """Why the GPU fails a small sum, or None. An old driver shows only in use."""
     if gpu.type == "cuda" and not torch.backends.cuda.is_built():
         return "this build of torch has no CUDA. Install one that has, from pytorch.org"
     try:
@@ -55,8 +55,8 @@ def is_out_of_memory(error: Exception) -> bool:
     )
 
 
-def _is_auto(asked: str) -> bool:
-    return asked.strip().lower() == "auto"
+def _is_auto(option: str) -> bool:
+    return option.strip().lower() == "auto"
 
 
 def _installed_gpu() -> torch.device | None:
@@ -79,7 +79,7 @@ def _named_device(name: str) -> torch.device:
 
 
 def half_precisions(device: torch.device) -> tuple[str, ...]:
-    """Those that the hardware has instructions for, the more exact first."""
+    """The half precisions that the hardware has instructions for, the more exact first."""
     if device.type == "cuda":
         generation, _ = torch.cuda.get_device_capability(device)
         return ("fp16", "bf16") if generation >= 8 else ("fp16",) if generation == 7 else ()

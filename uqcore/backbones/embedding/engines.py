@@ -1,17 +1,25 @@
-"""Starting a model on the devices asked for. Only a network brings in torch."""
+"""Starting a model on its devices, and choosing its mode. Only a network imports torch."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
 
+from uqcore.backbones.embedding.precision import REDUCTIONS, Mode, min_cosine
 from uqcore.backbones.embedding.preprocess import Bytes
 from uqcore.backbones.loading.weights import Model
 from uqcore.stats.ood.neighbours import Vectors
 
+SAMPLE_SIZE = 16
+SAMPLE_COSINE = 0.9993
+"""Stricter than `MIN_COSINE`, since the worst image of a data set is rarely in the sample."""
+
 
 class Engine(Protocol):
+    """Embeds batches on one device. `start` returns a function that waits for the result."""
+
     device: str
     batch_size: int
     half_precisions: tuple[str, ...]
@@ -41,6 +49,7 @@ class PixelEngine:
 
 
 def start_engines(model: Model, devices: str) -> list[Engine]:
+    """An engine for each of the devices, with the model loaded on it."""
     if model.file is None:
         return [PixelEngine()]
     from uqcore.backbones.embedding.devices import choose_devices
@@ -50,4 +59,26 @@ def start_engines(model: Model, devices: str) -> list[Engine]:
     chosen = choose_devices(devices)
     network = load(model.backbone, model.file)
     copies = [network, *(copy.deepcopy(network) for _ in chosen[1:])]
-    return [NetworkEngine(own, model.backbone, d) for own, d in zip(copies, chosen, strict=True)]
+    return [NetworkEngine(net, model.backbone, on) for net, on in zip(copies, chosen, strict=True)]
+
+
+def choose_mode(engine: Engine, decoded: Mapping[int, Bytes]) -> Mode:
+    """The quickest mode that agrees with plain fp32 on a sample, decoded in each of `REDUCTIONS`.
+
+    Nothing is timed, so the same images and hardware give the same mode however busy it is.
+    """
+    distinct = [
+        reduction
+        for reduction, larger in pairwise(REDUCTIONS)
+        if not np.array_equal(decoded[reduction], decoded[larger])
+    ]
+    precisions = (*engine.half_precisions, "fp32")
+    *shortcuts, plain = (Mode(name, jpeg) for name in precisions for jpeg in (*distinct, 0))
+    if not shortcuts:
+        return plain
+    expected = engine.start(decoded[0], plain.precision)()
+    for mode in shortcuts:
+        vectors = engine.start(decoded[mode.reduced_jpeg], mode.precision)()
+        if min_cosine(expected, vectors) >= SAMPLE_COSINE:
+            return mode
+    return plain

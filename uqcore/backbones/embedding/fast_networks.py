@@ -9,15 +9,15 @@ import torch
 from torch import nn
 
 
-def twin(network: Any) -> Any:
-    """New modules around the same tensors."""
+def _sharing_tensors(network: Any) -> Any:
+    """A copy of the network's modules that shares its parameters and buffers."""
     tensors = chain(network.parameters(), network.buffers())
     return copy.deepcopy(network, {id(tensor): tensor for tensor in tensors})
 
 
 def with_half_weights(network: Any, dtype: torch.dtype) -> Any:
-    """To be run under autocast. Norms and a transformer's residual stream stay in fp32."""
-    half = twin(network)
+    """A copy to run under autocast. Norms and a transformer's residual stream stay in fp32."""
+    half = _sharing_tensors(network)
     for layer in half.modules():
         if type(layer) is nn.Linear:
             for name, weight in list(layer.named_parameters()):
@@ -35,8 +35,8 @@ def _in_fp32(layer: nn.Conv2d, images: torch.Tensor) -> torch.Tensor:
 
 
 def with_compiled_blocks(network: Any) -> Any:
-    """A transformer's blocks share one compiled graph, which takes seconds and not minutes."""
-    compiled = twin(network)
+    """A compiled copy. A transformer's blocks share one graph, so it takes only seconds."""
+    compiled = _sharing_tensors(network)
     for block in getattr(compiled, "blocks", [compiled]):
         block.compile(dynamic=False)
     return compiled

@@ -1,6 +1,9 @@
 """Batches of pixels to embeddings, on one device."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from threading import Barrier
 from typing import Any
 
 import numpy as np
@@ -8,9 +11,9 @@ import torch
 
 from uqcore.backbones.embedding.devices import half_precisions, is_out_of_memory
 from uqcore.backbones.embedding.fast_networks import with_compiled_blocks, with_half_weights
-from uqcore.backbones.embedding.precision import least_cosine
+from uqcore.backbones.embedding.precision import min_cosine
 from uqcore.backbones.embedding.preprocess import Bytes
-from uqcore.backbones.embedding.workers import lanes
+from uqcore.backbones.loading.network import pooled
 from uqcore.backbones.record import Backbone
 from uqcore.errors import UserError
 from uqcore.stats.ood.neighbours import Vectors
@@ -22,17 +25,31 @@ _TYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 _PASS_SIZES = {"cuda": 256, "mps": 32, "cpu": 4}
 
 
-def pooled(network: Any, pooling: str, images: torch.Tensor) -> torch.Tensor:
-    if pooling == "model":
-        embedding: torch.Tensor = network(images)
-        return embedding
-    tokens = network.forward_features(images)
-    patches = tokens[:, network.num_prefix_tokens :].mean(dim=1)
-    return torch.cat([tokens[:, 0], patches], dim=1) if pooling == "cls+mean" else patches
+@cache
+def single_core_threads(count: int) -> ThreadPoolExecutor:
+    """A pool of threads in which torch uses one core each. Other threads keep their setting.
+
+    Cores that share a batch wait for each other at every layer, and on a busy machine that wait
+    is many times longer than the work.
+    """
+    pool, all_started = ThreadPoolExecutor(count, "uqcore-embed"), Barrier(count)
+
+    def use_one_core(_: int) -> None:
+        torch.get_num_threads()  # A thread's first call resets it to the process's default.
+        torch.set_num_threads(1)
+        all_started.wait()
+
+    default = torch.get_num_threads()
+    list(pool.map(use_one_core, range(count)))
+    torch.set_num_threads(default)  # The last call is also the default of threads yet to start.
+    return pool
 
 
 class NetworkEngine:
-    """A batch is one pass through the network on a GPU, and one pass for each core on the CPU."""
+    """Runs a torch network on one device.
+
+    A batch is one pass through the network on a GPU, and one pass for each core on the CPU.
+    """
 
     def __init__(self, network: Any, backbone: Backbone, device: torch.device) -> None:
         self.backbone, self._device = backbone, device
@@ -51,11 +68,11 @@ class NetworkEngine:
         self.device = device.type
         self.half_precisions = half_precisions(device)
         self._pass_size = _PASS_SIZES[device.type]
-        self._lanes = torch.get_num_threads() if device.type == "cpu" else 1
-        self.batch_size = self._pass_size * self._lanes
+        self._threads = torch.get_num_threads() if device.type == "cpu" else 1
+        self.batch_size = self._pass_size * self._threads
 
     def warm_up(self, pixels: Bytes, precision: str, images: int) -> None:
-        """Compiles for a job of so many images, if that repays, works and agrees on this batch."""
+        """Compiles the network, if a job of so many images repays it and this batch agrees."""
         work = images * sum(each.numel() for each in self._networks["fp32"].parameters())
         if work < COMPILE_FROM.get(self.device, np.inf) or precision in self._compiled:
             return
@@ -63,7 +80,7 @@ class NetworkEngine:
         expected = self.start(pixels, precision)()
         try:
             self._compiled[precision] = with_compiled_blocks(plain)
-            agrees = least_cosine(self.start(pixels, precision)(), expected) >= _COMPILED_COSINE
+            agrees = min_cosine(self.start(pixels, precision)(), expected) >= _COMPILED_COSINE
         except Exception:  # No compiler, an old GPU, a layer that it cannot trace, and so on.
             agrees = False
         if not agrees:
@@ -73,9 +90,9 @@ class NetworkEngine:
         """Begins a batch. The device works on it until the returned function is called."""
         self._network(precision)
         if self.device == "cpu" and len(pixels) > 1:  # A lone upload is quicker on every core.
-            pool = lanes(self._lanes)
+            pool = single_core_threads(self._threads)
             passes = [pool.submit(self._passes, part, precision) for part in self._split(pixels)]
-            return lambda: _joined([part for each in passes for part in each.result()])
+            return lambda: _concatenated([part for each in passes for part in each.result()])
         parts, finished = self._passes(pixels, precision), None
         if self.device == "cuda":
             finished = torch.cuda.current_stream(self._device).record_event()
@@ -83,12 +100,12 @@ class NetworkEngine:
         def finish() -> Vectors:
             if finished is not None:
                 finished.synchronize()
-            return _joined(parts)
+            return _concatenated(parts)
 
         return finish
 
     def embed(self, batch: torch.Tensor, precision: str) -> torch.Tensor:
-        """The model alone: from bytes on the device to embeddings on the device."""
+        """The embeddings of a batch that is on the device already. They stay there."""
         half = torch.autocast(self.device, _TYPES[precision], enabled=precision != "fp32")
         plain = self._network(precision)
         network = self._compiled.get(precision, plain)
@@ -127,7 +144,7 @@ class NetworkEngine:
                 if len(parts[0]) == 1:
                     raise self._does_not_fit() from error
                 self._pass_size = min(self._pass_size, len(parts[0]) // 2)
-                self.batch_size = self._pass_size * self._lanes
+                self.batch_size = self._pass_size * self._threads
 
     def _does_not_fit(self) -> UserError:
         return UserError(
@@ -143,5 +160,5 @@ class NetworkEngine:
         return embedding.to("cpu", non_blocking=on_cuda)
 
 
-def _joined(parts: list[torch.Tensor]) -> Vectors:
+def _concatenated(parts: list[torch.Tensor]) -> Vectors:
     return np.concatenate([part.numpy() for part in parts])

@@ -22,7 +22,7 @@ def _without(tensors: Tensors, pattern: str) -> Tensors:
 
 
 def unwrapped(tensors: Tensors) -> Tensors:
-    """Without the prefixes of DataParallel, torch.compile and a Lightning module."""
+    """The tensors without the prefixes of DataParallel, torch.compile and Lightning."""
     tensors = _renamed(tensors, {r"^(module\.|_orig_mod\.)+": ""})
     if all(name.startswith("model.") for name in tensors):
         return _renamed(tensors, {r"^model\.": ""})
@@ -68,7 +68,7 @@ def open_clip_layout(tensors: Tensors) -> Tensors:
 
 
 def mae_layout(tensors: Tensors) -> Tensors:
-    """The makers pool the patches before the trained last norm, and apply a fresh one."""
+    """MAE's encoder. Its makers pool the patches before the last norm, and apply a fresh one."""
     tensors = _without(tensors, r"mask_token$|decoder_|bert_encoder\.|bert_mlp\.")
     if "fc_norm.weight" in tensors or "norm.weight" not in tensors:  # A fine-tune trains its own.
         return tensors

@@ -15,7 +15,6 @@ from timm.layers import SwiGLUPacked, resample_abs_pos_embed
 from torch import nn
 
 from uqcore.backbones.catalogue import BACKBONES
-from uqcore.backbones.embedding.network_engine import pooled
 from uqcore.backbones.loading.checkpoint_layouts import LAYOUTS, Tensors, unwrapped
 from uqcore.backbones.record import Backbone
 from uqcore.errors import UserError, listing
@@ -47,15 +46,26 @@ def build(backbone: Backbone) -> Any:
     return network.eval()
 
 
+def pooled(network: Any, pooling: str, images: torch.Tensor) -> torch.Tensor:
+    """One embedding for each normalised image."""
+    if pooling == "model":
+        embedding: torch.Tensor = network(images)
+        return embedding
+    tokens = network.forward_features(images)
+    patches = tokens[:, network.num_prefix_tokens :].mean(dim=1)
+    return torch.cat([tokens[:, 0], patches], dim=1) if pooling == "cls+mean" else patches
+
+
 def _convolutional_stem(width: int) -> nn.Sequential:
     """CTransPath's patches: two halvings, where Swin has one 4 × 4 convolution."""
     layers: list[nn.Module] = []
-    for given, made in pairwise((3, width // 8, width // 4)):
-        layers += [nn.Conv2d(given, made, 3, 2, 1, bias=False), nn.BatchNorm2d(made), nn.ReLU()]
+    for c_in, c_out in pairwise((3, width // 8, width // 4)):
+        layers += [nn.Conv2d(c_in, c_out, 3, 2, 1, bias=False), nn.BatchNorm2d(c_out), nn.ReLU()]
     return nn.Sequential(*layers, nn.Conv2d(width // 4, width, 1))
 
 
 def read_checkpoint(file: Path) -> Tensors:
+    """The state dict in a safetensors or PyTorch file."""
     try:
         if file.suffix == ".safetensors":
             return safetensors.torch.load_file(file)
@@ -77,12 +87,13 @@ def read_checkpoint(file: Path) -> Tensors:
 
 
 def holds_classifier(file: Path) -> bool:
-    """The makers' self-supervised files have none, so one that does was trained further."""
+    """Whether the checkpoint has a classifier, which a self-supervised release never has."""
     layer = r"(?:\w+\.)?(?:head|head\.fc|fc|classifier)\.weight"
     return any(re.fullmatch(layer, name) for name in read_checkpoint(file))
 
 
 def load(backbone: Backbone, file: Path) -> Any:
+    """The network with the checkpoint's weights, less its classifier."""
     saved = read_checkpoint(file)
     network = build(backbone)
     expected = network.state_dict()
@@ -95,7 +106,7 @@ def load(backbone: Backbone, file: Path) -> Any:
         for name in {f"{layer}.weight", f"{layer}.bias"} - set(expected):
             tensors.pop(name, None)
     if "pos_embed" in tensors and "pos_embed" in expected:
-        tensors["pos_embed"] = _on_grid(tensors["pos_embed"], network)
+        tensors["pos_embed"] = _resampled_positions(tensors["pos_embed"], network)
     faults = {
         "missing": [name for name in expected if name not in tensors],
         "unexpected": [name for name in tensors if name not in expected],
@@ -106,10 +117,12 @@ def load(backbone: Backbone, file: Path) -> Any:
         ],
     }
     if any(faults.values()):
-        found = "; ".join(f"{len(v)} {kind} ({listing(v, 2)})" for kind, v in faults.items() if v)
+        counts = "; ".join(
+            f"{len(names)} {kind} ({listing(names, 2)})" for kind, names in faults.items() if names
+        )
         raise UserError(
             f"{file.name} does not fit {backbone.name} ({backbone.architecture}). Tensors: "
-            f"{found}. Check that it is the right file, or describe it in a TOML record."
+            f"{counts}. Check that it is the right file, or describe it in a TOML record."
         )
     network.load_state_dict(tensors, strict=True)
     _check_output(network.requires_grad_(False), backbone)
@@ -117,7 +130,7 @@ def load(backbone: Backbone, file: Path) -> Any:
 
 
 def _check_output(network: Any, backbone: Backbone) -> None:
-    """A user's record can load well and still not give one vector for an image."""
+    """Refuses a user's record that loads, but does not give one vector for an image."""
     if BACKBONES.get(backbone.name) == backbone:
         return
     side = backbone.preprocessing.crop
@@ -130,8 +143,8 @@ def _check_output(network: Any, backbone: Backbone) -> None:
         raise UserError(f"{backbone.name} gives a grid for each image, not a vector. {remedy}")
 
 
-def _on_grid(positions: torch.Tensor, network: Any) -> torch.Tensor:
-    """Resampled without antialiasing, as the makers of DINOv2 and RETFound do."""
+def _resampled_positions(positions: torch.Tensor, network: Any) -> torch.Tensor:
+    """Position embeddings on the network's grid. Not antialiased, as in DINOv2 and RETFound."""
     if positions.shape == network.pos_embed.shape or not hasattr(network, "no_embed_class"):
         return positions
     prefix = 0 if network.no_embed_class else network.num_prefix_tokens

@@ -11,7 +11,7 @@ from uqcore.errors import UserError, listing
 
 
 def timm_backbone(model: str) -> Backbone:
-    """`model` is an architecture, with or without the tag of its weights."""
+    """The record of a timm architecture, named with or without the tag of its weights."""
     known = [*timm.list_models(), *timm.list_models(pretrained=True)]
     config = timm.get_pretrained_cfg(model) if model in known else None
     if config is None:

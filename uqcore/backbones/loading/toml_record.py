@@ -12,23 +12,24 @@ from uqcore.backbones.record import LAYOUT_NAMES, PIXELS, POOLINGS, Backbone
 from uqcore.data.modalities import modality_named
 from uqcore.errors import UserError, listing, unknown
 
-SetOptions = tuple[str, Callable[[Any], bool]]
+FieldRule = tuple[str, Callable[[Any], bool]]
+"""What a value must be, in words and as a test."""
 
 
-def _one_of(*choices: str) -> SetOptions:
+def _one_of(*choices: str) -> FieldRule:
     return f"one of {listing(choices)}", lambda value: value in choices
 
 
-def _three(value: Any, least: float) -> bool:
+def _is_triple(value: Any, minimum: float) -> bool:
     numbers = isinstance(value, list) and all(type(each) in (int, float) for each in value)
-    return numbers and len(value) == 3 and all(least <= each <= 1 for each in value)
+    return numbers and len(value) == 3 and all(minimum <= each <= 1 for each in value)
 
 
-_TEXT: SetOptions = "text in quotes", lambda value: isinstance(value, str) and bool(value.strip())
-_TABLE: SetOptions = "a table", lambda value: isinstance(value, dict)
-_SWITCH: SetOptions = "true or false", lambda value: isinstance(value, bool)
-_SIDE: SetOptions = "a number of pixels", lambda value: type(value) is int and 0 < value <= 4096
-_FIELDS: dict[str, SetOptions] = {
+_TEXT: FieldRule = "text in quotes", lambda value: isinstance(value, str) and bool(value.strip())
+_TABLE: FieldRule = "a table", lambda value: isinstance(value, dict)
+_SWITCH: FieldRule = "true or false", lambda value: isinstance(value, bool)
+_SIDE: FieldRule = "a number of pixels", lambda value: type(value) is int and 0 < value <= 4096
+_FIELDS: dict[str, FieldRule] = {
     **dict.fromkeys(("name", "base", "architecture", "weights", "hub", "file", "revision"), _TEXT),
     **dict.fromkeys(("title", "domain", "pretraining", "trained_on", "licence", "access"), _TEXT),
     "layout": _one_of(*LAYOUT_NAMES),
@@ -41,22 +42,24 @@ _FIELDS: dict[str, SetOptions] = {
     "arguments": _TABLE,
     "preprocessing": _TABLE,
 }
-_PREPROCESSING: dict[str, SetOptions] = {
+_PREPROCESSING: dict[str, FieldRule] = {
     "resize": _SIDE,
     "crop": _SIDE,
     "interpolation": _one_of("bicubic", "bilinear", "nearest", "lanczos"),
-    "mean": ("three numbers from 0 to 1", lambda value: _three(value, 0)),
-    "std": ("three numbers above 0, up to 1", lambda value: _three(value, 1e-6)),
+    "mean": ("three numbers from 0 to 1", lambda value: _is_triple(value, 0)),
+    "std": ("three numbers above 0, up to 1", lambda value: _is_triple(value, 1e-6)),
     **dict.fromkeys(("squash", "grey", "floor_margin"), _SWITCH),
 }
 # These would have timm load weights by itself, past the strict loader.
 _NOT_ARGUMENTS = ("pretrained", "checkpoint_path", "cache_dir", "num_classes")
 
 
-def read_record(file: Path, weights: Path | None, named: Callable[[str], Backbone]) -> Backbone:
-    """`named` gives the record that `base` names. `weights` overrides the file's own."""
+def read_record(
+    file: Path, weights: Path | None, base_named: Callable[[str], Backbone]
+) -> Backbone:
+    """The backbone in a TOML file. `weights` overrides the checkpoint that the file names."""
     try:
-        return _record(tomllib.loads(file.read_text("utf-8-sig")), file, weights, named)
+        return _record(tomllib.loads(file.read_text("utf-8-sig")), file, weights, base_named)
     except OSError as error:
         raise UserError(f"Cannot read {file}: {error.strerror}. Check the path.") from error
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
@@ -66,34 +69,38 @@ def read_record(file: Path, weights: Path | None, named: Callable[[str], Backbon
 
 
 def _record(
-    given: dict[str, Any], file: Path, weights: Path | None, named: Callable[[str], Backbone]
+    values: dict[str, Any], file: Path, weights: Path | None, base_named: Callable[[str], Backbone]
 ) -> Backbone:
-    _check(given, _FIELDS)
-    _check(given.get("preprocessing", {}), _PREPROCESSING)
-    _check_arguments(given.get("arguments", {}))
-    name = given.setdefault("name", file.stem)
+    _check(values, _FIELDS)
+    _check(values.get("preprocessing", {}), _PREPROCESSING)
+    _check_arguments(values.get("arguments", {}))
+    name = values.setdefault("name", file.stem)
     if name in BACKBONES or name.startswith("timm:"):
         raise UserError(f"'{name}' is the name of a built-in backbone. Set another `name`.")
-    if ("base" in given) == ("architecture" in given):
+    if ("base" in values) == ("architecture" in values):
         raise UserError("Give either `base`, a backbone's name, or `architecture`, timm's name.")
-    if ":" in given.get("architecture", ""):
+    if ":" in values.get("architecture", ""):
         raise UserError("`architecture` is a plain timm name, such as resnet18.")
-    base = named(given.pop("base")) if "base" in given else Backbone(name, given["architecture"])
+    base = (
+        base_named(values.pop("base"))
+        if "base" in values
+        else Backbone(name, values["architecture"])
+    )
     if base.architecture == PIXELS:
         raise UserError("The pixel baseline has no network to describe. Choose another base.")
-    if weights or "weights" in given:
-        own = weights or file.parent / Path(given["weights"]).expanduser()
-        given |= {"weights": str(own.absolute()), "hub": "", "access": "your file"}
-    elif not given.get("hub", base.hub):
+    if weights or "weights" in values:
+        path = weights or file.parent / Path(values["weights"]).expanduser()
+        values |= {"weights": str(path.absolute()), "hub": "", "access": "your file"}
+    elif not values.get("hub", base.hub):
         raise UserError("Give `weights`, the path of the checkpoint, or `hub`.")
-    elif "hub" in given:
-        given = {"revision": Backbone.revision, "access": Backbone.access} | given
-    if "domain" in given:
-        given["domain"] = modality_named(given["domain"])
-    fields = asdict(base) | {"title": name, "ran_on_real_weights": False} | given
-    fields["arguments"] = base.arguments | given.get("arguments", {})
-    fields["has_seen"] = list(dict.fromkeys([*base.has_seen, *given.get("has_seen", ())]))
-    recipe = given.get("preprocessing", {})
+    elif "hub" in values:
+        values = {"revision": Backbone.revision, "access": Backbone.access} | values
+    if "domain" in values:
+        values["domain"] = modality_named(values["domain"])
+    fields = asdict(base) | {"title": name, "ran_on_real_weights": False} | values
+    fields["arguments"] = base.arguments | values.get("arguments", {})
+    fields["has_seen"] = list(dict.fromkeys([*base.has_seen, *values.get("has_seen", ())]))
+    recipe = values.get("preprocessing", {})
     same_side = {"resize": recipe["crop"]} if "crop" in recipe else {}
     recipe = fields["preprocessing"] = asdict(base.preprocessing) | same_side | recipe
     if recipe["resize"] < recipe["crop"]:
@@ -101,12 +108,12 @@ def _record(
     return Backbone.from_fields(fields)
 
 
-def _check(given: Mapping[str, Any], rules: Mapping[str, SetOptions]) -> None:
-    for key, value in given.items():
+def _check(values: Mapping[str, Any], rules: Mapping[str, FieldRule]) -> None:
+    for key, value in values.items():
         if key not in rules:
             raise unknown("field", key, rules)
-        wanted, fits = rules[key]
-        if not fits(value):
+        wanted, is_valid = rules[key]
+        if not is_valid(value):
             raise UserError(f"`{key}` must be {wanted}, not {value!r}.")
 
 

@@ -13,7 +13,8 @@ from uqcore.errors import UserError, listing
 _HEADS_BY_WIDTH = {192: 3, 384: 6, 768: 12, 1024: 16, 1280: 16}
 
 
-def sized(backbone: Backbone, file: Path) -> Backbone:
+def with_size_of(backbone: Backbone, file: Path) -> Backbone:
+    """The record, with the architecture and arguments of the ViT in the file."""
     tensors = LAYOUTS[backbone.layout](unwrapped(read_checkpoint(file)))
     try:
         width, _, patch, _ = tensors["patch_embed.proj.weight"].shape

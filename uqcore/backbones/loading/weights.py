@@ -25,15 +25,15 @@ class Model:
 
 
 def find_model(backbone: Backbone, download: bool = True) -> Model:
-    """Looks at the user's file, then in the weights folder, the hub's cache and the hub."""
+    """The backbone with its weights: the user's file, the weights folder's, or the hub's."""
     if backbone.architecture == PIXELS:
         return Model(backbone, None, "")
     file = _local_file(backbone) or _hub_file(backbone, download)
     weights_hash = hash_of(file)
     if backbone.architecture == FROM_TENSORS:
-        from uqcore.backbones.loading.vit_size import sized
+        from uqcore.backbones.loading.vit_size import with_size_of
 
-        backbone = sized(backbone, file)
+        backbone = with_size_of(backbone, file)
     return Model(backbone, file, weights_hash)
 
 
@@ -47,16 +47,17 @@ def hash_of(file: Path) -> str:
 
 def _local_file(backbone: Backbone) -> Path | None:
     folder = os.environ.get(FOLDER_VARIABLE)
-    own = Path(backbone.weights) if backbone.weights else None
-    if own and own.is_file():
-        return own
-    placed = Path(folder, backbone.name, own.name if own else backbone.file) if folder else None
-    if placed and placed.is_file():
-        return placed
-    if own:
+    user_file = Path(backbone.weights) if backbone.weights else None
+    if user_file and user_file.is_file():
+        return user_file
+    name = user_file.name if user_file else backbone.file
+    in_folder = Path(folder, backbone.name, name) if folder else None
+    if in_folder and in_folder.is_file():
+        return in_folder
+    if user_file:
         raise UserError(
-            f"The weights of {backbone.name} are not at {own}. Correct the path, or put the file "
-            f"at ${FOLDER_VARIABLE}/{backbone.name}/{own.name}."
+            f"The weights of {backbone.name} are not at {user_file}. Correct the path, or put the "
+            f"file at ${FOLDER_VARIABLE}/{backbone.name}/{name}."
         )
     return None
 

@@ -14,14 +14,15 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
-from uqcore.backbones.embedding.precision import SAMPLE, Mode
+from uqcore.backbones.embedding.engines import SAMPLE_SIZE
+from uqcore.backbones.embedding.precision import Mode
 from uqcore.backbones.loading.weights import Model
 from uqcore.data.parallel import in_threads
 from uqcore.data.readers.npz import NpzRows
 from uqcore.data.source import Pixels
 from uqcore.errors import UserError
 from uqcore.pipeline.config import Settings
-from uqcore.pipeline.embedding.cluster_worker import Inputs, Worker, quickest_mode
+from uqcore.pipeline.embedding.cluster_worker import Worker, WorkerInputs, quickest_mode
 from uqcore.pipeline.embedding.embedder import Embedder
 from uqcore.store.atomic import scratch_file
 from uqcore.store.shards import ROWS_PER_SHARD, Shards
@@ -30,7 +31,7 @@ T = TypeVar("T")
 
 NO_TELEMETRY = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_DATA_USAGE_DISABLED": "1"}
 # Ray would try for minutes to reach a port where something else listens.
-_IMPATIENT = {"RAY_NUM_REDIS_GET_RETRIES": "2", "RAY_py_gcs_connect_timeout_s": "5"}
+_SHORT_TIMEOUTS = {"RAY_NUM_REDIS_GET_RETRIES": "2", "RAY_py_gcs_connect_timeout_s": "5"}
 _SECONDS_TO_ANSWER = 3
 _PARTS_PER_WORKER = 4
 _SMALLEST_PART, _LARGEST_CPU_PART = 32, 256
@@ -45,7 +46,7 @@ def embedder_for(model: Model, settings: Settings) -> Embedder:
 
 
 def check_cluster(address: str) -> None:
-    """Quick, and without importing Ray. Any other form of address could make Ray start one."""
+    """Checks, without importing Ray, that HOST:PORT answers. Other forms could start a cluster."""
     if importlib.util.find_spec("ray") is None:
         raise UserError("--ray needs Ray. Install it with: pip install 'uqcore[ray]'")
     host, _, port = address.rpartition(":")
@@ -62,7 +63,7 @@ def check_cluster(address: str) -> None:
 
 
 @dataclass(frozen=True)
-class Crew:
+class WorkerPlan:
     """How many workers there are, and what each gets."""
 
     count: int
@@ -70,11 +71,11 @@ class Crew:
     gpus: int
 
     @classmethod
-    def of(cls, machines: Sequence[Mapping[str, float]], device: str) -> "Crew":
+    def of(cls, machines: Sequence[Mapping[str, float]], device: str) -> "WorkerPlan":
         """A worker for each GPU. Without any, one for each machine, or more on a larger one."""
         if device not in ("auto", "cpu", "cuda"):
             raise UserError("With --ray, --device is auto, cpu or cuda: Ray deals out the GPUs.")
-        sizes = [(int(own.get("CPU", 0)), int(own.get("GPU", 0))) for own in machines]
+        sizes = [(int(machine.get("CPU", 0)), int(machine.get("GPU", 0))) for machine in machines]
         if device != "cpu" and any(gpus for _, gpus in sizes):
             share = min(cpus // gpus for cpus, gpus in sizes if gpus)
             return cls(sum(gpus for _, gpus in sizes), share, 1)
@@ -93,98 +94,101 @@ class Crew:
 
 
 class ClusterEmbedder(Embedder):
-    """It joins the cluster only when there is work, and never loads the model itself."""
+    """Embeds on Ray workers. It connects only when there is work, and never loads the model."""
 
     def __init__(self, model: Model, devices: str, address: str) -> None:
         super().__init__(model, devices)
         self._address = address
-        self._asked = devices.strip().lower() if model.file else "cpu"
+        self._device = devices.strip().lower() if model.file else "cpu"
 
     def describe_devices(self) -> str:
-        with _joined(self._address) as ray:
-            kind = "GPUs" if self._crew(ray).gpus else "CPUs"
+        with _connected(self._address) as ray:
+            kind = "GPUs" if self._plan(ray).gpus else "CPUs"
         return f"the {kind} of the Ray cluster at {self._address}"
 
-    def quickest_mode(self, pixels: Pixels, images: Sequence[str]) -> Mode:
-        """Chosen on a worker, whose hardware is the one that counts."""
-        if self.model.file is None:
-            return Mode()
-        sample = list(images[:: max(1, len(images) // SAMPLE)][:SAMPLE])
-        with _joined(self._address) as ray:
-            crew = self._crew(ray)
-            task = ray.remote(num_cpus=crew.cpus, num_gpus=crew.gpus)(quickest_mode)
-            found: Mode | str = ray.get(task.remote(self._inputs(crew, pixels, sample), sample))
-        if isinstance(found, str):
-            raise UserError(found)
-        return found
+    def _mode_for(self, pixels: Pixels, sample: list[str]) -> Mode:
+        """The mode that a worker chooses, since its hardware is the one that counts."""
+        with _connected(self._address) as ray:
+            plan = self._plan(ray)
+            task = ray.remote(num_cpus=plan.cpus, num_gpus=plan.gpus)(quickest_mode)
+            mode: Mode | str = ray.get(task.remote(self._inputs(plan, pixels, sample), sample))
+        if isinstance(mode, str):
+            raise UserError(mode)
+        return mode
 
     def fill(
         self, pixels: Pixels, todo: pd.DataFrame, mode: Mode, vectors: Shards, thumbnails: Shards
     ) -> Iterator[tuple[str, str | None]]:
         if todo.empty:
             return
-        with _joined(self._address) as ray, scratch_file(vectors.folder) as marker:
+        with _connected(self._address) as ray, scratch_file(vectors.folder) as marker:
             marker.touch()
-            crew = self._crew(ray)
-            inputs = self._inputs(crew, pixels, todo["image"].head(SAMPLE).tolist())
-            size = crew.part_size(pixels, len(todo))
+            plan = self._plan(ray)
+            inputs = self._inputs(plan, pixels, todo["image"].head(SAMPLE_SIZE).tolist())
+            size = plan.part_size(pixels, len(todo))
             parts = [todo.iloc[start : start + size] for start in range(0, len(todo), size)]
-            count = min(crew.count, len(parts))
-            answers = ray.data.from_pandas(parts).map_batches(
+            count = min(plan.count, len(parts))
+            results = ray.data.from_pandas(parts).map_batches(
                 Worker,
                 fn_constructor_args=(inputs, mode, vectors, thumbnails, marker),
                 batch_size=size,
                 batch_format="pandas",
                 compute=ray.data.ActorPoolStrategy(min_size=1, initial_size=count, max_size=count),
-                num_cpus=crew.cpus,
-                num_gpus=crew.gpus,
+                num_cpus=plan.cpus,
+                num_gpus=plan.gpus,
                 max_restarts=_RETRIES,
                 max_task_retries=_RETRIES,
             )
-            for answer in answers.iter_batches(batch_size=None, prefetch_batches=0):
-                if error := answer["error"][0]:
+            for result in results.iter_batches(batch_size=None, prefetch_batches=0):
+                if error := result["error"][0]:
                     raise UserError(error)
-                for content, fault in zip(answer["hash"], answer["fault"], strict=True):
+                for content, fault in zip(result["hash"], result["fault"], strict=True):
                     yield str(content), str(fault) or None
 
-    def _crew(self, ray: Any) -> Crew:
-        return Crew.of([node["Resources"] for node in ray.nodes() if node["Alive"]], self._asked)
+    def _plan(self, ray: Any) -> WorkerPlan:
+        return WorkerPlan.of(
+            [node["Resources"] for node in ray.nodes() if node["Alive"]], self._device
+        )
 
-    def _inputs(self, crew: Crew, pixels: Pixels, images: list[str]) -> Inputs:
+    def _inputs(self, plan: WorkerPlan, pixels: Pixels, images: list[str]) -> WorkerInputs:
         hashes = zip(images, list(in_threads(pixels.hashers(images))), strict=True)
-        witness = next(((image, own) for image, own in hashes if isinstance(own, str)), None)
-        device = "cuda" if crew.gpus else "cpu"
-        return Inputs(_absolute(self.model), device, _absolute(pixels), witness)
+        test_image = next(
+            ((image, digest) for image, digest in hashes if isinstance(digest, str)), None
+        )
+        device = "cuda" if plan.gpus else "cpu"
+        return WorkerInputs(_absolute(self.model), device, _absolute(pixels), test_image)
 
 
 def _absolute(record: T) -> T:
-    """A worker has another working folder."""
-    own: Any = record
-    paths = {name: value.absolute() for name, value in vars(own).items() if isinstance(value, Path)}
-    return replace(own, **paths) if paths else record
+    """The record with its paths made absolute, as a worker has another working folder."""
+    instance: Any = record
+    paths = {
+        name: value.absolute() for name, value in vars(instance).items() if isinstance(value, Path)
+    }
+    return replace(instance, **paths) if paths else record
 
 
 @contextmanager
-def _joined(address: str) -> Iterator[Any]:
+def _connected(address: str) -> Iterator[Any]:
     """Ray, connected. A connection that the caller's own program made is used, and left open."""
-    os.environ.update(_IMPATIENT | dict(os.environ) | NO_TELEMETRY)
+    os.environ.update(_SHORT_TIMEOUTS | dict(os.environ) | NO_TELEMETRY)
     import ray.data
 
-    ours = not ray.is_initialized()
+    connects = not ray.is_initialized()
     try:
-        if ours:
+        if connects:
             _connect(ray, address)
         yield ray
     except ray.exceptions.RayError as error:
-        named = re.search(r"^[\w.]*Error\b.*", str(error), re.MULTILINE)  # Advice follows it.
-        cause = named[0] if named else str(error).strip().rpartition("\n")[2]
+        error_line = re.search(r"^[\w.]*Error\b.*", str(error), re.MULTILINE)  # Advice follows it.
+        cause = error_line[0] if error_line else str(error).strip().rpartition("\n")[2]
         raise UserError(
             f"The Ray cluster failed ({cause}). Check that every machine has this version of "
             "uqcore and enough memory. What was finished is kept, and the next run goes on from "
             "there."
         ) from error
     finally:
-        if ours:
+        if connects:
             ray.shutdown()
 
 

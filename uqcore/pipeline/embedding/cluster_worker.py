@@ -4,7 +4,6 @@ import platform
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -17,54 +16,54 @@ from uqcore.store.shards import Shards
 
 
 @dataclass(frozen=True)
-class Inputs:
+class WorkerInputs:
     """What a worker reads. Every path is absolute."""
 
     model: Model
     device: str
     pixels: Pixels
-    witness: tuple[str, str] | None
+    test_image: tuple[str, str] | None
     """An image, and the hash that it has where the run started."""
 
     def embedder(self) -> Embedder:
         self._check_images()
-        return Embedder(self._own_model(), self.device)
+        return Embedder(self._local_model(), self.device)
 
     def _check_images(self) -> None:
-        if self.witness is None:
+        if self.test_image is None:
             return
-        image, expected = self.witness
+        image, expected = self.test_image
         try:
-            found = [hasher() for hasher in self.pixels.hashers([image])]
+            hashes = [hasher() for hasher in self.pixels.hashers([image])]
         except (OSError, UserError):
-            found = []
-        if found != [expected]:
-            raise _unseen(
+            hashes = []
+        if hashes != [expected]:
+            raise _cannot_see(
                 "the images",
                 f"{image} is missing there, or differs. Mount them at the same path on every "
                 "machine.",
             )
 
-    def _own_model(self) -> Model:
-        """The same file, or the worker's own copy of it."""
+    def _local_model(self) -> Model:
+        """The model with the same file, or with the worker's copy of it."""
         model = self.model
-        if model.file is None or _holds(model.file, model.weights_hash):
+        if model.file is None or _has_hash(model.file, model.weights_hash):
             return model
         try:
-            own = find_model(model.backbone, download=False)
+            local = find_model(model.backbone, download=False)
         except UserError:
-            own = None
-        if own is None or own.weights_hash != model.weights_hash:
-            raise _unseen(
+            local = None
+        if local is None or local.weights_hash != model.weights_hash:
+            raise _cannot_see(
                 f"the weights of {model.backbone.name}",
                 f"{model.file} is missing there, or differs. Mount it at the same path, or copy "
                 f"it into ${FOLDER_VARIABLE}/{model.backbone.name} on every machine.",
             )
-        return replace(model, file=own.file)
+        return replace(model, file=local.file)
 
 
-def quickest_mode(inputs: Inputs, images: list[str]) -> Mode | str:
-    """A mistake comes back as its text, here and below: Ray would print a raised one's stack."""
+def quickest_mode(inputs: WorkerInputs, images: list[str]) -> Mode | str:
+    """The mode, or a `UserError`'s text: Ray would print the stack of one that was raised."""
     try:
         return inputs.embedder().quickest_mode(inputs.pixels, images)
     except UserError as error:
@@ -73,9 +72,9 @@ def quickest_mode(inputs: Inputs, images: list[str]) -> Mode | str:
 
 @dataclass
 class Worker:
-    """One for each actor, so the model is loaded once however many parts it gets."""
+    """A Ray actor, which loads the model once however many parts it embeds."""
 
-    inputs: Inputs
+    inputs: WorkerInputs
     mode: Mode
     vectors: Shards
     thumbnails: Shards
@@ -85,15 +84,15 @@ class Worker:
     @cached_property
     def _embedder(self) -> Embedder:
         if not self.marker.exists():
-            raise _unseen(
+            raise _cannot_see(
                 "the cache",
                 f"{self.marker.parent} is not shared with it. Give --cache a folder that every "
                 "machine mounts at the same path.",
             )
         return self.inputs.embedder()
 
-    def __call__(self, part: pd.DataFrame) -> dict[str, Any]:
-        """Answers once the part's shards are written, so a part that is lost is done again."""
+    def __call__(self, part: pd.DataFrame) -> dict[str, list[str]]:
+        """Embeds a part, and returns once its shards are written, so a lost part is redone."""
         places = self.vectors, self.thumbnails
         try:
             done = list(self._embedder.fill(self.inputs.pixels, part, self.mode, *places))
@@ -106,12 +105,12 @@ class Worker:
         }
 
 
-def _holds(file: Path, weights_hash: str) -> bool:
+def _has_hash(file: Path, weights_hash: str) -> bool:
     try:
         return hash_of(file) == weights_hash
     except UserError:
         return False
 
 
-def _unseen(what: str, remedy: str) -> UserError:
+def _cannot_see(what: str, remedy: str) -> UserError:
     return UserError(f"The Ray worker on {platform.node()} cannot see {what}: {remedy}")

@@ -8,8 +8,8 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 
-from uqcore.backbones.embedding.engines import Engine, start_engines
-from uqcore.backbones.embedding.precision import REDUCTIONS, SAMPLE, Mode, choose_mode
+from uqcore.backbones.embedding.engines import SAMPLE_SIZE, Engine, choose_mode, start_engines
+from uqcore.backbones.embedding.precision import REDUCTIONS, Mode
 from uqcore.backbones.embedding.preprocess import Bytes, model_input
 from uqcore.backbones.loading.weights import Model
 from uqcore.backbones.record import Preprocessing
@@ -33,9 +33,9 @@ class _Decoded:
 
 
 class Embedder:
-    """The model is loaded when the first image needs it, so a repeated run never loads it."""
+    """Embeds images on this machine. The model loads only when an image needs it."""
 
-    whole_job = 0
+    dataset_size = 0
     """Images in the data set, cached or not, so that a resumed run compiles if the first did."""
 
     def __init__(self, model: Model, devices: str) -> None:
@@ -55,9 +55,13 @@ class Embedder:
         return describe_devices(self._devices)
 
     def quickest_mode(self, pixels: Pixels, images: Sequence[str]) -> Mode:
+        """The quickest mode that leaves the embeddings of a sample of these images unchanged."""
         if self.model.file is None:
             return Mode()
-        sample = list(images[:: max(1, len(images) // SAMPLE)][:SAMPLE])
+        step = max(1, len(images) // SAMPLE_SIZE)
+        return self._mode_for(pixels, list(images[::step][:SAMPLE_SIZE]))
+
+    def _mode_for(self, pixels: Pixels, sample: list[str]) -> Mode:
         work = (partial(_decode_each_way, self._recipe, load) for load in pixels.loaders(sample))
         readable = [ways for ways in in_threads(work) if not isinstance(ways, UnreadableImage)]
         if not readable:
@@ -74,23 +78,23 @@ class Embedder:
         """
         loaders = pixels.loaders(todo["image"].tolist())
         needs = zip(loaders, todo["vector"], todo["thumbnail"], strict=True)
-        work = (partial(_decode, self._recipe, load, mode, *wanted) for load, *wanted in needs)
-        spread = in_processes if self._outruns_threads(pixels, todo) else in_threads
+        work = (partial(_decode, self._recipe, load, mode, *needed) for load, *needed in needs)
+        run_all = in_processes if self._needs_processes(pixels, todo) else in_threads
         with vectors.writer() as keep_vector, thumbnails.writer() as keep_thumbnail:
             batches = _Batches(self, mode, keep_vector)
-            for content, found in zip(todo["hash"], spread(work, _DECODED_AHEAD), strict=True):
-                if isinstance(found, UnreadableImage):
-                    yield content, str(found)
+            for content, decoded in zip(todo["hash"], run_all(work, _DECODED_AHEAD), strict=True):
+                if isinstance(decoded, UnreadableImage):
+                    yield content, str(decoded)
                     continue
-                if found.thumbnail:
-                    keep_thumbnail(content, found.thumbnail, "")
-                if found.pixels is not None:
-                    batches.add(content, found.pixels, found.note)
+                if decoded.thumbnail:
+                    keep_thumbnail(content, decoded.thumbnail, "")
+                if decoded.pixels is not None:
+                    batches.add(content, decoded.pixels, decoded.note)
                 yield content, None
             batches.finish()
 
-    def _outruns_threads(self, pixels: Pixels, todo: pd.DataFrame) -> bool:
-        """Pillow holds Python's lock for part of each image, which would starve a GPU."""
+    def _needs_processes(self, pixels: Pixels, todo: pd.DataFrame) -> bool:
+        """Whether to decode in processes: Pillow holds the GIL enough to starve a GPU."""
         if len(todo) < PROCESSES_FROM or usable_cores() < MIN_CORES:
             return False
         no_network = self.model.file is None or not todo["vector"].any()
@@ -122,7 +126,7 @@ class _Batches:
         self._embedder, self._mode, self._keep = embedder, mode, keep
         self._waiting: list[tuple[str, Bytes, str]] = []
         self._running: deque[tuple[list[tuple[str, str]], Callable[[], Vectors]]] = deque()
-        self._turn = 0
+        self._launched = 0
 
     def add(self, content: str, pixels: Bytes, note: str) -> None:
         self._waiting.append((content, pixels, note))
@@ -138,7 +142,7 @@ class _Batches:
     @property
     def _engine(self) -> Engine:
         engines = self._embedder.engines
-        return engines[self._turn % len(engines)]
+        return engines[self._launched % len(engines)]
 
     def _launch(self) -> None:
         engine, pixels = self._engine, [pixels for _, pixels, _ in self._waiting]
@@ -146,10 +150,10 @@ class _Batches:
         batch = np.stack(pixels + pixels[-1:] * (engine.batch_size - len(pixels)))
         rows = [(content, note) for content, _, note in self._waiting]
         devices = len(self._embedder.engines)
-        if self._turn < devices:
-            engine.warm_up(batch, self._mode.precision, self._embedder.whole_job // devices)
+        if self._launched < devices:
+            engine.warm_up(batch, self._mode.precision, self._embedder.dataset_size // devices)
         self._running.append((rows, engine.start(batch, self._mode.precision)))
-        self._waiting, self._turn = [], self._turn + 1
+        self._waiting, self._launched = [], self._launched + 1
         if len(self._running) > devices:
             self._collect()
 

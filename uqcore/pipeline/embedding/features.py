@@ -31,7 +31,7 @@ class Features:
 def embed_source(
     source: Source, embedder: Embedder, settings: Settings, mode: Mode | None = None
 ) -> Features:
-    """`mode` overrides the settings' precision."""
+    """Embeds the source's images that the cache lacks. `mode` overrides the precision."""
     assert source.pixels is not None
     cache, model, reporter = settings.cache, embedder.model, settings.reporter
     distinct = source.cases.drop_duplicates("hash")[["image", "hash"]]
@@ -53,7 +53,7 @@ def embed_source(
     task, names = f"Embedding {source.name} with {model.backbone.name}", todo.set_index("hash")
     faults: dict[str, str] = {}
     named_faults: dict[str, str] = {}
-    embedder.whole_job = len(distinct)
+    embedder.dataset_size = len(distinct)
     done = embedder.fill(source.pixels, todo, mode, vectors, thumbnails)
     for count, (content, fault) in enumerate(done, 1):
         reporter.progress(task, count, len(todo))
@@ -64,7 +64,7 @@ def embed_source(
     cached = len(distinct) - int(todo["vector"].sum())
     reporter.note(f"{model.backbone.name}: embedded {embedded}, {cached} cached ({mode.name}).")
 
-    bad = source.cases[source.cases["hash"].isin(list(faults))]
+    faulty = source.cases[source.cases["hash"].isin(list(faults))]
     return Features(
         backbone=model.backbone.name,
         key=model.key,
@@ -72,7 +72,9 @@ def embed_source(
         model=model.backbone,
         weights_hash=model.weights_hash,
         mode=mode.name,
-        unreadable={image: faults[content] for image, content in bad[["image", "hash"]].to_numpy()},
+        unreadable={
+            image: faults[content] for image, content in faulty[["image", "hash"]].to_numpy()
+        },
         notes=_reading_notes(distinct, vectors),
     )
 
