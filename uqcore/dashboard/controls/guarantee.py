@@ -190,7 +190,7 @@ def _find_alpha(view: View) -> None:
 
 def _plan(view: View) -> None:
     alpha, unit = released_alpha(), view.info.unit
-    label = "ReportFiles precision, in points of coverage"
+    label = "Wanted precision, in points of coverage"
     points = st.number_input(label, 1.0, 20.0, 3.0, 0.5, "%g", "precision", persist_state="session")
     needed, here = (
         _planned(alpha, points),
