@@ -1,9 +1,11 @@
 """How far can a medical image model be trusted? docs/interface.md describes these names."""
 
+from uqcore.api.predict import predict
 from uqcore.api.run import run, validate
 from uqcore.api.study import Study, open_study
 from uqcore.data.images.decoding import read_image
 from uqcore.errors import UserError
+from uqcore.pipeline.predictor import Prediction
 from uqcore.stats.conformal.curves import curves
 from uqcore.stats.conformal.from_logits import p_values
 from uqcore.stats.conformal.planning import plan
@@ -12,6 +14,7 @@ from uqcore.stats.metrics.evaluation import evaluate
 from uqcore.stats.temperature import fit_temperature
 
 __all__ = [
+    "Prediction",
     "Study",
     "UserError",
     "bootstrap",
@@ -21,6 +24,7 @@ __all__ = [
     "open_study",
     "p_values",
     "plan",
+    "predict",
     "read_image",
     "run",
     "validate",

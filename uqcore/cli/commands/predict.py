@@ -11,15 +11,14 @@ import numpy as np
 import typer
 from typer import Argument, Option
 
+from uqcore.api.predict import files_in, predictor_for, study_named
 from uqcore.cli import options
 from uqcore.cli.text.output import print_json, printable
 from uqcore.data.images.decoding import UnreadableImage, read_file
-from uqcore.data.images.discovery import find_pictures
 from uqcore.data.parallel import in_threads
 from uqcore.errors import UserError, listing
-from uqcore.pipeline.prediction.model import StudyModel
 from uqcore.pipeline.prediction.opinion import CannotJudge
-from uqcore.pipeline.predictor import Assessment, NewImage, Predictor, with_second
+from uqcore.pipeline.predictor import Assessment, NewImage, Predictor
 from uqcore.pipeline.reporter import Terminal
 from uqcore.present import wording as say
 from uqcore.present.pages import upload
@@ -28,7 +27,7 @@ from uqcore.present.sections.case_detail import OUTSIDE, how_often_missed
 from uqcore.present.view import View
 from uqcore.stats.arrays import as_alphas
 from uqcore.stats.conformal.curves import DEFAULT_ALPHA
-from uqcore.study import PredictionSets, SetOptions, Study, open_study
+from uqcore.study import PredictionSets, SetOptions, Study
 from uqcore.study.conformal.prediction_sets import too_few
 
 _DECODED_AHEAD = 8
@@ -36,7 +35,10 @@ _DECODED_AHEAD = 8
 
 def predict(
     images: Annotated[list[Path], Argument(metavar="IMAGE...", help="Files, or folders of them.")],
-    dataset: Annotated[str, Option(metavar="NAME", help="A data set in `uqcore list`.")],
+    dataset: Annotated[
+        str,
+        Option(metavar="NAME", help="A data set in `uqcore list`, or a file from `uqcore pack`."),
+    ],
     backbone: options.OneBackbone = None,
     calibration: options.OneCalibration = None,
     method: options.Method = "lac",
@@ -51,25 +53,25 @@ def predict(
         str | None,
         Option(metavar="BACKBONE", help="Checks the image too, or none. Default: next best."),
     ] = None,
+    weights: Annotated[
+        Path | None, Option(metavar="FILE", help="The study's checkpoint, if it has moved.")
+    ] = None,
     as_json: options.AsJson = False,
     device: options.Device = "auto",
     cache: options.CacheFolder = None,
 ) -> None:
     """Give each image its prediction set, or a warning that it is unfamiliar."""
-    if group is not None and calibrate_by is None:
-        raise UserError("--group names a subgroup of a column. Name that with --calibrate-by.")
     alpha = float(as_alphas(alpha)[0])
     set_options = SetOptions.of(
         method, per_class, options.class_levels(must_not_miss), calibrate_by
     )
-    study = open_study(dataset, backbone, cache=cache)
-    model_of = partial(StudyModel, device=device)
-    predictor = Predictor(with_second(study, second), calibration, set_options, model_of)
+    study = study_named(dataset, backbone, cache)
+    predictor = predictor_for(study, calibration, set_options, second, weights, device)
     sets = predictor.sets[0]
     files, failed = [], 0
-    for given in images:
+    for path in images:
         try:
-            files += _files_in(given)
+            files += files_in(path)
         except UserError as error:
             failed += 1
             typer.echo(f"Error: {printable(error)}", err=True)
@@ -97,15 +99,6 @@ def predict(
         raise UserError(f"{failed} of {failed + len(assessed)} could not be predicted: see above.")
 
 
-def _files_in(given: Path) -> list[Path]:
-    if not given.is_dir():
-        return [given]
-    found = find_pictures(given)
-    if not (names := [*found.images, *found.refused]):
-        raise UserError(f"{given}: the folder holds no JPEG, PNG, TIFF, HEIC or DICOM image")
-    return [given / name for name in names]
-
-
 def _decoded(predictor: Predictor, files: Sequence[Path]) -> Iterator[NewImage | UnreadableImage]:
     def decode(file: Path) -> NewImage:
         return predictor.decode(NewImage(str(file), read_file(file)))
@@ -118,7 +111,8 @@ def _warnings(
 ) -> Iterator[str]:
     if study.info.synthetic:
         yield say.SYNTHETIC
-    yield from pixels_warning_for(study)
+    is_pack = study.file.path == study.cache.root  # Its reader has seen none of its warnings.
+    yield from study.info.warnings if is_pack else pixels_warning_for(study)
     column = sets.set_options.calibrate_by
     for subgroup in sorted({each.opinions[0].subgroup for each in assessed}):
         where = f" for {study.subgroups.of(column)[0][subgroup]}" if column else ""
@@ -162,19 +156,20 @@ def _print_text(
 
 
 def _answer_lines(assessment: Assessment, alpha: float) -> list[str]:
-    own = assessment.opinions[0]
-    study = own.study
+    opinion = assessment.opinions[0]
+    study = opinion.study
     if assessment.doubters:
         return [f"{upload.unfamiliar(study)} Flagged by {say.in_words(assessment.doubters)}."]
 
     def listed(labels: Sequence[int]) -> str:
-        shares = np.exp(own.log_probabilities)
+        shares = np.exp(opinion.log_probabilities)
         return ", ".join(f"{study.classes[k]} ({say.percent(shares[k], 1)})" for k in labels)
 
-    inside = own.labels_at(alpha)
-    outside = [k for k in own.likeliest_first if k not in inside]
+    inside = opinion.labels_at(alpha)
+    outside = [k for k in opinion.likeliest_first if k not in inside]
     lines = [f"Set: {listed(inside)}" if inside else say.empty_set(study.info)]
     if assessment.familiar is None:
         lines.insert(0, "Not checked: what follows holds only for the right kind of image.")
-    lines += [f"{OUTSIDE}: {listed(outside)}"] * bool(outside)
-    return [*lines, *filter(None, [upload.seen_before(own.reading.role)])]
+    if outside:
+        lines.append(f"{OUTSIDE}: {listed(outside)}")
+    return [*lines, *filter(None, [upload.seen_before(opinion.reading.role)])]

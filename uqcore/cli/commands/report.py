@@ -82,11 +82,11 @@ def report(
     if model:
         models, faults = _named_models(name, model, cache), list[str]()
     else:
-        found, faults = open_studies(name, backbone, cache=cache)
+        studies, faults = open_studies(name, backbone, cache=cache)
         if max_review is not None:
-            best = recommended_file([study.file for study in found])
-            found = [study for study in found if study.file is best]
-        models = [(study, calibration) for study in found]
+            best = recommended_file([study.file for study in studies])
+            studies = [study for study in studies if study.file is best]
+        models = [(study, calibration) for study in studies]
     _warn([study for study, _ in models], faults)
     if wanted:
         ordered = models if model else _recommended_first(models)

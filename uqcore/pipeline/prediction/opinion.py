@@ -26,12 +26,12 @@ _ROLES_BY_PREFERENCE = (POOL, ("train",), ("tune",))
 
 
 class CannotJudge(UserError):
-    """A fault of one image. Others may still get an answer."""
+    """One image cannot get a set. Others still may."""
 
 
 @dataclass(frozen=True)
 class Reading:
-    """What a study makes of an image, whatever the head, the rule and α."""
+    """An image as a study reads it: which case it is, if any, its pixels and its embedding."""
 
     hash: str
     case: int | None = None
@@ -76,16 +76,16 @@ def look_up(study: Study, content: bytes) -> Reading:
     """Decodes a file as the study's run did, and finds what the cache knows of it."""
     recipe = _recipe(study.info)
     picture = decode(content, Mode.named(study.info.mode).least_side(recipe) if recipe else None)
-    own = content_hash(content)
-    if _case_of(study, own) is None:
+    image_hash = content_hash(content)
+    if _case_of(study, image_hash) is None:
         # The cases of an .npz have no file, and are known by their pixels.
         pixels = pixel_hash(picture.image)
-        own = own if _case_of(study, pixels) is None else pixels
-    return _reading(study, own, picture)
+        image_hash = image_hash if _case_of(study, pixels) is None else pixels
+    return _reading(study, image_hash, picture)
 
 
 def look_up_case(study: Study, case_hash: str) -> Reading:
-    """One of the study's own images, whose thumbnail stands in for its file."""
+    """The reading of one of the study's own images. Its thumbnail stands in for its file."""
     [thumbnail] = study.thumbnails([case_hash])
     return _reading(study, case_hash, decode(thumbnail) if thumbnail else None)
 
@@ -97,10 +97,10 @@ def _recipe(info: StudyInfo) -> Preprocessing | None:
 def _case_of(study: Study, image_hash: str) -> int | None:
     cases = study.stored.cases
     roles = cases["role"][cases["hash"] == image_hash]
-    found = (
+    numbers = (
         number for wanted in _ROLES_BY_PREFERENCE for number in roles.index[roles.isin(wanted)]
     )
-    return next(map(int, found), None)
+    return next(map(int, numbers), None)
 
 
 def _reading(study: Study, image_hash: str, picture: Picture | None) -> Reading:
@@ -121,9 +121,9 @@ def _cached_vector(study: Study, image_hash: str) -> Vectors | None:
     info, cache = study.info, study.cache
     if not info.embedding_key:
         return None
-    own = cache.embeddings(info.dataset, info.embedding_key, info.mode)
-    others = cache.embeddings_anywhere(own.folder.parent.name, own.folder.name)
-    for shards in [own, *others] if info.model else [own]:
+    stored = cache.embeddings(info.dataset, info.embedding_key, info.mode)
+    others = cache.embeddings_anywhere(stored.folder.parent.name, stored.folder.name)
+    for shards in [stored, *others] if info.model else [stored]:
         for _, value in shards.values([image_hash]):
             return np.frombuffer(value, dtype="<f4")[None]
     return None
@@ -145,6 +145,8 @@ def embedded(study: Study, reading: Reading, model: StudyModel) -> Reading:
 def subgroup_of(study: Study, column: str | None, reading: Reading, group: str | None) -> int:
     """The subgroup that is named, or else a case's own."""
     if column is None:
+        if group is not None:
+            raise UserError("--group names a subgroup of a column. Name that with --calibrate-by.")
         return 0
     names, codes = study.subgroups.of(column)
     if group is not None:
@@ -158,7 +160,7 @@ def subgroup_of(study: Study, column: str | None, reading: Reading, group: str |
 
 
 def opinion_of(study: Study, sets: PredictionSets, reading: Reading, subgroup: int = 0) -> Opinion:
-    """A held-out case is judged from its stored scores, and never against its own unit."""
+    """One backbone's opinion. A held-out case is never judged against its own unit."""
     check, neighbours, subgroups = Familiarity(study), study.stored.neighbours, np.array([subgroup])
     similar = flags = None
     if reading.case is not None and reading.role in POOL:

@@ -1,0 +1,79 @@
+"""A study as one file to predict with elsewhere. It names no patient and holds no picture."""
+
+from dataclasses import MISSING, fields, replace
+from pathlib import Path, PureWindowsPath
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+
+from uqcore.errors import UserError
+from uqcore.present.report.privacy import notice_texts
+from uqcore.present.sections.baseline_warning import pixels_warning_for
+from uqcore.store.records import StoredStudy, StudyInfo
+from uqcore.store.study_writer import write_study
+from uqcore.study import Study
+
+_DIGITS_FOR_DRAWS = 16
+"""Of an image's hash. RAPS and APS take their random draws from these."""
+
+
+def packed(study: Study) -> bytes:
+    """The content of the file that `uqcore pack` writes."""
+    if not study.info.model:
+        raise UserError(
+            f"The study '{study.backbone}' was made from imported features or outputs, so it has "
+            "no model to predict with. Choose another --backbone."
+        )
+    with TemporaryDirectory() as folder:
+        write_study(_without_names(study), Path(folder, "pack"))
+        return Path(folder, "pack").read_bytes()
+
+
+def _without_names(study: Study) -> StoredStudy:
+    """The held-out cases alone, as numbers, in an order that says nothing of their files."""
+    pool, neighbours = study.pool, study.stored.neighbours
+    order = np.argsort(pool.draws, kind="stable")
+    cases = pool.cases.iloc[order].reset_index(drop=True)
+    cases = cases.assign(
+        image="",
+        patient="",
+        hash=cases["hash"].str[:_DIGITS_FOR_DRAWS],
+        group=pd.factorize(cases["group"])[0],
+    )
+    heads = {
+        name: replace(
+            head,
+            tune_log_probabilities=head.tune_log_probabilities[:0],
+            log_probabilities=head.log_probabilities[order],
+        )
+        for name, head in study.stored.heads.items()
+    }
+    if neighbours:
+        neighbours = replace(
+            neighbours,
+            reference_cases=np.full(len(neighbours.references), -1),
+            similar=neighbours.similar[order],
+            distances=neighbours.distances[order],
+        )
+    return StoredStudy(
+        _description(study), cases, pool.truth[order], cases[[]], {}, heads, neighbours
+    )
+
+
+def _description(study: Study) -> StudyInfo:
+    """The study's description without its commands, notes and paths."""
+    model = study.info.model
+    assert model is not None
+    optional = {
+        each.name: each.default for each in fields(StudyInfo) if each.default is not MISSING
+    }
+    return replace(
+        study.info,
+        **optional,
+        model=replace(model, weights=PureWindowsPath(model.weights).name),  # It splits at / too.
+        warnings=(*notice_texts(study, "warning", file_names=False), *pixels_warning_for(study)),
+        notes=(),
+        command="",
+        has_pictures=False,
+    )

@@ -1,0 +1,188 @@
+"""`uqcore.predict`: prediction sets for files, PIL images and arrays."""
+
+import io
+import os
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+
+from uqcore.data.images.decoding import UnreadableImage, read_file
+from uqcore.data.images.discovery import find_pictures
+from uqcore.errors import UserError, listing
+from uqcore.pipeline.prediction.model import StudyModel
+from uqcore.pipeline.predictor import NewImage, Prediction, Predictor, with_second
+from uqcore.stats.arrays import as_alphas
+from uqcore.stats.conformal.curves import DEFAULT_ALPHA
+from uqcore.store.cache import Cache, StudyFile
+from uqcore.store.records import StudyInfo
+from uqcore.store.study_file import NewerStudy, UnreadableStudy, read_study
+from uqcore.study import SetOptions, Study, open_study
+
+FilePath = str | os.PathLike[str]
+AnyImage = FilePath | Image.Image | NDArray[Any]
+
+_CHANNELS = (1, 3, 4)
+_MODELS_KEPT = 2
+
+
+def predict(
+    images: AnyImage | Iterable[AnyImage],
+    dataset: FilePath | Study,
+    backbone: str | None = None,
+    *,
+    alpha: float = DEFAULT_ALPHA,
+    calibration: str | None = None,
+    method: str = "lac",
+    per_class: bool = False,
+    must_not_miss: Mapping[str, float] | None = None,
+    calibrate_by: str | None = None,
+    group: str | None = None,
+    second: str | None = None,
+    weights: FilePath | None = None,
+    device: str = "auto",
+    cache: FilePath | None = None,
+) -> list[Prediction]:
+    """A prediction for each image. The keywords are the options of `uqcore predict`.
+
+    `dataset` is a data set's name, a study, or a file from `uqcore pack`. Images that are
+    unfamiliar, or could not be checked, give a warning.
+    """
+    level = float(as_alphas(alpha)[0])
+    options = SetOptions.of(method, per_class, must_not_miss, calibrate_by)
+    study = study_named(dataset, backbone, cache)
+    predictor = predictor_for(study, calibration, options, second, weights, device)
+    predictions = []
+    for name, content in _files(images):
+        try:
+            predictions.append(predictor.assess(NewImage(name, content), group).at(level))
+        except UnreadableImage as error:
+            raise UserError(f"{name}: {error}") from error
+    for familiar, fault in ((False, "are unfamiliar"), (None, "could not be checked")):
+        if names := [each.image for each in predictions if each.familiar is familiar]:
+            message = f"These images {fault}, so do not rely on their sets: {listing(names, 3)}"
+            warnings.warn(message, stacklevel=2)
+    return predictions
+
+
+def study_named(dataset: FilePath | Study, backbone: str | None, cache: FilePath | None) -> Study:
+    """The study to predict with. A data set of the cache wins over a file of the same name."""
+    if not isinstance(backbone, str | None):
+        raise UserError(f"backbone must be a name, not {type(backbone).__name__}.")
+    if isinstance(dataset, str | os.PathLike):
+        name, stored = os.fspath(dataset), {file.dataset for file in Cache.at(cache).files()}
+        if name in stored or not os.path.isfile(os.path.expanduser(name)):
+            return open_study(name, backbone, cache=cache)
+        dataset = _open_pack(Path(name).expanduser())
+    if not isinstance(dataset, Study):
+        raise UserError(f"dataset must be a name, a file or a Study, not {type(dataset).__name__}.")
+    if backbone not in (None, dataset.backbone):
+        raise UserError(f"That study's backbone is '{dataset.backbone}'. Name no other.")
+    return dataset
+
+
+def _open_pack(path: Path) -> Study:
+    try:
+        stored = read_study(path)
+    except UnreadableStudy as error:
+        if isinstance(error, NewerStudy):
+            raise
+        raise UserError(
+            f"{path} is not a file from `uqcore pack`, or it is damaged. Copy it again."
+        ) from error
+    # A cache at the file's own path is empty, so no study of this machine gets mixed in.
+    return Study(Cache(path), StudyFile(stored.info.dataset, stored.info.backbone, path), stored)
+
+
+def predictor_for(
+    study: Study,
+    calibration: str | None,
+    options: SetOptions,
+    second: str | None,
+    weights: FilePath | None,
+    device: str,
+) -> Predictor:
+    """A predictor whose models stay loaded for the next one. `weights` is the first study's."""
+
+    def model_of(info: StudyInfo) -> StudyModel:
+        checkpoint = os.fspath(weights) if weights and info is study.info else None
+        slot = _model_slot(
+            info.embedding_key, info.model and info.model.weights, device, checkpoint
+        )
+        if not slot:
+            slot.append(StudyModel(info, device, checkpoint))
+        return slot[0]
+
+    return Predictor(with_second(study, second), calibration, options, model_of)
+
+
+@lru_cache(maxsize=_MODELS_KEPT)
+def _model_slot(*key: object) -> list[StudyModel]:
+    """A list to keep one model in. A study's description cannot itself be a cache key."""
+    return []
+
+
+def files_in(path: Path) -> list[Path]:
+    """The image files below a folder, or else the path itself."""
+    if not path.is_dir():
+        return [path]
+    pictures = find_pictures(path)
+    if not (names := [*pictures.images, *pictures.refused]):
+        raise UserError(f"{path}: the folder holds no JPEG, PNG, TIFF, HEIC or DICOM image")
+    return [path / name for name in names]
+
+
+def _files(images: AnyImage | Iterable[AnyImage]) -> Iterator[tuple[str, bytes]]:
+    """Each image's name, and its content as a file. One without a file is named by its index."""
+    if _is_one_image(images) or not isinstance(images, Iterable):
+        images = [images]  # type: ignore[list-item]
+    for index, image in enumerate(images):
+        if not isinstance(image, str | os.PathLike):
+            yield f"image {index}", _as_tiff(image)
+            continue
+        for file in files_in(Path(image).expanduser()):
+            try:
+                yield str(file), read_file(file)
+            except UnreadableImage as error:
+                raise UserError(f"{file}: {error}") from error
+
+
+def _is_one_image(images: object) -> bool:
+    if isinstance(images, np.ndarray) and images.dtype.kind not in "OU":
+        return images.ndim < 3 or (images.ndim == 3 and images.shape[2] in _CHANNELS)
+    return isinstance(images, str | os.PathLike | Image.Image)
+
+
+def _as_tiff(image: object) -> bytes:
+    """The pixels as a lossless file, so that they are decoded exactly as a run's files are."""
+    if isinstance(image, np.ndarray):
+        image = _from_array(image)
+    if not isinstance(image, Image.Image):
+        raise UserError(
+            f"An image is a path, a PIL image or a NumPy array, not {type(image).__name__}."
+        )
+    upright = ImageOps.exif_transpose(image)
+    upright.save(file := io.BytesIO(), "TIFF", compression="raw")
+    return file.getvalue()
+
+
+def _from_array(pixels: NDArray[Any]) -> Image.Image:
+    if pixels.ndim == 3 and pixels.shape[2] == 1:
+        pixels = pixels[:, :, 0]
+    if not pixels.size or pixels.ndim < 2 or pixels.shape[2:] not in ((), (3,), (4,)):
+        raise UserError(
+            f"An image's array is (height, width) or (height, width, 3), not {pixels.shape}."
+        )
+    if pixels.dtype.kind == "f" and pixels.min() >= 0 and pixels.max() <= 1:
+        pixels = np.rint(255 * pixels.astype(np.float64)).astype(np.uint8)
+    if pixels.dtype != np.uint8 and (pixels.dtype, pixels.ndim) != (np.uint16, 2):
+        raise UserError(
+            "An image's array holds uint8, grey uint16, or floats from 0 to 1, before any "
+            f"normalisation. This one holds {pixels.dtype} of another range or shape."
+        )
+    return Image.fromarray(pixels)

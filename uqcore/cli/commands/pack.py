@@ -1,0 +1,29 @@
+"""`uqcore pack`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from uqcore.api.pack import packed
+from uqcore.cli import options
+from uqcore.cli.report_files import write_file
+from uqcore.pipeline.reporter import Terminal
+from uqcore.study import open_study
+
+
+def pack(
+    name: options.DatasetName,
+    out: Annotated[Path, Option(metavar="FILE", help="Such as biopsies.uqcore.")],
+    backbone: options.OneBackbone = None,
+    cache: options.CacheFolder = None,
+) -> None:
+    """Write one file to predict with elsewhere. It has no patient id, file name or picture."""
+    study = open_study(name, backbone, cache=cache)
+    write_file(out, packed(study), "--out")
+    Terminal().note(f"Wrote {study.dataset} with {study.backbone} to {out}.")
+    command = f"uqcore predict IMAGE --dataset {out.name}"
+    if study.info.model and study.info.model.weights:
+        Terminal().note(f"Send the checkpoint too: {study.info.model.weights}")
+        command += " --weights FILE"
+    Terminal().note(f"To use it: {command}")
