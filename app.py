@@ -19,5 +19,6 @@ def main() -> None:
     run_page(pages)
 
 
+middleware, secrets = prepare_server()
 # st.App turns off the automatic pages/ mode, in which a deep link would skip main().
-app = st.App(main, **prepare_server())
+app = st.App(main, middleware=middleware, secrets=secrets)

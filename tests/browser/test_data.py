@@ -64,7 +64,7 @@ def test_a_zip_becomes_a_study_after_its_tab_has_closed(new_tab, server, cache, 
     expect(button(tab, "Cancel run")).to_be_visible()
     tab.page.close()
 
-    tab = new_tab(server).open("/data")
+    tab = new_tab(server).open("/data?alpha=0.2&backbone=another")
     expect(tab.page.get_by_text(f"{NAME} is ready.")).to_be_visible()
     counts = {row[0]: int(row[-1]) for row in rows(tab.settle(), "counts")}
     assert counts == table["diagnosis"][1:].value_counts().to_dict() | {"All": len(table) - 1}
@@ -73,7 +73,8 @@ def test_a_zip_becomes_a_study_after_its_tab_has_closed(new_tab, server, cache, 
     assert [file.backbone for file in cache.files(NAME)] == ["pixel-baseline"]
     button(tab, "Explore it").click()
     expect(tab.page.locator("#uq-alpha")).to_be_visible()
-    assert tab.settle().query["dataset"] == NAME
+    assert (tab.settle().query["dataset"], tab.alpha) == (NAME, 0.2)
+    expect(tab.page.get_by_text("is not stored here")).to_have_count(0)
 
 
 def test_cancelling_and_removing_after_confirming(new_tab, server, cache, served_cache):

@@ -85,11 +85,11 @@ def test_bad_studies_are_named_and_the_rest_open_on_every_page(new_tab, server, 
 def page_whose_study_is_replaced_once_it_is_listed(root):
     import streamlit as st
 
-    from uqcore.dashboard.components.errors import redrawn_if_a_study_goes
+    from uqcore.dashboard.components.errors import rerun_if_studies_change
     from uqcore.store.cache import Cache
     from uqcore.store.study_file import read_study
 
-    with redrawn_if_a_study_goes():
+    with rerun_if_studies_change():
         [file] = Cache(root).find("tiles", "grey")
         if "replaced" not in st.session_state:
             st.session_state["replaced"] = Cache(root).save(read_study(file.path))

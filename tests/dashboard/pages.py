@@ -7,7 +7,10 @@ from tests.pipeline.builders import ROOT
 
 def page_test(name):
     file = str(ROOT / f"pages/{name}.py")
-    script = (
-        f"import runpy, uqcore.dashboard.state.address as m; m.read_url(); runpy.run_path({file!r})"
-    )
+    script = f"""
+import runpy
+from uqcore.dashboard.state import address
+address.begin_run()
+runpy.run_path({file!r})
+"""
     return AppTest.from_string(script, default_timeout=90)

@@ -81,7 +81,7 @@ def test_stale_dialogs_do_nothing_to_a_removed_data_set_or_its_namesake(store, w
 @pytest.mark.parametrize("archive", [archive_of("second.png"), None], ids=["zip", "published"])
 def test_an_unfinished_upload_is_replaced_only_by_consent(store, archive):
     changes.add_dataset(store, WARD, archive_of("first.png"))
-    with pytest.raises(changes.UploadInTheWay):
+    with pytest.raises(changes.UploadExists):
         changes.add_dataset(store, WARD, archive)
     assert uploaded(store) == {"first.png"}
     changes.add_dataset(store, WARD, archive, Snapshot.of(store, "ward"))

@@ -8,7 +8,7 @@ from benchmarks import generated
 from tests.dashboard.pages import page_test
 from tests.dashboard.state.test_sharing import counted
 from uqcore.dashboard.state import prefetch, shared_studies
-from uqcore.dashboard.state.lru_cache import LruCache, bytes_in
+from uqcore.dashboard.state.shared_cache import bytes_in
 from uqcore.pipeline.config import Settings
 from uqcore.present.view import View
 from uqcore.store.cache import Cache
@@ -34,10 +34,10 @@ def waiting(cache, monkeypatch):
     """The jobs given to the worker, which the test runs when it likes."""
     jobs = []
     monkeypatch.setenv("UQCORE_CACHE", str(cache.root))
-    monkeypatch.setattr(shared_studies, "_studies", LruCache(shared_studies.STUDIES_KEPT))
+    shared_studies.study_of.cache_clear()
     monkeypatch.setattr(prefetch, "_MIN_SCORES", 0)
     monkeypatch.setattr(prefetch, "_worker", SimpleNamespace(submit=lambda *job: jobs.append(job)))
-    shared_studies._drawn.clear()
+    shared_studies.cached_payload.cache_clear()
     prefetch.entry_of.cache_clear()
     return jobs
 
@@ -91,28 +91,28 @@ def test_after_the_first_page_the_others_find_their_work_done(waiting, monkeypat
 )
 def test_only_what_fits_is_opened(waiting, view, monkeypatch, room, opened):
     """The last is the validation."""
-    monkeypatch.setattr(shared_studies, "STUDY_BYTES_KEPT", int(room * bytes_in(view.study)))
+    monkeypatch.setattr(shared_studies, "MAX_STUDY_BYTES", int(room * bytes_in(view.study)))
     reads = counted(monkeypatch, shared_studies, "Study")
-    prefetch.prepare_next(view)
-    prefetch.prepare_next(view)
+    prefetch.prefetch_next_views(view)
+    prefetch.prefetch_next_views(view)
     assert len(waiting) == 1
     work(waiting)
     assert [file.backbone for _, file in reads] == opened
 
 
 def test_a_later_view_takes_over_between_two_steps(waiting, view, monkeypatch):
-    later, asked = View(view.study, view.calibration, SetOptions("aps")), []
+    later, methods = View(view.study, view.calibration, SetOptions("aps")), []
 
     def a_step_then_a_click(build, shown, *arguments):
         backbone = shown.study.backbone if isinstance(shown, View) else None
         if backbone == "good":
-            asked.append(shown.set_options.method)
-            prefetch.prepare_next(later)
+            methods.append(shown.set_options.method)
+            prefetch.prefetch_next_views(later)
         assert backbone != "fair" or shown.set_options.method == "aps"
-        return shared_studies.drawn(build, shown, *arguments)
+        return shared_studies.cached_payload(build, shown, *arguments)
 
-    monkeypatch.setattr(prefetch, "drawn", a_step_then_a_click)
-    prefetch.prepare_next(view)
+    monkeypatch.setattr(prefetch, "cached_payload", a_step_then_a_click)
+    prefetch.prefetch_next_views(view)
     work(waiting)
-    assert asked[:2] == ["lac", "aps"]
-    assert asked.count("lac") == 1
+    assert methods[:2] == ["lac", "aps"]
+    assert methods.count("lac") == 1

@@ -78,7 +78,7 @@ def serve(
 
 
 def access_variables(sign_in: Path | None, behind_proxy: str | None) -> dict[str, str]:
-    """Either flag sets both variables, so that it wins over the other's."""
+    """The environment for these flags. Either sets both variables, to win over the other's."""
     file = str(sign_in.expanduser().absolute()) if sign_in else ""
     variables = {SIGN_IN_VARIABLE: file, PROXY_VARIABLE: behind_proxy or ""}
     return variables if sign_in or behind_proxy else {}
@@ -133,7 +133,7 @@ def demo(
 
 
 def app_file() -> Path:
-    """A wheel carries the app inside the package. A checkout has it beside the package."""
+    """The path of app.py: inside the package in a wheel, and beside it in a checkout."""
     package = Path(__file__).resolve().parents[2]
     packed = package / "_app" / "app.py"
     return packed if packed.is_file() else package.parent / "app.py"
@@ -156,7 +156,8 @@ def _dashboard(cache: Cache, host: str, port: int, variables: dict[str, str]) ->
     _check_free(host, port)
     terminal, direct = Terminal(), f"http://{f'[{host}]' if ':' in host else host}:{port}"
     if access.proxy and host not in LOCAL_NAMES:
-        changes = ", and add or remove studies" * (environment.get(READ_ONLY_VARIABLE) == "0")
+        may_change = environment.get(READ_ONLY_VARIABLE) == "0"
+        changes = ", and add or remove studies" if may_change else ""
         terminal.warn(
             f"Whoever can reach {direct} skips the proxy, and can open the dashboard and its "
             f"images{changes}. Let only the proxy reach it."
@@ -181,7 +182,7 @@ def _dashboard(cache: Cache, host: str, port: int, variables: dict[str, str]) ->
 
 
 def _check_free(host: str, port: int) -> None:
-    """The server would fail too, but out of sight behind the demo's progress."""
+    """Refuses a port in use. The server would too, but unseen behind the demo's progress."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         socket.create_server((host, port), family=family).close()

@@ -25,15 +25,17 @@ _PROVIDER_KEYS = (
     "client_secret",
     "server_metadata_url",
 )
-_SHORTEST_SECRET = 32
+_MIN_SECRET_LENGTH = 32
 
 Verdict = Literal["allowed", "signed out", "unverified", "unlisted"]
 
 
 @dataclass(frozen=True)
 class SignIn:
-    auth: dict[str, Any]
-    """Streamlit's own [auth] table."""
+    """The sign-in file: the identity provider, and who is allowed in."""
+
+    auth: Mapping[str, object]
+    """The [auth] table, which is passed on to Streamlit."""
     emails: frozenset[str]
     subjects: frozenset[str]
 
@@ -43,19 +45,20 @@ class SignIn:
             return UserError(f"The sign-in file {path} {cause}. See docs/deployment.md.")
 
         try:
-            table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+            document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         except OSError as error:
             raise fault(f"cannot be read: {error.strerror}") from error
         except ValueError as error:
             raise fault(f"is not TOML: {error}") from error
         auth, allowed = (
-            own if isinstance(own := table.get(name), dict) else {} for name in ("auth", "allowed")
+            section if isinstance(section := document.get(name), dict) else {}
+            for name in ("auth", "allowed")
         )
         for key in _PROVIDER_KEYS:
             if not (isinstance(auth.get(key), str) and auth[key]):
                 raise fault(f"needs {key} under [auth]")
-        if len(auth["cookie_secret"]) < _SHORTEST_SECRET:
-            raise fault(f"needs a random cookie_secret of {_SHORTEST_SECRET} characters or more")
+        if len(auth["cookie_secret"]) < _MIN_SECRET_LENGTH:
+            raise fault(f"needs a random cookie_secret of {_MIN_SECRET_LENGTH} characters or more")
         if not (_is_web_address(auth["redirect_uri"]) and auth["redirect_uri"].endswith(CALLBACK)):
             raise fault(f"needs a redirect_uri such as https://uqcore.example.org{CALLBACK}")
         emails, subjects = allowed.get("emails", []), allowed.get("subjects", [])
@@ -64,10 +67,10 @@ class SignIn:
                 raise fault('needs lists under [allowed], such as emails = ["name@example.org"]')
         if not emails and not subjects:
             raise fault("lets nobody in: list emails or subjects under [allowed]")
-        return cls(auth, frozenset(map(_folded, emails)), frozenset(subjects))
+        return cls(auth, frozenset(map(_lower_ascii, emails)), frozenset(subjects))
 
     def judge(self, claims: Mapping[str, Any]) -> Verdict:
-        """`claims` are those of the provider's ID token, as Streamlit keeps them."""
+        """The verdict on the claims of the provider's ID token, as Streamlit keeps them."""
         expired = time.time() - claims.get("iat", 0) > SIGN_IN_HOURS * 3600
         if claims.get("is_logged_in") is not True or expired:
             return "signed out"
@@ -76,18 +79,20 @@ class SignIn:
         # Many providers let anyone type any address. Some write their yes as text.
         if claims.get("email_verified") not in (True, "true"):
             return "unverified"
-        return "allowed" if _folded(str(claims.get("email"))) in self.emails else "unlisted"
+        return "allowed" if _lower_ascii(str(claims.get("email"))) in self.emails else "unlisted"
 
 
 @dataclass(frozen=True)
 class Access:
+    """How the dashboard is guarded. With neither field, it is for this machine only."""
+
     sign_in: SignIn | None = None
     proxy: str = ""
     """The address that visitors type, where a proxy signs them in."""
 
     @classmethod
     def of(cls, environment: Mapping[str, str] = os.environ) -> Self:
-        """Reads the sign-in file each time, so that a change to its lists needs no restart."""
+        """From the environment. The file is read each time, so a new list needs no restart."""
         file, proxy = environment.get(SIGN_IN_VARIABLE), environment.get(PROXY_VARIABLE, "")
         if file and proxy:
             raise UserError(
@@ -104,11 +109,11 @@ class Access:
     @property
     def url(self) -> str:
         """Where colleagues find the dashboard. Empty if it is for this machine only."""
-        redirect: str = self.sign_in.auth["redirect_uri"] if self.sign_in else ""
+        redirect = str(self.sign_in.auth["redirect_uri"]) if self.sign_in else ""
         return redirect.removesuffix(CALLBACK) or self.proxy
 
     def why_closed(self, address: str | None) -> str:
-        """Empty if a server on this address may show anything. No address means every one."""
+        """Why a server on this address may show nothing, or empty. None is every address."""
         if self.url or address in LOCAL_NAMES:
             return ""
         return (
@@ -125,6 +130,6 @@ def _is_web_address(url: str) -> bool:
     return False
 
 
-def _folded(email: str) -> str:
-    """Only ASCII letters: the Kelvin sign's lower case is k, and its owner is somebody else."""
+def _lower_ascii(email: str) -> str:
+    """Lower case for ASCII only: the Kelvin sign's is k, and its owner is somebody else."""
     return email.strip().encode(errors="replace").lower().decode()

@@ -1,4 +1,4 @@
-"""What every request passes before Streamlit sees it, however the server was started."""
+"""ASGI middleware that checks each request's address and host, however the server was started."""
 
 from contextlib import suppress
 from urllib.parse import urlsplit

@@ -14,7 +14,7 @@ _MAX_OFFERED = 500
 
 
 def why_read_only(cache: Cache) -> str:
-    """Empty if changes are allowed."""
+    """Why visitors may change nothing, or empty if they may."""
     import streamlit as st  # The command line needs only this module's names.
 
     setting = os.environ.get(READ_ONLY_VARIABLE, "")
@@ -36,40 +36,31 @@ def is_writable(folder: Path) -> bool:
     return existing.is_dir() and os.access(existing, os.W_OK)
 
 
-def require_changes(cache: Cache) -> None:
-    from uqcore.dashboard.auth.visitors import verdict
-
-    if verdict() != "allowed":  # A dialog that is already open runs without the page's check.
-        raise UserError("You are no longer signed in. Reload the page.")
-    if why := why_read_only(cache):
-        raise UserError(why)
-
-
 def data_root() -> Path | None:
-    given = os.environ.get(DATA_ROOT_VARIABLE)
-    return Path(given).expanduser().resolve() if given else None
+    setting = os.environ.get(DATA_ROOT_VARIABLE)
+    return Path(setting).expanduser().resolve() if setting else None
 
 
 def _is_within(path: Path, root: Path) -> bool:
     return "\0" not in str(path) and Path(os.path.realpath(path)).is_relative_to(root)
 
 
-def under_root(written: str | Path) -> Path:
+def under_root(name: str | Path) -> Path:
     """A path below the data root. What lies outside is refused whether or not it exists."""
     root = data_root()
     if root is None:
         raise UserError("This dashboard may not read the server's folders: it has no --data-root.")
-    if not _is_within(root / written, root):
-        raise UserError(f"'{written}' is outside the folder that this dashboard may read.")
-    path = Path(os.path.realpath(root / written))
+    if not _is_within(root / name, root):
+        raise UserError(f"'{name}' is outside the folder that this dashboard may read.")
+    path = Path(os.path.realpath(root / name))
     if not os.path.exists(path):
-        raise UserError(f"There is no folder '{written}'. Choose one from the list.")
+        raise UserError(f"There is no folder '{name}'. Choose one from the list.")
     _refuse_links_out(path, root)
     return path
 
 
 def _refuse_links_out(top: Path, root: Path) -> None:
-    """The readers follow links. A table's rows only ever name files that they found."""
+    """Refuses a folder with a link that leaves the root, since the readers follow links."""
     seen = {top}
     for folder, subfolders, files in os.walk(top, followlinks=True):
         for name in (*subfolders, *files):
@@ -86,7 +77,7 @@ def _refuse_links_out(top: Path, root: Path) -> None:
 
 def offered_folders(root: Path) -> list[str]:
     """The folders directly in the root, and the .npz files in it or in them."""
-    found = (*root.glob("*/"), *root.glob("*.npz"), *root.glob("*/*.npz"))
-    names = {path.relative_to(root) for path in found if _is_within(path, root)}
+    paths = (*root.glob("*/"), *root.glob("*.npz"), *root.glob("*/*.npz"))
+    names = {path.relative_to(root) for path in paths if _is_within(path, root)}
     visible = (name.as_posix() for name in names if not any(map(is_hidden, name.parts)))
     return sorted(visible)[:_MAX_OFFERED]

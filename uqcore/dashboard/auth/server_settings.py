@@ -1,9 +1,11 @@
 """The settings that no flag, variable or file of Streamlit's may undo."""
 
 import secrets
+from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
+import streamlit as st
 from starlette.middleware import Middleware
 from streamlit import config, net_util
 
@@ -17,8 +19,8 @@ from uqcore.store.jobs import remove_abandoned_staging
 from uqcore.store.sign_outs import sign_outs_folder
 
 
-def prepare_server() -> dict[str, Any]:
-    """Returns the arguments for `st.App`."""
+def prepare_server() -> tuple[list[Middleware], Mapping[str, Any] | None]:
+    """Forces the settings, and returns the middleware and the secrets for `st.App`."""
     try:
         access, cache = Access.of(), Cache.at()
     except UserError as error:
@@ -26,21 +28,21 @@ def prepare_server() -> dict[str, Any]:
     # A connection from a page of another origin makes Streamlit ask an outside service for this
     # machine's address, to compare the two. No setting stops that, short of allowing every origin.
     net_util.get_external_ip = net_util.get_internal_ip = lambda: None  # type: ignore[assignment]
-    _insist(access)
-    config.on_config_parsed(lambda: _insist(access), force_connect=True)
+    _force_settings(access)
+    config.on_config_parsed(lambda: _force_settings(access), force_connect=True)
     remove_abandoned_staging(cache)
     middleware = [Middleware(Gate, access=access)]
     if not access.sign_in:
-        return {"middleware": middleware}
+        return middleware, None
     auth = dict(access.sign_in.auth)
     if not is_writable(sign_outs_folder(cache)):
         # Sign-outs will be forgotten at a restart, so no cookie may outlive this process.
-        auth["cookie_secret"] += secrets.token_hex()
+        auth["cookie_secret"] = f"{auth['cookie_secret']}{secrets.token_hex()}"
     middleware.append(Middleware(SignInRoutes, url=access.url))
-    return {"middleware": middleware, "secrets": {"auth": auth}}
+    return middleware, {"auth": auth}
 
 
-def _insist(access: Access) -> None:
+def _force_settings(access: Access) -> None:
     settings: dict[str, object] = {
         "browser.gatherUsageStats": False,
         # Streamlit's list lets its cloud's pages steer a framed app, and is slow to check.
@@ -52,8 +54,8 @@ def _insist(access: Access) -> None:
     if access.url:
         public = urlsplit(access.url)
         # A proxy may send the name by which it reaches us, in place of the visitor's.
-        own = filter(None, (public.hostname, config.get_option("server.address")))
-        settings["server.allowedHosts"] = [*LOCAL_NAMES, *own]
+        hosts = filter(None, (public.hostname, st.get_option("server.address")))
+        settings["server.allowedHosts"] = [*LOCAL_NAMES, *hosts]
         settings["server.corsAllowedOrigins"] = [f"{public.scheme}://{public.netloc}"]
         settings["server.baseUrlPath"] = public.path.strip("/")
     for name, value in settings.items():

@@ -21,7 +21,7 @@ _FILE_ROUTES = ("/media/", "/_stcore/upload_file/")
 """Downloads and uploads, which never pass through a page and its check."""
 _LINK_COOKIE = "uqcore_link"
 _LINK_OPTIONS = "Path=/; HttpOnly; SameSite=Lax"
-_OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
+_LOCAL_PATH = re.compile(r"/(?![/\\])[!-~]*")
 _FAILURE_PAGE = """<!doctype html>
 <html lang="en"><title>uqcore</title><meta name="viewport" content="width=device-width">
 <body style="font: 1rem/1.5 system-ui; max-width: 36rem; margin: 4rem auto; padding: 1rem">
@@ -88,7 +88,7 @@ class SignInRoutes:
             link = referrer._replace(scheme="", netloc="").geturl()
         else:
             link = unquote(request.cookies.get(_LINK_COOKIE, ""))
-        return link if _OWN_PATH.fullmatch(link) else f"{self._base}/"
+        return link if _LOCAL_PATH.fullmatch(link) else f"{self._base}/"
 
 
 def _claims(request: HTTPConnection) -> dict[str, object]:

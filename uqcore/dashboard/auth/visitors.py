@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import streamlit as st
 
 from uqcore.dashboard.auth.access import Access, Verdict
-from uqcore.dashboard.components.notices import heading, notice
+from uqcore.dashboard.components.text import heading, paragraph
 from uqcore.errors import UserError
 from uqcore.store.cache import Cache
 from uqcore.store.sign_outs import is_signed_out, record_sign_out
@@ -35,7 +35,7 @@ def verdict_on(claims: Mapping[str, object]) -> Verdict | None:
 
 
 def end_sign_in(claims: Mapping[str, object]) -> None:
-    """Ends it for every tab and every copy of its cookie. Streamlit only deletes the cookie."""
+    """Ends a sign-in for every tab and copy of its cookie. Streamlit only deletes the cookie."""
     if claims.get("is_logged_in"):
         record_sign_out(Cache.at(), _sign_in_id(claims))
 
@@ -51,15 +51,15 @@ def _sign_out() -> None:
     st.logout()
 
 
-def turn_away(why: Verdict | None) -> None:
+def show_refusal(why: Verdict | None) -> None:
     heading("uqcore")
     if why is None:
-        notice("The sign-in file has a fault. Tell whoever runs this dashboard.", "warning")
+        paragraph("The sign-in file has a fault. Tell whoever runs this dashboard.", "warning")
     elif why == "signed out":
-        notice("This dashboard shows patient images. Sign in to open it.")
+        paragraph("This dashboard shows patient images. Sign in to open it.")
         st.button("Sign in", type="primary", on_click=st.login)
     else:
-        notice(
+        paragraph(
             f"You are signed in as {_name()}, {_REFUSALS[why]}. Ask whoever runs the dashboard to "
             f"add you. Your subject id is {st.user.get('sub')}.",
             "warning",
@@ -70,13 +70,13 @@ def turn_away(why: Verdict | None) -> None:
 def offer_sign_out() -> None:
     if st.user.get("is_logged_in"):
         with st.container(horizontal=True, vertical_alignment="center"):
-            notice(f"Signed in as {_name()}.", "note")
+            paragraph(f"Signed in as {_name()}.", "note")
             st.button("Sign out", type="tertiary", on_click=_sign_out)
 
 
-def stop_unless_let_in() -> None:
-    """Each page starts with this. `streamlit run pages/cases.py` would otherwise skip app.py."""
-    if "shown" not in st.session_state:
+def require_shell() -> None:
+    """Stops a page that was started by itself, which would skip the sign-in of app.py."""
+    if "query" not in st.session_state:
         st.error("Start the dashboard with `uqcore serve`, or `streamlit run app.py`.")
         st.stop()
 

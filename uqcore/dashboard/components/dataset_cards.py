@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from uqcore.dashboard.components.live_panel import panel
 from uqcore.dashboard.components.payload import joined
-from uqcore.dashboard.controls.selection import OF_ONE_DATASET
-from uqcore.dashboard.state.shared_studies import drawn, study_of
+from uqcore.dashboard.controls.selection import DATASET_PARAMETERS
+from uqcore.dashboard.state.shared_studies import cached_payload, study_of
 from uqcore.present.blocks import Block, Section, Toolbar
 from uqcore.present.links import link
 from uqcore.present.pages.overview import dataset_card
@@ -17,15 +17,15 @@ _BUTTONS = {"explore": "Explore", "cases": "Browse cases"}
 
 
 def show_cards(shown: Sequence[StudyFile], stored: Sequence[StudyFile]) -> None:
-    cards = (drawn(_card, file, comparable(file, stored)) for file in shown)
+    cards = (cached_payload(_card, file, comparable(file, stored)) for file in shown)
     panel(joined(*cards), "datasets", links=True)
 
 
 def _card(file: StudyFile, rivals: Sequence[StudyFile]) -> list[Block]:
-    """Takes a file, so that a card that is already drawn opens no study."""
+    """One card. It takes a file, so that a card that is already cached opens no study."""
     study = study_of(file)
     # The card shows the recommended model with the plain guarantee, so its buttons open just that.
-    selection = dict.fromkeys((*OF_ONE_DATASET, "method", "per_class"), "")
+    selection = dict.fromkeys((*DATASET_PARAMETERS, "method", "per_class"), "")
     selection |= {"dataset": file.dataset, "backbone": file.backbone}
     buttons = [(label, link(page, **selection)) for page, label in _BUTTONS.items()]
     blocks = dataset_card(View(study, study.recommended), rivals)

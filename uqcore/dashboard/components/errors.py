@@ -7,9 +7,9 @@ from contextlib import contextmanager
 import streamlit as st
 
 from uqcore.dashboard.auth.permissions import data_root
-from uqcore.dashboard.components.notices import notice
-from uqcore.dashboard.state.shared_studies import current_cache
+from uqcore.dashboard.components.text import paragraph
 from uqcore.errors import UserError
+from uqcore.store.cache import Cache
 from uqcore.store.study_file import UnreadableStudy
 
 _REWORDINGS = {
@@ -27,7 +27,7 @@ _REWORDINGS = {
 
 
 def in_page_words(message: str) -> str:
-    uploads = re.escape(str(current_cache().root / "uploads"))
+    uploads = re.escape(str(Cache.at().root / "uploads"))
     message = re.sub(uploads + r"\S*[^\s.,:]", "the upload", message)
     if root := data_root():
         message = message.replace(f"{root}/", "")
@@ -37,18 +37,18 @@ def in_page_words(message: str) -> str:
 
 
 @contextmanager
-def shown_in_place() -> Iterator[None]:
-    """A mistake ends the block, and the rest of the page is still drawn."""
+def show_user_errors() -> Iterator[None]:
+    """Shows a `UserError` that ends the block, so that the rest of the page is still drawn."""
     try:
         yield
     except UserError as error:
-        notice(in_page_words(str(error)), "warning")
+        paragraph(in_page_words(str(error)), "warning")
 
 
 @contextmanager
-def redrawn_if_a_study_goes() -> Iterator[None]:
-    """One that is removed, rerun or found damaged while a page is drawn must not end the page."""
-    cache = current_cache()
+def rerun_if_studies_change() -> Iterator[None]:
+    """Draws the page again if a study is removed, rerun or found damaged in the block."""
+    cache = Cache.at()
     before, _ = cache.readable()
     try:
         yield

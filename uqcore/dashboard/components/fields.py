@@ -1,16 +1,16 @@
 """A row of the browser's own menus and text boxes. It appears far sooner than Streamlit's would."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
-import streamlit as st
-
-from uqcore.dashboard.components.live_panel import script
+from uqcore.dashboard.components.scripts import component
 from uqcore.dashboard.state import address
 
 
 @dataclass(frozen=True)
 class Field:
+    """A menu or a text box for one parameter of the address."""
+
     name: str
     label: str
     options: Mapping[str, str] | None = None
@@ -25,31 +25,18 @@ def field_values(fields: Sequence[Field]) -> dict[str, str]:
 
 
 def field_row(fields: Sequence[Field], key: str) -> None:
-    offered = [
-        {
-            "name": field.name,
-            "label": field.label,
-            # Pairs, since JavaScript would reorder an object's keys if they look like numbers.
-            "options": field.options and [*field.options.items()],
-            "resets": list(field.resets),
-        }
-        for field in fields
-    ]
-    st.components.v2.component("field_row", js=script("dom", "fields"), isolate_styles=False)(
-        data={"fields": offered, "values": list(map(_value, fields))}, key=key
-    )
+    # Pairs, since JavaScript would reorder an object's keys if they look like numbers.
+    offered = [asdict(f) | {"options": f.options and [*f.options.items()]} for f in fields]
+    component("fields")(data={"fields": offered, "values": list(map(_value, fields))}, key=key)
 
 
 def _value(field: Field) -> str:
-    value = address.recall(field.name)
+    value = address.get(field.name)
     if field.options is None:
         return value.strip()
     if value in field.options:
         return value
     default, text = next(iter(field.options.items()))
     if value:
-        wanted = address.quoted(value)
-        address.correct(
-            field.name, "", f"{field.label}: {wanted} is not offered here, so it is {text}."
-        )
+        address.correct(field.name, "", address.not_offered(field.label, value, text))
     return default

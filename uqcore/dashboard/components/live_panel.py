@@ -7,34 +7,27 @@ slider stands, so Streamlit does not send it again when α changes.
 import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache
+from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
 from uuid import uuid4
 
 import streamlit as st
-import streamlit.components.v1 as v1
+from streamlit.components.v1 import declare_component
 
 from uqcore.dashboard.components.payload import payload
+from uqcore.dashboard.components.scripts import component
 from uqcore.dashboard.state import address
 from uqcore.present.blocks import Block
 from uqcore.stats.conformal.curves import ALPHA_GRID, DEFAULT_ALPHA
 
-STATIC = Path(__file__).parents[1] / "static"
-_PANEL_SCRIPTS = ("dom", "chart", "gallery", "blocks", "followers", "painter", "panel")
-
-
-@cache
-def script(*names: str) -> str:
-    return "\n".join((STATIC / f"{name}.js").read_text(encoding="utf-8") for name in names)
-
 
 @st.cache_resource(show_spinner=False)
 def _plotly_url() -> str:
-    """Plotly's own wheel holds its script. Declaring that folder a component serves it."""
+    """The address of the script in Plotly's wheel. Declaring its folder a component serves it."""
     spec = find_spec("plotly")
     assert spec and spec.origin
-    served = v1.declare_component("plotlyjs", path=Path(spec.origin).parent / "package_data")
+    served = declare_component("plotlyjs", path=Path(spec.origin).parent / "package_data")
     return f"{_base_path()}component/{served.name}/plotly.min.js"
 
 
@@ -43,29 +36,28 @@ def _base_path() -> str:
     return f"/{base}/" if base else "/"
 
 
-def _address_script(key: str, data: dict[str, object]) -> None:
-    st.components.v2.component("address", js=script("dom", "address"))(data=data, key=key)
-
-
 def watch_address(pages: Sequence[str]) -> None:
     """Lets the browser's controls and the links to these pages change the address."""
-    _address_script("address-watch", {"base": _base_path(), "pages": list(pages)})
+    _address_component("address-watch", pages)
 
 
-def tidy_address(pages: Sequence[str], reading: address.Reading) -> None:
+def sync_address(pages: Sequence[str], query: address.Query) -> None:
     """Has the browser bring the address into line with what the run drew."""
-    queries = {"reported": reading.reported, "read": reading.read, "shown": reading.shown}
-    place = {"base": _base_path(), "pages": list(pages), "page": reading.page}
-    _address_script("address-tidy", {**place, **queries, "run": uuid4().hex})
+    _address_component("address-sync", pages, query=asdict(query), run=uuid4().hex)
+
+
+def _address_component(key: str, pages: Sequence[str], **data: object) -> None:
+    data |= {"base": _base_path(), "pages": list(pages)}
+    component("address", isolate_styles=True)(data=data, key=key)
 
 
 def _alpha_step() -> int:
     """The step of the grid nearest to the address's α."""
-    text, wanted = address.recall("alpha") or str(DEFAULT_ALPHA), float("nan")
+    text, requested = address.get("alpha") or str(DEFAULT_ALPHA), float("nan")
     with suppress(ValueError):
-        wanted = float(text)
-    step = int(abs(ALPHA_GRID - (wanted if 0 <= wanted <= 1 else DEFAULT_ALPHA)).argmin())
-    if (alpha := ALPHA_GRID[step]) != wanted:
+        requested = float(text)
+    step = int(abs(ALPHA_GRID - (requested if 0 <= requested <= 1 else DEFAULT_ALPHA)).argmin())
+    if (alpha := ALPHA_GRID[step]) != requested:
         address.correct(
             "alpha",
             f"{alpha:g}",
@@ -75,17 +67,16 @@ def _alpha_step() -> int:
     return step
 
 
-def released_alpha() -> float:
+def current_alpha() -> float:
     return float(ALPHA_GRID[_alpha_step()])
 
 
 def alpha_slider(unit: str) -> float:
-    """Returns α as it stood at the last release, which put it in the address."""
+    """Draws the slider. Returns α as of its last release, which put it in the address."""
     step = _alpha_step()
-    address.show("alpha", f"{ALPHA_GRID[step]:g}")
-    st.components.v2.component("alpha_slider", js=script("dom", "slider"), isolate_styles=False)(
-        data={"alphas": ALPHA_GRID.tolist(), "step": step, "unit": unit}, key="alpha"
-    )
+    address.replace("alpha", f"{ALPHA_GRID[step]:g}")
+    data = {"alphas": ALPHA_GRID.tolist(), "step": step, "unit": unit}
+    component("slider")(data=data, key="alpha")
     return float(ALPHA_GRID[step])
 
 
@@ -96,7 +87,7 @@ def panel(
     subject: str = "",
     links: bool = False,
 ) -> None:
-    """Takes blocks, or their payload. `on_click` gets the action of a card or a cell.
+    """Draws blocks, or their payload. `on_click` gets the action of a card or a cell.
 
     With `links`, the actions are those of `present.links`, and the browser follows them.
     On a phone, a new `subject` scrolls the panel into view.
@@ -114,8 +105,7 @@ def panel(
         "subject": subject,
     }
     content = blocks if isinstance(blocks, str) else payload(blocks)
-    js = script(*_PANEL_SCRIPTS)
-    st.components.v2.component("live_panel", js=js, isolate_styles=False)(
+    component("panel")(
         # Bytes, since Streamlit would encode this JSON a second time at every click.
         data=f"[{json.dumps(settings)},{content}]".encode(errors="replace"),
         key=key,
@@ -123,8 +113,8 @@ def panel(
     )
 
 
-def pressed_in(blocks: Sequence[Block] | str, key: str) -> str:
-    """A panel that answers like a button: with the action that caused this run, if any."""
+def button_panel(blocks: Sequence[Block] | str, key: str) -> str:
+    """Draws a panel and returns, as a button would, the action that caused this run, if any."""
     pressed = f"{key}-pressed"
     panel(blocks, key, lambda action: st.session_state.update({pressed: action}))
     return str(st.session_state.pop(pressed, ""))

@@ -19,14 +19,15 @@ _DRAWN_DECIMALS = 4
 
 
 def payload(blocks: Sequence[Block]) -> str:
-    return json.dumps(_plain(blocks), ensure_ascii=False, separators=(",", ":"), allow_nan=False)
+    return json.dumps(_jsonable(blocks), ensure_ascii=False, separators=(",", ":"), allow_nan=False)
 
 
 def joined(*payloads: str) -> str:
-    return f"[{','.join(own[1:-1] for own in payloads if own != '[]')}]"
+    """Several payloads as one."""
+    return f"[{','.join(each[1:-1] for each in payloads if each != '[]')}]"
 
 
-def _plain(value: Any, decimals: int = _DRAWN_DECIMALS) -> Any:
+def _jsonable(value: Any, decimals: int = _DRAWN_DECIMALS) -> Any:
     if isinstance(value, str) or value is None:
         return value
     if isinstance(value, Chart):
@@ -34,31 +35,33 @@ def _plain(value: Any, decimals: int = _DRAWN_DECIMALS) -> Any:
     if is_dataclass(value):
         # p-values are compared with α, so they keep every digit.
         digits = DECIMALS if isinstance(value, Answer) else decimals
-        own = {field.name: _plain(getattr(value, field.name), digits) for field in fields(value)}
+        members = {
+            field.name: _jsonable(getattr(value, field.name), digits) for field in fields(value)
+        }
         if isinstance(value, Cell):  # There may be a thousand, mostly bare.
-            own = {name: each for name, each in own.items() if each or name == "text"}
-        return {"kind": type(value).__name__, **own}
+            members = {name: each for name, each in members.items() if each or name == "text"}
+        return {"kind": type(value).__name__, **members}
     if isinstance(value, dict):
-        return {key: _plain(each, decimals) for key, each in value.items()}
+        return {key: _jsonable(each, decimals) for key, each in value.items()}
     if isinstance(value, np.ndarray) and value.ndim and value.dtype.kind == "f":
         numbers = value.astype(float).round(decimals).astype(object)
         numbers[~np.isfinite(value)] = None
         return numbers.tolist()
     if isinstance(value, np.ndarray | np.generic):
-        return _plain(value.tolist(), decimals)
+        return _jsonable(value.tolist(), decimals)
     if isinstance(value, bytes):
         return "data:image/jpeg;base64," + base64.b64encode(value).decode()
     if isinstance(value, list | tuple):
-        return [_plain(each, decimals) for each in value]
+        return [_jsonable(each, decimals) for each in value]
     if isinstance(value, float):
         return round(value, decimals) if math.isfinite(value) else None
     return value
 
 
-def _chart(chart: Chart) -> dict[str, Any]:
+def _chart(chart: Chart) -> dict[str, object]:
     key = [
-        {"name": own.name, "colour": own.colour, "style": own.style, "variant": own.variant}
-        for own in chart.series
+        {"name": line.name, "colour": line.colour, "style": line.style, "variant": line.variant}
+        for line in chart.series
     ]
     parts = {"figure": plotly_figure(chart), "markers": chart.markers, "rule": chart.rule}
     return {
@@ -67,5 +70,5 @@ def _chart(chart: Chart) -> dict[str, Any]:
         "title": chart.title,
         "key": key,
         "csv": as_csv(chart.table().round(6)),
-        **_plain(parts),
+        **_jsonable(parts),
     }

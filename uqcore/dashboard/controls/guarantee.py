@@ -1,14 +1,13 @@
-"""The Guarantee control: everything beyond the plain promise, behind one button."""
+"""The Guarantee control: stricter guarantees, finding α and planning, behind one button."""
 
 import json
 import math
 from dataclasses import replace
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
-from uqcore.dashboard.components.live_panel import released_alpha
-from uqcore.dashboard.components.notices import notice
+from uqcore.dashboard.components.live_panel import current_alpha
+from uqcore.dashboard.components.text import paragraph
 from uqcore.dashboard.state import address
 from uqcore.errors import UserError
 from uqcore.present import wording as say
@@ -18,21 +17,21 @@ from uqcore.study import SetOptions
 from uqcore.study.conformal.review_share import alpha_for_review
 from uqcore.study.conformal.set_options import has_positive_class
 
-CHOICES = ("must", "by", "apart", "positive")
-"""Those that belong to one data set."""
-_USUAL_LEVEL, _LOWEST_LEVEL, _HIGHEST_LEVEL = 0.02, 0.001, 0.5
+GUARANTEE_PARAMETERS = ("must", "by", "apart", "positive")
+"""This control's parameters that belong to one data set."""
+_DEFAULT_LEVEL, _MIN_LEVEL, _MAX_LEVEL = 0.02, 0.001, 0.5
 
 
-def choose_guarantee(row: DeltaGenerator, view: View) -> View:
-    view = _as_promised(view)
+def choose_guarantee(view: View) -> View:
+    view = _with_guarantee(view)
     if view.set_options.is_strict:  # An icon would make it another widget, which starts closed.
         st.html('<style>.st-key-guarantee button::before { content: "✓\\a0" }</style>')
     # Its widgets would slow every click on every page, so they are sent only while it is open.
-    box = row.popover("Guarantee", key="guarantee", on_change="rerun")
+    box = st.popover("Guarantee", key="guarantee", on_change="rerun")
     if box.open:
         guarantee, finder, planner = box.tabs(["Promise", "Find α", "Plan a study"])
         with guarantee:
-            _choose_promise(view)
+            _guarantee_widgets(view)
         with finder:
             _find_alpha(view)
         with planner:
@@ -40,21 +39,26 @@ def choose_guarantee(row: DeltaGenerator, view: View) -> View:
     return view
 
 
-def _as_promised(view: View) -> View:
-    per_class, levels = address.recall("per_class") == "1", _levels(view)
-    if (column := address.recall("by")) and column not in view.study.subgroups.columns:
+def _with_guarantee(view: View) -> View:
+    """The view under the guarantee that the address holds."""
+    per_class, levels = address.get("per_class") == "1", _levels(view)
+    if (column := address.get("by")) and column not in view.study.subgroups.columns:
         explanation = f"This data set has no column {address.quoted(column)} to break down by."
         address.correct("by", column := "", explanation)
-    apart = bool(column) and address.recall("apart") == "1"
-    address.show("apart", "1" if apart else "")
+    calibrate_apart = bool(column) and address.get("apart") == "1"
+    address.replace("apart", "1" if calibrate_apart else "")
     set_options = SetOptions.of(
-        view.set_options.method, per_class, levels, column if apart else None, _positive(view)
+        view.set_options.method,
+        per_class,
+        levels,
+        column if calibrate_apart else None,
+        _positive(view),
     )
     return replace(view, set_options=set_options, by=column or None)
 
 
 def _positive(view: View) -> str | None:
-    name, classes = address.recall("positive"), view.info.classes
+    name, classes = address.get("positive"), view.info.classes
     if name and not (has_positive_class(view.info) and name in classes):
         explanation = (
             f"AUPRC cannot be that of {address.quoted(name)} here, so it is the usual one."
@@ -68,24 +72,26 @@ def choose_positive_class(view: View) -> None:
     if has_positive_class(view.info):
         tip = "AUPRC measures how well one class is found. Choose the disease. No set changes."
         with st.container(width=320):
-            address.choose("AUPRC of", "positive", view.info.classes, view.sets.positive, tip=tip)
+            address.selectbox(
+                "AUPRC of", "positive", view.info.classes, view.sets.positive, help=tip
+            )
 
 
-def _choose_promise(view: View) -> None:
+def _guarantee_widgets(view: View) -> None:
     tip = "Class-conditional (Mondrian) conformal prediction. Sets grow."
-    address.switch(f"Hold every {view.info.task.terms.kind} to the aim", "per_class", tip)
+    address.toggle(f"Hold every {view.info.task.terms.kind} to the aim", "per_class", tip)
     _choose_levels(view)
     if columns := view.study.subgroups.columns:
-        address.choose(
+        address.selectbox(
             "Break down by",
             "by",
             ["", *columns],
-            describe=lambda name: name or "Nothing",
-            tip="A column of the labels table. The breakdown is on Explore.",
+            format_func=lambda name: name or "Nothing",
+            help="A column of the labels table. The breakdown is on Explore.",
             resets=("apart",),
         )
     if view.by:
-        address.switch("Hold each subgroup to the aim", "apart", "Each is calibrated apart.")
+        address.toggle("Hold each subgroup to the aim", "apart", "Each is calibrated apart.")
 
 
 def _as_json(levels: dict[str, float]) -> str:
@@ -94,25 +100,25 @@ def _as_json(levels: dict[str, float]) -> str:
 
 def _levels(view: View) -> dict[str, float]:
     """The must-not-miss levels. The address holds them as JSON, and may hold anything."""
-    text = address.recall("must")
+    text = address.get("must")
     try:
-        asked = {name: float(level) for name, level in json.loads(text or "{}").items()}
+        requested = {name: float(level) for name, level in json.loads(text or "{}").items()}
     except (ValueError, TypeError, AttributeError, OverflowError, RecursionError):
         address.correct(
             "must", "", f"Must not miss: {address.quoted(text)} cannot be read: it is off."
         )
         return {}
     levels, corrections = {}, []
-    for name, level in asked.items():
+    for name, level in requested.items():
         if name not in view.info.classes:
             corrections.append(f"this data set has no {address.quoted(name)}, so it is left out")
             continue
         levels[name] = (
-            _USUAL_LEVEL if math.isnan(level) else min(max(level, _LOWEST_LEVEL), _HIGHEST_LEVEL)
+            _DEFAULT_LEVEL if math.isnan(level) else min(max(level, _MIN_LEVEL), _MAX_LEVEL)
         )
         if levels[name] != level:
             corrections.append(
-                f"a level runs from {_LOWEST_LEVEL:g} to {_HIGHEST_LEVEL:g}, so that of {name} is "
+                f"a level runs from {_MIN_LEVEL:g} to {_MAX_LEVEL:g}, so that of {name} is "
                 f"{levels[name]:g} in place of {level:g}"
             )
     if corrections:
@@ -125,14 +131,14 @@ def _choose_levels(view: View) -> None:
 
     def add() -> None:
         if name := state["must-not-miss"]:
-            address.change(must=_as_json(levels | {name: _USUAL_LEVEL}))
+            address.push(must=_as_json(levels | {name: _DEFAULT_LEVEL}))
         state["must-not-miss"] = None
 
     def set_level(name: str, key: str) -> None:
-        address.change(must=_as_json(levels | {name: round(state[key] / 100, 6)}))
+        address.push(must=_as_json(levels | {name: round(state[key] / 100, 6)}))
 
     def remove(name: str) -> None:
-        address.change(must=_as_json({kept: levels[kept] for kept in levels if kept != name}))
+        address.push(must=_as_json({kept: levels[kept] for kept in levels if kept != name}))
 
     # One at a time, since a list of several stays open over the fields below it.
     st.selectbox(
@@ -147,11 +153,11 @@ def _choose_levels(view: View) -> None:
     for name, level in levels.items():
         state[key := f"level-{classes.index(name)}"] = round(100 * level, 4)
         with st.container(horizontal=True, vertical_alignment="center"):
-            notice(f"{name}: miss at most this many of 100")
+            paragraph(f"{name}: miss at most this many of 100")
             st.number_input(
                 "Misses in 100",
-                100 * _LOWEST_LEVEL,
-                100 * _HIGHEST_LEVEL,
+                100 * _MIN_LEVEL,
+                100 * _MAX_LEVEL,
                 step=1.0,
                 format="%g",
                 key=key,
@@ -168,13 +174,13 @@ def _find_alpha(view: View) -> None:
 
     def find() -> None:
         try:
-            choice = alpha_for_review(view.study, view.sets, state["most-review"] / 100)
+            choice = alpha_for_review(view.study, view.sets, state["max-review"] / 100)
         except UserError as error:
-            state["found-alpha"] = str(error), "warning"
+            state["alpha-outcome"] = str(error), "warning"
             return
-        address.change(alpha=f"{choice.alpha:g}")
+        address.push(alpha=f"{choice.alpha:g}")
         tested, unit = view.sets.at(choice.alpha, 0).fixed, view.info.unit
-        state["found-alpha"] = (
+        state["alpha-outcome"] = (
             f"α is now {choice.alpha:g}, chosen on {choice.tune_units:,} tune {unit}s. On "
             f"{tested.units:,} test {unit}s, {say.with_span(tested.review, 0)} go for review, and "
             f"{say.with_span(tested.single_error, 0)} of the single answers are wrong.",
@@ -182,29 +188,27 @@ def _find_alpha(view: View) -> None:
         )
 
     label = "Send at most this many of 100 for review"
-    st.number_input(label, 0, 100, 20, 5, key="most-review", persist_state="session")
+    st.number_input(label, 0, 100, 20, 5, key="max-review", persist_state="session")
     st.button("Find α", on_click=find)
-    if found := state.pop("found-alpha", None):
-        notice(*found)
+    if outcome := state.pop("alpha-outcome", None):
+        paragraph(*outcome)
 
 
 def _plan(view: View) -> None:
-    alpha, unit = released_alpha(), view.info.unit
+    alpha, unit = current_alpha(), view.info.unit
     label = "Wanted precision, in points of coverage"
     points = st.number_input(label, 1.0, 20.0, 3.0, 0.5, "%g", "precision", persist_state="session")
-    needed, here = (
-        _planned(alpha, points),
-        plan(alpha, patients=max(1, view.sets.calibration_units)),
-    )
-    notice(
+    needed = _units_needed(alpha, points)
+    current = plan(alpha, patients=max(1, view.sets.calibration_units))
+    paragraph(
         f"At α = {alpha:g}, coverage within ±{points:g} points of {say.aim(alpha)}% needs "
         f"{needed:,} calibration {unit}s, or that many of each class for a promise on each. The "
-        f"{here.patients:,} here give {100 * here.low:.0f} to {100 * here.high:.0f}%, "
+        f"{current.patients:,} here give {100 * current.low:.0f} to {100 * current.high:.0f}%, "
         "95 times in 100.",
         "remark",
     )
 
 
 @st.cache_data(max_entries=64, show_spinner=False)
-def _planned(alpha: float, points: float) -> int:
+def _units_needed(alpha: float, points: float) -> int:
     return plan(alpha, precision=points / 100).patients

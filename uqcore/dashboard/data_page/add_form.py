@@ -3,8 +3,8 @@
 import streamlit as st
 
 from uqcore.dashboard.auth.permissions import data_root
-from uqcore.dashboard.components.errors import shown_in_place
-from uqcore.dashboard.components.notices import notice
+from uqcore.dashboard.components.errors import show_user_errors
+from uqcore.dashboard.components.text import paragraph
 from uqcore.dashboard.data_page import changes, sources
 from uqcore.dashboard.data_page.backbone_choice import choose_backbones
 from uqcore.data.images.discovery import find_images
@@ -23,7 +23,7 @@ def add_form(cache: Cache) -> None:
         places["A folder on the server"] = sources.from_folder
     places["A published data set"] = sources.from_name
     place = st.radio("Where are the images?", list(places), horizontal=True)
-    with shown_in_place():
+    with show_user_errors():
         # A new key empties the form.
         key = f"source-{list(places).index(place)}-{st.session_state.get('added', 0)}"
         if candidate := places[place](cache, key):
@@ -51,7 +51,7 @@ def _finish(cache: Cache, candidate: sources.Candidate) -> None:
     modality = modality_named(kind or OTHER)
     order = _grade_order(candidate.grades)
     backbones = choose_backbones(modality, "backbones")
-    notice(
+    paragraph(
         "The run goes on if you close this tab. Its progress shows at the top of every page.",
         "note",
     )
@@ -64,7 +64,7 @@ def _finish(cache: Cache, candidate: sources.Candidate) -> None:
         request = candidate.request | chosen | {"backbone": backbones}
         try:
             _add(cache, request, candidate.archive)
-        except changes.UploadInTheWay:
+        except changes.UploadExists:
             earlier, images = changes.Snapshot.of(cache, name), find_images(cache.uploads(name))
             _ask_to_replace(cache, request, candidate.archive, earlier, len(images))
 
@@ -83,7 +83,7 @@ def _ask_to_replace(
     cache: Cache, request: Request, archive: bytes | None, earlier: changes.Snapshot, images: int
 ) -> None:
     contents = say.counted(images, "image") if images else "the files"
-    notice(
+    paragraph(
         f"{earlier.dataset} already holds {contents} of an upload whose run did not finish. "
         "Replacing deletes them, and cannot be undone. To keep both, choose another name."
     )
@@ -91,7 +91,7 @@ def _ask_to_replace(
     if row.button("Keep them"):
         st.rerun()
     if row.button("Yes, replace", type="primary"):
-        with shown_in_place():
+        with show_user_errors():
             _add(cache, request, archive, earlier)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 import streamlit as st
 
 from uqcore.backbones.catalogue import BACKBONES, BASELINE, DEFAULT_BACKBONE, made_for
-from uqcore.dashboard.components.notices import notice
+from uqcore.dashboard.components.text import paragraph
 from uqcore.present.sections.backbone_facts import before_running, menu_entry, suggestion
 
 
@@ -30,7 +30,7 @@ def choose_backbones(
         "study. Larger ones take longer, and open weights are downloaded on first use.",
     )
     if suggested:
-        notice(suggestion(suggested), "note")
+        paragraph(suggestion(suggested), "note")
     for name in chosen:
-        notice(before_running(BACKBONES[name]), "note")
+        paragraph(before_running(BACKBONES[name]), "note")
     return chosen

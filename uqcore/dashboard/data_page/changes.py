@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Self
 
 from uqcore.backbones.catalogue import BACKBONES, BASELINE
-from uqcore.dashboard.auth.permissions import require_changes
+from uqcore.dashboard.auth import visitors
+from uqcore.dashboard.auth.permissions import why_read_only
 from uqcore.dashboard.data_page.origins import permitted
 from uqcore.data.readers.archives import unpack_upload
 from uqcore.errors import UserError, unknown
@@ -42,9 +43,16 @@ class Snapshot:
         return [file.backbone for file in self.studies]
 
 
+def _require_permission(cache: Cache) -> None:
+    if visitors.verdict() != "allowed":  # A dialog that is already open skips the page's check.
+        raise UserError("You are no longer signed in. Reload the page.")
+    if why := why_read_only(cache):
+        raise UserError(why)
+
+
 @contextmanager
 def _changing(cache: Cache) -> Iterator[None]:
-    require_changes(cache)
+    _require_permission(cache)
     try:
         with _ONE_AT_A_TIME:
             yield
@@ -65,12 +73,12 @@ def _require_unchanged(cache: Cache, shown: Snapshot) -> None:
 @contextmanager
 def unpacked(cache: Cache, archive: bytes) -> Iterator[Path]:
     """The folder of a ZIP's contents. It is deleted when the block ends, unless it was moved."""
-    require_changes(cache)
+    _require_permission(cache)
     with jobs.staging_folder(cache) as staging:
         yield unpack_upload(archive, staging / "upload")
 
 
-class UploadInTheWay(UserError):
+class UploadExists(UserError):
     """The name belongs to uploaded images whose first run never finished."""
 
 
@@ -105,7 +113,7 @@ def _check_addition(cache: Cache, request: Request, replacing: Snapshot | None) 
     if replacing:
         _require_unchanged(cache, replacing)
     elif cache.uploads(name).exists():
-        raise UploadInTheWay(f"The name '{name}' belongs to an earlier upload.")
+        raise UploadExists(f"The name '{name}' belongs to an earlier upload.")
 
 
 def run(cache: Cache, request: Request, shown: Snapshot | None = None) -> None:

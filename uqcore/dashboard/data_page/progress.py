@@ -4,16 +4,16 @@ import streamlit as st
 
 from uqcore.dashboard.auth.permissions import why_read_only
 from uqcore.dashboard.auth.visitors import verdict
-from uqcore.dashboard.components.errors import in_page_words, shown_in_place
-from uqcore.dashboard.components.notices import notice
-from uqcore.dashboard.controls.selection import page_file
+from uqcore.dashboard.components.errors import in_page_words, show_user_errors
+from uqcore.dashboard.components.text import paragraph
+from uqcore.dashboard.controls.selection import DATASET_PARAMETERS
 from uqcore.dashboard.data_page import changes
-from uqcore.dashboard.state.shared_studies import current_cache
+from uqcore.dashboard.state import address
 from uqcore.pipeline.jobs import dataset_of, job_name
 from uqcore.store.cache import Cache
 from uqcore.store.jobs import Job, read_jobs, read_request
 
-_SECONDS_BETWEEN_LOOKS = 2
+_POLL_SECONDS = 2
 _ENDINGS = {
     "finished": "is ready.",
     "cancelled": "was cancelled. If you try again, it goes on from where it was.",
@@ -35,14 +35,14 @@ def _key(job: Job) -> str:
 
 
 def show_job(job: Job) -> None:
-    cache, dataset = current_cache(), dataset_of(job)
+    cache, dataset = Cache.at(), dataset_of(job)
     count = f": {job.done:,} of {job.total:,}" if job.total else ""
     row = st.container(horizontal=True, vertical_alignment="center")
     with row.container(width="stretch", gap=None):
-        notice(f"{job.title}. {job.task}{count}{_time_left(job.seconds_left)}")
+        paragraph(f"{job.title}. {job.task}{count}{_time_left(job.seconds_left)}")
         st.progress(min(1.0, job.done / job.total) if job.total else 0.0)
     if dataset and not why_read_only(cache) and row.button("Cancel run", key=f"cancel-{_key(job)}"):
-        with shown_in_place():
+        with show_user_errors():
             changes.cancel(cache, dataset)
             st.rerun()
 
@@ -57,16 +57,17 @@ def show_endings(cache: Cache) -> None:
         row = st.container(horizontal=True, vertical_alignment="center")
         with row.container(width="stretch"):
             if job.state == "finished":
-                notice(f"{dataset} {ending}", "remark")
+                paragraph(f"{dataset} {ending}", "remark")
             else:
                 kept = " Its finished studies are below." * bool(cache.files(dataset))
-                notice(f"The run of {dataset} {ending}{kept}", "warning")
+                paragraph(f"The run of {dataset} {ending}{kept}", "warning")
         if job.state == "finished" and row.button(
             "Explore it", key=f"open-{_key(job)}", type="primary"
         ):
-            st.switch_page(page_file("explore"), query_params={"dataset": dataset})
+            query = address.changed(**dict.fromkeys(DATASET_PARAMETERS, ""), dataset=dataset)
+            st.switch_page("pages/explore.py", query_params=query)
         request = job.state != "finished" and read_request(cache, job_name(dataset))
-        with shown_in_place():
+        with show_user_errors():
             if request and row.button("Try again", key=f"again-{_key(job)}"):
                 changes.run(cache, request)
                 st.rerun()
@@ -76,7 +77,7 @@ def show_endings(cache: Cache) -> None:
 
 
 def _state() -> tuple[list[object], list[Job]]:
-    cache = current_cache()
+    cache = Cache.at()
     running = [job for job in read_jobs(cache) if job.state == "running"]
     return [*cache.files(), *(job.name for job in running)], running
 
@@ -85,7 +86,7 @@ def watch_runs() -> None:
     """Shows running jobs, and redraws the page when one ends or stores a study."""
     seen, running = _state()
 
-    @st.fragment(run_every=_SECONDS_BETWEEN_LOOKS if running or not seen else None)
+    @st.fragment(run_every=_POLL_SECONDS if running or not seen else None)
     def look() -> None:
         now, jobs = _state()
         if now != seen or verdict() != "allowed":  # A fragment skips the page's check.

@@ -12,7 +12,7 @@ import streamlit as st
 from uqcore.dashboard.auth.permissions import data_root, offered_folders, under_root
 from uqcore.dashboard.components.errors import in_page_words
 from uqcore.dashboard.components.live_panel import panel
-from uqcore.dashboard.components.notices import notice
+from uqcore.dashboard.components.text import paragraph
 from uqcore.dashboard.data_page import changes
 from uqcore.dashboard.data_page.origins import COLUMNS, source_in
 from uqcore.data.datasets.catalogue import DATASETS
@@ -69,7 +69,7 @@ def _once(slot: str, question: object, answer: Callable[[], T]) -> T:
 
 
 def from_zip(cache: Cache, key: str) -> Candidate | None:
-    notice(
+    paragraph(
         "Put each class in a folder of its own, or put a CSV or Excel table of image names, labels "
         f"and patients beside the images. Then ZIP the lot. The limits are {LIMITS}. The images "
         "stay on this server until you remove the data set.",
@@ -158,7 +158,7 @@ def _previewed(key: str, read: Callable[[ReadOptions], _Preview]) -> Candidate |
         panel(preview.blocks, "found")
     else:
         with question:
-            notice(preview.error, "warning")
+            paragraph(preview.error, "warning")
     return preview.candidate
 
 

@@ -4,14 +4,14 @@ from contextlib import suppress
 
 import streamlit as st
 
-from uqcore.dashboard.components.errors import shown_in_place
-from uqcore.dashboard.components.live_panel import pressed_in
-from uqcore.dashboard.components.notices import notice
+from uqcore.dashboard.components.errors import show_user_errors
+from uqcore.dashboard.components.live_panel import button_panel
+from uqcore.dashboard.components.text import paragraph
 from uqcore.dashboard.data_page import changes
 from uqcore.dashboard.data_page.backbone_choice import choose_backbones
 from uqcore.dashboard.data_page.changes import Snapshot
 from uqcore.dashboard.data_page.origins import permitted, request_of, unfinished_request
-from uqcore.dashboard.state.shared_studies import drawn
+from uqcore.dashboard.state.shared_studies import cached_payload
 from uqcore.data.modalities import OTHER
 from uqcore.errors import UserError
 from uqcore.pipeline.jobs import Request, running
@@ -27,14 +27,14 @@ _BROKEN = (
 )
 
 
-def show_holdings(cache: Cache, may_change: bool) -> None:
+def show_datasets(cache: Cache, may_change: bool) -> None:
     stored, busy = cache.files(), running(cache)
     names = sorted({*(file.dataset for file in stored), *unfinished(cache)}, key=str.casefold)
     if not names:
-        notice("There are no data sets yet.")
+        paragraph("There are no data sets yet.")
         return
     sizes = {name: cache.disk_use(name) for name in names}
-    notice(
+    paragraph(
         f"{say.counted(len(names), 'data set')}, {disk_size(sum(sizes.values()))} on disk. "
         "A study is one data set under one backbone, the model that reads its images.",
         "note",
@@ -42,11 +42,11 @@ def show_holdings(cache: Cache, may_change: bool) -> None:
     for name in names:
         files, _ = cache.readable(name)
         broken = [file.backbone for file in stored if file.dataset == name and file not in files]
-        with shown_in_place():
+        with show_user_errors():
             request = None if files or broken else unfinished_request(cache, name)
             actions = _actions(files, can_run=bool(request)) if may_change else []
-            card = drawn(_card, name, files, broken, sizes[name], name in busy, actions)
-            pressed = pressed_in(card, f"holding-{file_name(name).encode().hex()}")
+            card = cached_payload(_card, name, files, broken, sizes[name], name in busy, actions)
+            pressed = button_panel(card, f"holding-{file_name(name).encode().hex()}")
             if pressed == "extend" and may_change:
                 _extend(cache, Snapshot.of(cache, name), files)
             elif pressed == "run" and may_change and request:
@@ -97,21 +97,21 @@ def _extend(cache: Cache, shown: Snapshot, files: list[StudyFile]) -> None:
     alike = [file for file in files if file.info.fingerprint == info.fingerprint]
     request = _repeatable(cache, alike)
     if request is None:
-        notice(
+        paragraph(
             f"A new backbone has to read the original images of {info.dataset}, and this "
             "dashboard has no access to them. Whoever runs it can allow their folder with "
             "`uqcore serve --data-root`, or run this command again with another backbone:"
         )
         st.code(info.command, language=None, wrap_lines=True)
         return
-    notice(f"It is run on the same cases of {info.dataset}, so the studies can be compared.")
+    paragraph(f"It is run on the same cases of {info.dataset}, so the studies can be compared.")
     backbones = choose_backbones(info.modality, "more", [file.backbone for file in alike])
     _offer_start(cache, shown, request | {"backbone": backbones})
 
 
 @st.dialog("Run", width="medium", on_dismiss="rerun")
 def _run(cache: Cache, shown: Snapshot, request: Request) -> None:
-    notice(f"The first run of {shown.dataset} did not finish. This goes on from where it was.")
+    paragraph(f"The first run of {shown.dataset} did not finish. This goes on from where it was.")
     modality = request.get("modality", OTHER)
     backbones = choose_backbones(modality, "again", preselected=request.get("backbone"))
     _offer_start(cache, shown, request | {"backbone": backbones})
@@ -119,7 +119,7 @@ def _run(cache: Cache, shown: Snapshot, request: Request) -> None:
 
 def _offer_start(cache: Cache, shown: Snapshot, request: Request) -> None:
     if st.button("Start", type="primary", key="start-more"):
-        with shown_in_place():
+        with show_user_errors():
             changes.run(cache, request, shown)
             st.rerun()
 
@@ -138,16 +138,16 @@ def _remove(cache: Cache, shown: Snapshot) -> None:
         )
         backbone = chosen or None
     if backbone:
-        notice(f"This removes the study of {name} with {backbone}. Its other studies stay.")
+        paragraph(f"This removes the study of {name} with {backbone}. Its other studies stay.")
     else:
         images = (
             "The uploaded images go too." if shown.upload_stamp else "The original images stay."
         )
-        notice(f"This removes {name} and all its results, and cannot be undone. {images}")
+        paragraph(f"This removes {name} and all its results, and cannot be undone. {images}")
     row = st.container(horizontal=True)
     if row.button("Keep it"):
         st.rerun()
     if row.button("Yes, remove", type="primary"):
-        with shown_in_place():
+        with show_user_errors():
             changes.remove(cache, shown, backbone)
             st.rerun()

@@ -1,4 +1,4 @@
-"""Working out a large study's likely next views while the user reads this one."""
+"""Computing a large study's likely next views in the background, while the user reads."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -6,10 +6,15 @@ from contextlib import suppress
 
 import streamlit as st
 
-from uqcore.dashboard.components.live_panel import released_alpha
+from uqcore.dashboard.components.live_panel import current_alpha
 from uqcore.dashboard.controls.case_filters import page_of_cases
 from uqcore.dashboard.controls.selection import stored_files
-from uqcore.dashboard.state.shared_studies import drawn, found_cases, room_beside, study_of
+from uqcore.dashboard.state.shared_studies import (
+    cached_payload,
+    matching_cases,
+    spare_capacity,
+    study_of,
+)
 from uqcore.errors import UserError
 from uqcore.present.pages.cases import crosstab
 from uqcore.present.pages.compare import comparison, disagreement
@@ -26,52 +31,53 @@ from uqcore.study.study import comparable
 _MIN_SCORES = 100_000
 """A smaller study opens at once anyway."""
 _MAX_BACKBONES = 2
-_worker = ThreadPoolExecutor(1, "ahead")
+_worker = ThreadPoolExecutor(1, "prefetch")
 _latest: Iterator[object] | None = None
 
 
-def prepare_next(view: View) -> None:
-    """A later call, from any tab, takes over once the step in hand is done."""
+def prefetch_next_views(view: View) -> None:
+    """Starts the work. A later call, from any tab, takes over after the current step."""
     global _latest
     if view.sets.scored.scores.size < _MIN_SCORES:
         return
-    alpha = released_alpha()
-    wanted = view.study.file.path, view.calibration, view.set_options, view.by, alpha
-    if st.session_state.get("prepared") == wanted:
+    alpha = current_alpha()
+    key = view.study.file.path, view.calibration, view.set_options, view.by, alpha
+    if st.session_state.get("prepared") == key:
         return  # Even finding it all done would take time from the page that is being drawn.
-    st.session_state["prepared"] = wanted
+    st.session_state["prepared"] = key
     _latest = _steps(view, stored_files(), alpha)
-    _worker.submit(_take, _latest)
+    _worker.submit(_run_steps, _latest)
 
 
-def _take(steps: Iterator[object]) -> None:
+def _run_steps(steps: Iterator[object]) -> None:
     with suppress(UserError, StopIteration):  # The page that needs a study will say what is wrong.
         while steps is _latest:
             next(steps)
 
 
 def _steps(view: View, files: list[StudyFile], alpha: float) -> Iterator[object]:
-    """The likeliest first."""
-    own, room = view.study.file, room_beside(view.study)  # A guess must not push this one out.
-    others = [file for file in comparable(own, files) if file != own]
+    """Computes one view at each step, the likeliest first."""
+    current, room = view.study.file, spare_capacity(view.study)  # A guess must not evict it.
+    others = [file for file in comparable(current, files) if file != current]
     others.sort(key=lambda file: min(file.info.tune_nll.values()))
     others = others[: min(_MAX_BACKBONES, room)]
     yield from _pages_of(view, alpha)
     for file in others:
         rival = View(study_of(file), file.info.recommended, view.set_options, by=view.by)
         yield from _pages_of(rival, alpha)
-        for pair in [[view, rival], [rival, view]] * (file == others[0]):
-            yield drawn(comparison, pair)
-            yield drawn(disagreement, pair, alpha)
+        if file == others[0]:
+            for pair in ([view, rival], [rival, view]):
+                yield cached_payload(comparison, pair)
+                yield cached_payload(disagreement, pair, alpha)
     if room >= len(others) + 2:  # These open a study or two more, for a moment.
         yield from _pages_across_studies(view, files, others)
 
 
 def _pages_of(view: View, alpha: float) -> Iterator[object]:
-    yield drawn(explore, view)
-    yield page_of_cases([view], found_cases([view], alpha, Filter()), 1)
-    yield drawn(crosstab, view, alpha)
-    yield drawn(examples, view, False)
+    yield cached_payload(explore, view)
+    yield page_of_cases([view], matching_cases([view], alpha, Filter()), 1)
+    yield cached_payload(crosstab, view, alpha)
+    yield cached_payload(examples, view, False)
 
 
 def _pages_across_studies(
@@ -80,7 +86,7 @@ def _pages_across_studies(
     sites = (file for file in files if is_validation(file.info))
     home = view.study.dataset, view.study.backbone
     if site := next((f for f in sites if (f.info.origin["study"], f.backbone) == home), None):
-        moved = View(study_of(site), view.calibration, view.set_options)
-        yield drawn(new_hospital, moved, home_file(moved.study))
+        at_site = View(study_of(site), view.calibration, view.set_options)
+        yield cached_payload(new_hospital, at_site, home_file(at_site.study))
     for file in (view.study.file, *others):
         yield entry_of(view.study.cache, file, view.set_options.method)

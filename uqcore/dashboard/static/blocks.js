@@ -1,20 +1,19 @@
 // One function for each block of uqcore/present/blocks.py.
 
-function drawBlock(parent, block, panel) {
+import { drawChart } from "./chart.js";
+import { add, atStep, MAX_WHOLE_NAME, setText, swatch } from "./dom.js";
+import { drawGallery } from "./gallery.js";
+
+export function drawBlock(parent, block, panel) {
   const draw = () => DRAW[block.kind](parent, block, panel);
   // An empty text has no box to be seen, so it goes with the block around it.
-  const element = block.kind === "Text" ? draw() : panel.whenSeen(draw);
+  const element = block.kind === "Text" ? draw() : panel.whileVisible(draw);
   if (block.name) element.dataset.name = block.name;
 }
 
 function liveText(element, text, panel) {
   if (Array.isArray(text)) panel.follow((step) => setText(element, text[step]));
   else element.append(text);
-  return element;
-}
-
-function swatch(element, colour) {
-  if (colour) add(element, "i", "uq-swatch").style.background = colour;
   return element;
 }
 
@@ -45,8 +44,8 @@ function drawTiles(parent, { tiles }, panel) {
 function drawBars(parent, { bars, colour }, panel) {
   const list = add(parent, "div", "uq-bars");
   list.style.setProperty("--colour", colour);
-  list.classList.toggle("uq-long-labels", bars.some((bar) => bar.label.length > WHOLE_NAME));
-  for (const bar of bars) panel.whenSeen(() => drawBar(list, bar, panel));
+  list.classList.toggle("uq-long-labels", bars.some((bar) => bar.label.length > MAX_WHOLE_NAME));
+  for (const bar of bars) panel.whileVisible(() => drawBar(list, bar, panel));
   return list;
 }
 
@@ -59,7 +58,9 @@ function drawBar(list, bar, panel) {
   liveText(add(words, "mark"), bar.flag, panel);
   liveText(add(words, "output"), bar.text, panel).ariaLive = "off";
   const track = add(row, "div", "uq-bar-track");
-  const [fill, range, aim] = ["fill", "range", "aim"].map((part) => add(track, "div", `uq-${part}-line`));
+  const [fill, range, aim] = ["fill", "range", "aim"].map((part) =>
+    add(track, "div", `uq-${part}-line`)
+  );
   const { value, low, high } = bar.share;
   panel.follow((step) => {
     fill.style.width = `${100 * value[step]}%`;
@@ -91,7 +92,7 @@ function drawTable(parent, { headings, rows }, panel) {
   const head = add(add(table, "thead"), "tr");
   for (const heading of headings) drawCell(add(head, "th"), heading, panel);
   const body = add(table, "tbody");
-  for (const cells of rows) panel.whenSeen(() => drawCells(add(body, "tr"), cells, panel));
+  for (const cells of rows) panel.whileVisible(() => drawCells(add(body, "tr"), cells, panel));
   return box;
 }
 
@@ -106,7 +107,7 @@ function drawCell(element, cell, panel) {
   addTip(element, cell.tip);
   panel.act(element, cell.action);
   const shade = (step) => {
-    const depth = at(cell.shade, step) ?? 0;
+    const depth = atStep(cell.shade, step) ?? 0;
     element.style.setProperty("--shade", `${45 * Math.abs(depth)}%`);
     element.classList.toggle("uq-worse", depth < 0);
   };

@@ -1,9 +1,11 @@
 // Plotly draws a chart once. Only CSS moves with α, which is what keeps a drag smooth.
 
+import { add } from "./dom.js";
+
 const LINE_KEYS = ["━━", "╸╸╸", "••••", "╸•╸", "━ ━", "━•━"];
 const POINT_KEYS = ["●", "■", "◆", "▲", "▼", "✚"];
 
-function drawChart(parent, block, panel) {
+export function drawChart(parent, block, panel) {
   const box = add(parent, "figure", "uq-chart");
   if (block.title) add(box, "figcaption", "", block.title);
   const frame = add(box, "div", "uq-frame");

@@ -1,3 +1,5 @@
+import { add, emptied, queryValue } from "./dom.js";
+
 // Streamlit calls this on every rerun. The row is rebuilt only when what it offers changes.
 export default function ({ parentElement, data }) {
   const root = parentElement.querySelector(".uq-fields") ?? add(parentElement, "div", "uq-fields");
@@ -10,8 +12,8 @@ export default function ({ parentElement, data }) {
   // The address may be ahead of the server's answer, so the controls follow the address.
   data.fields.forEach(({ name, options }, place) => {
     const control = root.controls[place];
-    const isOffered = !options || options.some(([value]) => value === addressed(name));
-    const value = isOffered ? addressed(name) : data.values[place];
+    const isOffered = !options || options.some(([value]) => value === queryValue(name));
+    const value = isOffered ? queryValue(name) : data.values[place];
     const beingEdited = control === document.activeElement && control.shown === value;
     if (!beingEdited) control.value = control.shown = value;
   });

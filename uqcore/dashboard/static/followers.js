@@ -1,43 +1,47 @@
 // What changes with α. A drag moves only what is on screen, and the rest follows when it pauses.
 
+import { ALPHA_EVENT } from "./dom.js";
+
 const DRAG_PAUSE_MS = 100;
 
-function createFollowers(root, alphas) {
+export function createFollowers(root, alphas) {
   const followers = [];
   const hidden = new Set();
   let pause;
 
-  function move(which) {
+  function move(group) {
     const step = window.uqStep;
     if (step === undefined) return;
-    for (const follower of which) {
-      if (follower.step !== step) follower.show((follower.step = step), alphas[step]);
+    for (const follower of group) {
+      if (follower.step !== step) follower.show(follower.step = step, alphas[step]);
     }
-    if (which === followers) root.dataset.alpha = alphas[step];
+    if (group === followers) root.dataset.alpha = alphas[step];
   }
 
-  const moveSeen = () => move(followers.filter(({ element }) => !hidden.has(element)));
+  const moveVisible = () => move(followers.filter(({ element }) => !hidden.has(element)));
 
   function dragged() {
-    moveSeen();
+    moveVisible();
     clearTimeout(pause);
     pause = setTimeout(() => move(followers), DRAG_PAUSE_MS);
   }
 
-  const sight = new IntersectionObserver((changes) => {
-    for (const { target, isIntersecting } of changes) hidden[isIntersecting ? "delete" : "add"](target);
-    moveSeen();
+  const visibility = new IntersectionObserver((changes) => {
+    for (const { target, isIntersecting } of changes) {
+      hidden[isIntersecting ? "delete" : "add"](target);
+    }
+    moveVisible();
   });
 
   return {
     add: (show) => followers.push({ show }),
     // Ties the followers that `draw` adds to the element that it returns.
-    whenSeen(draw) {
+    whileVisible(draw) {
       const before = followers.length;
       const element = draw();
-      const own = followers.slice(before).filter((follower) => !follower.element);
-      for (const follower of own) follower.element = element;
-      if (own.length) sight.observe(element);
+      const added = followers.slice(before).filter((follower) => !follower.element);
+      for (const follower of added) follower.element = element;
+      if (added.length) visibility.observe(element);
       return element;
     },
     catchUp: () => move(followers),
@@ -48,7 +52,7 @@ function createFollowers(root, alphas) {
     stop() {
       window.removeEventListener(ALPHA_EVENT, dragged);
       clearTimeout(pause);
-      sight.disconnect();
+      visibility.disconnect();
     },
   };
 }

@@ -1,20 +1,23 @@
 // Cards compare p-values with α. That is all the statistics there is in the browser.
 
-const MOST_CHIPS = { small: 3, medium: 4, large: Infinity };
+import { add, fitName, MAX_WHOLE_NAME, setText, swatch } from "./dom.js";
+
+const MAX_CHIPS = { small: 3, medium: 4, large: Infinity };
 const LETTERS_IN_A_CHIP_LINE = 15;
 
-function drawGallery(parent, block, panel) {
+export function drawGallery(parent, block, panel) {
   const gallery = add(parent, "div", `uq-gallery uq-${block.size}`);
-  gallery.style.setProperty("--chip-lines", mostChipLines(block.classes));
-  for (const card of block.cards) panel.whenSeen(() => drawCard(gallery, card, block, panel));
+  gallery.style.setProperty("--chip-lines", maxChipLines(block.classes));
+  for (const card of block.cards) panel.whileVisible(() => drawCard(gallery, card, block, panel));
   return gallery;
 }
 
 // A diagnosis is never shortened, as that can reverse it. So cards leave room for the longest set.
-function mostChipLines(classes) {
-  const linesOf = (name) => 1 + Math.ceil(Math.max(0, name.length - WHOLE_NAME) / LETTERS_IN_A_CHIP_LINE);
+function maxChipLines(classes) {
+  const linesOf = (name) =>
+    1 + Math.ceil(Math.max(0, name.length - MAX_WHOLE_NAME) / LETTERS_IN_A_CHIP_LINE);
   const lines = classes.map(linesOf).sort((a, b) => b - a);
-  return Math.max(MOST_CHIPS.medium, lines.slice(0, MOST_CHIPS.medium).reduce((a, b) => a + b, 0));
+  return Math.max(MAX_CHIPS.medium, lines.slice(0, MAX_CHIPS.medium).reduce((a, b) => a + b, 0));
 }
 
 function drawCard(gallery, card, block, panel) {
@@ -22,7 +25,9 @@ function drawCard(gallery, card, block, panel) {
   element.dataset.image = card.title;
   panel.act(element, card.action);
   if (card.picture) Object.assign(add(element, "img"), { src: card.picture, alt: card.title });
-  if (card.title) fitName(add(element, "div", "uq-file"), card.title.split("/").pop()).title = card.title;
+  if (card.title) {
+    fitName(add(element, "div", "uq-file"), card.title.split("/").pop()).title = card.title;
+  }
   if (card.truth) {
     const truth = card.truth.map((label) => block.classes[label]).join(", ") || "no finding";
     add(element, "div", "uq-truth", card.answers.length ? `True: ${truth}` : truth);
@@ -37,9 +42,9 @@ function drawAnswer(card, answer, truth, block, panel) {
   if (answer.model) fitName(swatch(add(element, "div", "uq-model"), answer.colour), answer.model);
   const verdict = add(element, "div", "uq-verdict");
   const chips = add(element, "div", "uq-chips");
-  const showChips = chipsOf(chips, truth, block);
+  const showChips = createChips(chips, truth, block);
   let drawn;
-  panel.follow((step, alpha) => {
+  panel.follow((_step, alpha) => {
     const labels = answer.order.filter((label) => answer.p[label] > alpha);
     const unearned = labels.filter((k) => answer.floor?.[k] > alpha && answer.plain_p[k] <= alpha);
     const state = `${labels} ${unearned}`;
@@ -64,23 +69,32 @@ function drawAnswer(card, answer, truth, block, panel) {
 const remark = (text) => Object.assign(document.createElement("em"), { textContent: text });
 
 // Chips are made once and stay in place where they can: at a small α, every set changes in every frame.
-function chipsOf(box, truth, block) {
-  const made = {};
+function createChips(box, truth, block) {
+  const chipCache = {};
   const more = remark("");
-  const most = MOST_CHIPS[block.size];
-  const chip = (label, unearned) =>
-    (made[[label, unearned]] ??= drawChip(box, block.classes[label], truth?.includes(label), unearned));
+  const maxChips = MAX_CHIPS[block.size];
+  const chip = (
+    label,
+    unearned,
+  ) => (chipCache[[label, unearned]] ??= drawChip(
+    box,
+    block.classes[label],
+    truth?.includes(label),
+    unearned,
+  ));
   return (labels, unearned) => {
     const isTrue = (label) => +!!truth?.includes(label);
-    const room = labels.length > most ? most - 1 : most;
+    const room = labels.length > maxChips ? maxChips - 1 : maxChips;
     const kept = [...labels].sort((one, other) => isTrue(other) - isTrue(one)).slice(0, room);
     const shown = labels.filter((label) => kept.includes(label));
     const star = unearned.some((label) => !shown.includes(label)) ? " *" : "";
-    const wanted = shown.map((label) => chip(label, unearned.includes(label)));
-    if (shown.length < labels.length) wanted.push(more);
+    const children = shown.map((label) => chip(label, unearned.includes(label)));
+    if (shown.length < labels.length) children.push(more);
     setText(more, `+${labels.length - shown.length} more${star}`);
-    for (const child of [...box.children]) if (!wanted.includes(child)) child.remove();
-    wanted.forEach((child, place) => box.children[place] === child || box.insertBefore(child, box.children[place]));
+    for (const child of [...box.children]) if (!children.includes(child)) child.remove();
+    children.forEach((child, place) =>
+      box.children[place] === child || box.insertBefore(child, box.children[place])
+    );
   };
 }
 

@@ -1,12 +1,15 @@
 // Has Plotly paint each chart, and again when its size or the theme changes.
 
-function createPainter(root, url) {
+import { add } from "./dom.js";
+
+export function createPainter(root, url) {
   const figures = new Map();
   let Plotly, stopped;
   const paint = (plot) => paintPlot(Plotly, plot, figures.get(plot), root);
   const sizes = new ResizeObserver((changes) => changes.forEach(({ target }) => paint(target)));
   // The panel's colour has a 1 ms transition, whose end tells of a change of theme.
-  root.ontransitionend = ({ target }) => target === root && Plotly && [...figures.keys()].forEach(paint);
+  root.ontransitionend = ({ target }) =>
+    target === root && Plotly && [...figures.keys()].forEach(paint);
 
   return {
     add(plot, figure) {

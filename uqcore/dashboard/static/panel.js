@@ -1,6 +1,12 @@
+import { drawBlock } from "./blocks.js";
+import { add, queryValue } from "./dom.js";
+import { createFollowers } from "./followers.js";
+import { createPainter } from "./painter.js";
+
 // Streamlit calls this on every rerun. The panel is rebuilt only when its blocks change.
 export default function ({ parentElement, data, setTriggerValue }) {
-  const root = parentElement.querySelector(".uq-panel") ?? add(parentElement, "div", "uq-panel uq-stack");
+  const root = parentElement.querySelector(".uq-panel") ??
+    add(parentElement, "div", "uq-panel uq-stack");
   root.report = setTriggerValue;
   const content = new TextDecoder().decode(data);
   if (root.drawn !== content) build(root, ...JSON.parse(content));
@@ -12,26 +18,28 @@ export default function ({ parentElement, data, setTriggerValue }) {
 function followLink(element, link) {
   if (/[?&]case=\d/.test(link)) {
     const isCard = element.classList.contains("uq-card");
-    const place = isCard ? { path: location.pathname, top: element.getBoundingClientRect().top } : window.uqPlace;
-    window.uqPlace = { ...place, link, opening: isCard };
+    const place = isCard
+      ? { path: location.pathname, top: element.getBoundingClientRect().top }
+      : window.uqOpenedCard;
+    window.uqOpenedCard = { ...place, link, opening: isCard };
   }
   window.uqAddress.follow(link);
 }
 
 // A card far down the list would leave the screen at the foot of its case.
 function showOpenedCase(root) {
-  if (!window.uqPlace?.opening || !addressed("case")) return;
-  window.uqPlace.opening = false;
+  if (!window.uqOpenedCard?.opening || !queryValue("case")) return;
+  window.uqOpenedCard.opening = false;
   root.style.scrollMarginTop = "10rem"; // Clear of the slider.
   root.scrollIntoView({ block: "nearest" });
 }
 
 // Back from a case, its card stands where the first one was clicked.
 function returnToCase(linked) {
-  const { path, top, link } = window.uqPlace ?? {};
+  const { path, top, link } = window.uqOpenedCard ?? {};
   const card = linked.get(link);
-  if (!card || addressed("case") || path !== location.pathname) return;
-  delete window.uqPlace;
+  if (!card || queryValue("case") || path !== location.pathname) return;
+  delete window.uqOpenedCard;
   card.style.scrollMarginTop = `${top}px`;
   card.focus({ preventScroll: true });
   // Streamlit draws the rest of the page piece by piece, which moves the card.
@@ -45,7 +53,9 @@ function returnToCase(linked) {
 const PHONE = "(max-width: 640px)";
 
 function build(root, { alphas, plotly, clickable, links, subject }, blocks) {
-  const open = [...root.querySelectorAll("details[open] > summary")].map((each) => each.textContent);
+  const open = [...root.querySelectorAll("details[open] > summary")].map((each) =>
+    each.textContent
+  );
   const pressed = root.querySelector("button:focus")?.textContent;
   root.dispose?.();
   root.replaceChildren();
@@ -55,7 +65,7 @@ function build(root, { alphas, plotly, clickable, links, subject }, blocks) {
   const panel = {
     paint: painter.add,
     follow: followers.add,
-    whenSeen: followers.whenSeen,
+    whileVisible: followers.whileVisible,
     // A folded section costs nothing until it is opened. One that was open stays so.
     whenOpened(details, fill) {
       details.open = open.includes(details.firstChild.textContent);
@@ -70,7 +80,8 @@ function build(root, { alphas, plotly, clickable, links, subject }, blocks) {
       if (!action || !(clickable || links)) return;
       element.classList.add("uq-action");
       element.tabIndex = 0;
-      element.onclick = () => (links ? followLink(element, action) : root.report("clicked", action));
+      element.onclick =
+        () => (links ? followLink(element, action) : root.report("clicked", action));
       if (links) linked.set(action, element);
       if (element.tagName === "BUTTON") return;
       element.addEventListener("keydown", ({ key }) => key === "Enter" && element.click());
@@ -78,7 +89,9 @@ function build(root, { alphas, plotly, clickable, links, subject }, blocks) {
   };
   for (const block of blocks) drawBlock(root, block, panel);
   followers.start();
-  [...root.querySelectorAll("button")].find((each) => each.textContent === pressed)?.focus({ preventScroll: true });
+  [...root.querySelectorAll("button")].find((each) => each.textContent === pressed)?.focus({
+    preventScroll: true,
+  });
   if (subject && subject !== root.subject && matchMedia(PHONE).matches) root.scrollIntoView();
   root.subject = subject;
   if (links) showOpenedCase(root);

@@ -1,9 +1,11 @@
+import { add, ALPHA_EVENT, queryValue, setText } from "./dom.js";
+
 // Streamlit calls this on every rerun: build once, and keep the state on the element.
 export default function ({ parentElement, data }) {
   const root = parentElement.querySelector(".uq-slider") ?? build(parentElement, data);
   root.unit = data.unit;
   // The address may be ahead of the server's answer, and the hand ahead of both.
-  const step = data.alphas.indexOf(+addressed("alpha"));
+  const step = data.alphas.indexOf(+queryValue("alpha"));
   if (!root.moving) root.input.value = step < 0 ? data.step : step;
   root.announce();
 }
@@ -35,7 +37,10 @@ function build(parent, { alphas }) {
   };
   let timer, byKey, touchedAt, scrolling;
   input.addEventListener("keydown", () => ([byKey, scrolling] = [true, false]));
-  input.addEventListener("pointerdown", () => ([byKey, scrolling, touchedAt] = [false, false, input.value]));
+  input.addEventListener(
+    "pointerdown",
+    () => ([byKey, scrolling, touchedAt] = [false, false, input.value]),
+  );
   input.addEventListener("pointerup", () => (root.moving = false));
   // A touch moves the thumb at once. The browser cancels the pointer if it turns out to be a scroll.
   input.addEventListener("pointercancel", () => {
