@@ -6,6 +6,8 @@ A list along "steps" has one entry for each α: the slider's grid on a page, one
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import pandas as pd
+
 from uqcore.present.chart import Chart
 from uqcore.stats.arrays import Floats
 from uqcore.stats.inference.intervals import Estimate
@@ -16,7 +18,7 @@ Live = str | list[str]
 
 @dataclass(frozen=True)
 class Text:
-    """Hidden while it is empty."""
+    """A paragraph, which is hidden while it is empty."""
 
     text: Live
     style: str = "plain"
@@ -26,6 +28,8 @@ class Text:
 
 @dataclass(frozen=True)
 class Tile:
+    """One large figure, with a label above it and a detail below."""
+
     label: str
     value: Live
     detail: Live = ""
@@ -40,6 +44,8 @@ class Tiles:
 
 @dataclass(frozen=True)
 class Bar:
+    """One group's coverage, with its interval and the aim."""
+
     label: str
     count: Live
     share: Estimate
@@ -55,6 +61,14 @@ class Bars:
     bars: Sequence[Bar]
     colour: str
     name: str = ""
+
+    def table(self) -> pd.DataFrame:
+        """The numbers behind the bars, at the first step."""
+        rows = []
+        for bar in self.bars:
+            figures = bar.share.value, bar.share.low, bar.share.high, bar.target
+            rows.append([bar.label, bar.count, *(steps[0] for steps in figures)])
+        return pd.DataFrame(rows, columns=["label", "tested", "coverage", "low", "high", "aim"])
 
 
 @dataclass(frozen=True)
@@ -90,6 +104,8 @@ class Answer:
 
 @dataclass(frozen=True)
 class Card:
+    """One image, with its true labels and its sets where it has them."""
+
     title: str
     picture: bytes | None
     truth: Sequence[int] | None = None
@@ -118,6 +134,9 @@ class Cell:
     tip: str = ""
 
 
+Cells = list[Live | Cell]
+
+
 @dataclass(frozen=True)
 class Table:
     headings: Sequence[Live | Cell]
@@ -136,7 +155,7 @@ class Section:
 
 @dataclass(frozen=True)
 class Row:
-    """Side by side where there is room."""
+    """Blocks that stand side by side where there is room."""
 
     blocks: Sequence["Block"]
     name: str = ""
@@ -144,7 +163,7 @@ class Row:
 
 @dataclass(frozen=True)
 class Toolbar:
-    """A report prints the text alone."""
+    """A line of text with buttons. A report prints the text alone."""
 
     text: str
     buttons: Sequence[tuple[str, str]]

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from uqcore.stats.arrays import Floats, Ints
+from uqcore.stats.conformal.curves import ALPHA_GRID
+from uqcore.stats.inference.intervals import Estimate
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,12 @@ class Series:
     variant: int = 0
     """Picks a dash and a symbol, so that colour is never the only signal."""
 
+    @classmethod
+    def along_alpha(cls, name: str, estimate: Estimate, colour: str, variant: int) -> "Series":
+        """A line over the grid of α, with its interval as a band."""
+        band = estimate.low, estimate.high
+        return cls(name, ALPHA_GRID, estimate.value, colour, "line", *band, variant=variant)
+
 
 @dataclass(frozen=True)
 class Marker:
@@ -57,17 +65,10 @@ class Chart:
     title: str = ""
 
     def table(self) -> pd.DataFrame:
-        parts = [
-            pd.DataFrame(
-                {
-                    "series": series.name,
-                    self.x.title: series.x,
-                    self.y.title: series.y,
-                    "low": series.low,
-                    "high": series.high,
-                    "images": series.counts,
-                }
-            ).dropna(axis=1, how="all")
-            for series in self.series
-        ]
+        """The numbers behind the chart, a row for each point."""
+        parts = []
+        for series in self.series:
+            columns = {"series": series.name, self.x.title: series.x, self.y.title: series.y}
+            extras = {"low": series.low, "high": series.high, "images": series.counts}
+            parts.append(pd.DataFrame({**columns, **extras}).dropna(axis=1, how="all"))
         return pd.concat(parts, ignore_index=True)

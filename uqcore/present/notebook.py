@@ -34,20 +34,18 @@ def main_charts(study: Study, calibration: str | None, options: SetOptions) -> d
 
 def summary_html(study: Study) -> str:
     """The study's size, each head's main figures at the usual α, and its warnings."""
-    info, rows = study.info, {}
+    info, terms, rows = study.info, study.info.task.terms, {}
     for calibration in study.calibrations:
         sets = study.sets(calibration)
         summary = sets.at(DEFAULT_ALPHA, 0).fixed
         size = summary.set_size
         name = f"{calibration} (recommended)" if calibration == study.recommended else calibration
         rows[name] = {
-            info.task.terms.coverage: say.with_span(summary.coverage, 0),
-            info.task.terms.set_size: say.with_interval(
-                size.value[0], size.low[0], size.high[0], 2
-            ),
-        } | {say.metric_words(m)[0]: say.with_interval(*sets.metric(m)) for m in _SUMMARY_METRICS}
+            terms.coverage: say.with_span(summary.coverage, 0),
+            terms.set_size: say.with_interval(size.value[0], size.low[0], size.high[0], 2),
+        } | {say.figure_name(m): say.with_interval(*sets.metric(m)) for m in _SUMMARY_METRICS}
     basis = (
-        f"{say.counted(info.images, 'image')}, {len(info.classes)} {info.task.terms.kinds}. Sets "
+        f"{say.counted(info.images, 'image')}, {len(info.classes)} {terms.kinds}. Sets "
         f"aim at {say.aim(DEFAULT_ALPHA)}% and are measured on "
         f"{say.counted(summary.units, f'test {info.unit}')}. Brackets hold 95% intervals."
     )

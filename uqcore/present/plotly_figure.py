@@ -2,7 +2,6 @@
 
 import math
 from html import escape
-from typing import Any
 
 import numpy as np
 
@@ -13,28 +12,28 @@ DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "triangle-down", "cross")
 _COUNT_HEADROOM = 0.16
 
-Trace = dict[str, Any]
+PlotlyJson = dict[str, object]
 
 
-def plotly_figure(chart: Chart) -> dict[str, Any]:
-    layout = {"margin": MARGIN, "xaxis": _axis(chart.x), "yaxis": _axis(chart.y)}
-    traces = [trace for series in chart.series for trace in _traces(series, chart)]
+def plotly_figure(chart: Chart) -> PlotlyJson:
+    y_axis, counts = _axis(chart.y), list[PlotlyJson]()
     if chart.show_counts:
-        y_axis: dict[str, Any] = layout["yaxis"]
-        y_axis["range"][1] += _COUNT_HEADROOM
-        y_axis["tickvals"] = ticks = np.linspace(0, 1, 6)
-        y_axis["ticktext"] = [f"{tick:.0%}" for tick in ticks]
-    counted = [series for series in chart.series if chart.show_counts and series.counts is not None]
-    notes = [
-        {"x": x, "y": chart.y.high, "text": f"{count:,}", "showarrow": False, "textangle": -90}
-        | {"yanchor": "bottom", "font": {"size": 10}, "borderpad": 0}
-        for series in counted
-        for x, count in zip(series.x, np.asarray(series.counts), strict=True)
-    ]
-    return {"data": traces, "layout": layout | {"annotations": notes}}
+        ticks = np.linspace(0, 1, 6)
+        y_axis["range"] = [chart.y.low, chart.y.high + _COUNT_HEADROOM]
+        y_axis |= {"tickvals": ticks, "ticktext": [f"{tick:.0%}" for tick in ticks]}
+        counts = [
+            {"x": x, "y": chart.y.high, "text": f"{count:,}", "showarrow": False, "textangle": -90}
+            | {"yanchor": "bottom", "font": {"size": 10}, "borderpad": 0}
+            for series in chart.series
+            if series.counts is not None
+            for x, count in zip(series.x, series.counts, strict=True)
+        ]
+    layout = {"margin": MARGIN, "xaxis": _axis(chart.x), "yaxis": y_axis, "annotations": counts}
+    traces = [trace for series in chart.series for trace in _traces(series, chart)]
+    return {"data": traces, "layout": layout}
 
 
-def _axis(axis: Axis) -> dict[str, Any]:
+def _axis(axis: Axis) -> PlotlyJson:
     ends = [math.log10(end) if axis.log else end for end in (axis.low, axis.high)]
     return {
         "title": {"text": escape(axis.title, quote=False), "standoff": 6},
@@ -51,9 +50,9 @@ def _axis(axis: Axis) -> dict[str, Any]:
     }
 
 
-def _traces(series: Series, chart: Chart) -> list[Trace]:
+def _traces(series: Series, chart: Chart) -> list[PlotlyJson]:
     name, colour = escape(series.name, quote=False), series.colour
-    trace: Trace = {"x": series.x, "y": series.y, "name": name}
+    trace: PlotlyJson = {"x": series.x, "y": series.y, "name": name}
     trace["hovertemplate"] = "%{x}: %{y}<extra>%{fullData.name}</extra>"
     if series.style == "guide":
         line = {"color": colour, "width": 1.5, "dash": "dash"}
@@ -72,12 +71,12 @@ def _traces(series: Series, chart: Chart) -> list[Trace]:
     return [*_band(series, len(chart.series)), trace | {"mode": "lines", "line": line}]
 
 
-def _band(series: Series, neighbours: int) -> list[Trace]:
+def _band(series: Series, series_count: int) -> list[PlotlyJson]:
     if series.low is None or series.high is None:
         return []
     outline = {
         "x": np.append(series.x, series.x[::-1]),
         "y": np.append(series.low, series.high[::-1]),
     }
-    fill = series.colour + ("30" if neighbours <= 2 else "18")
+    fill = series.colour + ("30" if series_count <= 2 else "18")
     return [outline | {"fill": "toself", "fillcolor": fill, "mode": "none", "hoverinfo": "skip"}]

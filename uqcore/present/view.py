@@ -1,16 +1,25 @@
-"""One head's sets, at the values of α that a page or a report shows."""
+"""What a page shows: one head of a study, at some values of α, in a colour."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from uqcore.present.colours import GREY, backbone_colours, spare_colour
+from uqcore.backbones.catalogue import BACKBONES
 from uqcore.present.wording import counted, model_name
 from uqcore.stats.arrays import Floats
 from uqcore.stats.conformal.set_summary import SetSummary
+from uqcore.store.cache import Cache
 from uqcore.store.records import StudyInfo
 from uqcore.study import PredictionSets, SetOptions, Study
 from uqcore.study.conformal.prediction_sets import Figures
+from uqcore.tasks.terms import Terms
+
+GREY = "#8a8f98"
+# Made for colour-blind readers (Okabe-Ito, Tol).
+_PALETTE = (
+    *("#1a7fc1", "#009e73", "#e69f00", "#cc79a7", "#d55e00"),
+    *("#56b4e9", "#999933", "#aa4499", "#7766cc", "#44aa99"),
+)
 
 
 @dataclass(frozen=True)
@@ -43,7 +52,12 @@ class View:
         return self.study.info
 
     @property
+    def terms(self) -> Terms:
+        return self.info.task.terms
+
+    @property
     def fixed(self) -> SetSummary:
+        """The figures of the study's stored split into calibration and test."""
         return self.figures.fixed
 
     @property
@@ -64,12 +78,27 @@ class View:
         return counted(int(self.study.measured.sum()), "held-out image")
 
 
+def backbone_colours(cache: Cache) -> dict[str, str]:
+    """Each stored backbone's colour: that of its place in the catalogue, or the next free one."""
+    places = {name: place for place, name in enumerate(BACKBONES)}
+    names = {file.backbone for file in cache.files()}
+    colours: dict[str, str] = {}
+    for name in sorted(names, key=lambda name: (places.get(name, len(places)), name)):
+        start = places.get(name, len(places)) % len(_PALETTE)
+        colours[name] = _least_used(list(colours.values()), start)
+    return colours
+
+
 def with_distinct_colours(views: Sequence[View]) -> list[View]:
-    """The views, each in a colour of its own, also where several share a backbone."""
-    apart: list[View] = []
+    """The views, each in a different colour, also where several share a backbone."""
+    distinct: list[View] = []
     for view in views:
-        if view.colour in [earlier.colour for earlier in apart]:
-            taken = [each.colour for each in (*views, *apart)]
-            view = replace(view, stand_in_colour=spare_colour(taken))
-        apart.append(view)
-    return apart
+        if view.colour in [earlier.colour for earlier in distinct]:
+            taken = [other.colour for other in (*views, *distinct)]
+            view = replace(view, stand_in_colour=_least_used(taken, 2))  # Far from the first blue.
+        distinct.append(view)
+    return distinct
+
+
+def _least_used(taken: list[str], start: int) -> str:
+    return min(_PALETTE[start:] + _PALETTE[:start], key=taken.count)

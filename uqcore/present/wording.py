@@ -1,19 +1,23 @@
-"""Plain words first. The technical term goes in a tooltip."""
+"""Numbers, names and guarantees in plain words. The technical term goes in a tooltip."""
 
 import math
 from collections.abc import Sequence
 
+from uqcore.stats.conformal.set_summary import MIN_UNITS_TO_TELL
 from uqcore.stats.inference.intervals import Estimate
 from uqcore.stats.metrics.classification import METRICS
 from uqcore.store.records import StudyInfo
 from uqcore.study import SetOptions
+from uqcore.study.external.shift import is_validation
 from uqcore.tasks import CLASSES_TASK
+from uqcore.tasks.terms import Terms
 
 RESEARCH_ONLY = (
     "uqcore is a research tool, not a medical device. Do not use it to make a diagnosis."
 )
 SYNTHETIC = "Synthetic data: these images are generated, and the figures say nothing of patients."
 NOTHING = "–"
+TOO_FEW = "too few to tell"
 
 CALIBRATIONS = {
     "none": "None",
@@ -22,36 +26,31 @@ CALIBRATIONS = {
     "weight-decay": "Weight decay",
 }
 MODALITIES = {"chest-xray": "Chest X-ray", "oct": "OCT", "ct": "CT"}
-_FINDING_TIPS = {
-    "accuracy": "How often a finding's yes or no, at 50%, is right. Rare findings flatter it.",
-    "balanced_accuracy": "The mean of a finding's sensitivity and specificity, at 50%.",
-    "auroc": "Area under the ROC curve, for each finding on its own.",
-    "auprc": "Average precision, for each finding on its own.",
-    "f1": "The harmonic mean of precision and recall, averaged over a finding's yes and no.",
-    "brier": "Brier score, summed over a finding's yes and no. Lower is better.",
-    "nll": "Negative log-likelihood of a finding's true yes or no. Lower is better.",
-}
 
 
 def coverage_unit(info: StudyInfo) -> str:
     """What α is a share of."""
-    return "true finding" if info.task.multi_label else info.unit
+    return info.task.terms.coverage_unit.format(unit=info.unit)
 
 
-def metric_words(
-    metric: str, info: StudyInfo | None = None, positive: str | None = None
+def figure_words(
+    figure: str, terms: Terms = CLASSES_TASK.terms, positive: str | None = None
 ) -> tuple[str, str]:
-    """A metric's name and its tooltip. With two classes, AUPRC is that of the `positive` one."""
-    if metric == "auprc" and positive:
+    """The name and the tooltip of a metric, of coverage or of set size.
+
+    With two classes, AUPRC is that of the `positive` one.
+    """
+    if figure == "coverage":
+        return terms.coverage, terms.coverage_tip
+    if figure == "set_size":
+        return terms.set_size, "Mean set size. At the same coverage, smaller is better."
+    if figure == "auprc" and positive:
         return f"Precision for {positive} (AUPRC)", f"Average precision in finding {positive}."
-    name, tip = METRICS[metric].label, METRICS[metric].description
-    return name, _FINDING_TIPS.get(metric, tip) if info and info.task.multi_label else tip
+    return METRICS[figure].label, terms.metric_tips.get(figure, METRICS[figure].description)
 
 
 def figure_name(figure: str) -> str:
-    terms = CLASSES_TASK.terms
-    names = {"coverage": terms.coverage, "set_size": terms.set_size}
-    return names.get(figure) or METRICS[figure].label
+    return figure_words(figure)[0]
 
 
 def modality_name(modality: str) -> str:
@@ -72,13 +71,23 @@ def mid_sentence(phrase: str) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * bool(count != 1)}"
+    """Such as "1 image" or "1,200 images"."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
-def in_words(names: Sequence[str], most: int = 5) -> str:
-    if len(names) > most:
-        return f"{', '.join(names[: most - 1])} and {len(names) - most + 1} more"
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+def count_or_too_few(count: int) -> str:
+    return f"{count:,} ({TOO_FEW})" if count < MIN_UNITS_TO_TELL else f"{count:,}"
+
+
+def patients(count: int) -> str:
+    return counted(count, "patient") if count else "no patient ids"
+
+
+def in_words(names: Sequence[str], limit: int = 5) -> str:
+    """Such as "a, b and c", or "a, b and 7 more" where there are over `limit`."""
+    if len(names) > limit:
+        return f"{', '.join(names[: limit - 1])} and {len(names) - limit + 1} more"
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def decimal(value: float, places: int = 2) -> str:
@@ -86,7 +95,7 @@ def decimal(value: float, places: int = 2) -> str:
 
 
 def percent(share: float, places: int = 0) -> str:
-    """Only all reads as 100%, and only none as 0%."""
+    """A share as a percentage. Only all reads as 100%, and only none as 0%."""
     if math.isnan(share):
         return NOTHING
     text = f"{100 * share:.{places}f}"
@@ -100,11 +109,13 @@ def of_100(share: float) -> str:
 
 
 def aim(alpha: float) -> str:
+    """The coverage that α aims at, out of 100."""
     return f"{round(100 * (1 - alpha), 8):g}"
 
 
-def span(found: Estimate, *place: int) -> str:
-    low, high = found.low[place], found.high[place]
+def span(share: Estimate, *place: int) -> str:
+    """The interval of one of an array of shares, such as "89 to 91%"."""
+    low, high = share.low[place], share.high[place]
     if math.isnan(low):
         return NOTHING
     # "0 to 0%" would read as a certainty.
@@ -112,9 +123,18 @@ def span(found: Estimate, *place: int) -> str:
     return f"{100 * low:.{places}f} to {100 * high:.{places}f}%"
 
 
-def with_span(found: Estimate, *place: int) -> str:
-    value = found.value[place]
-    return NOTHING if math.isnan(value) else f"{percent(value)} ({span(found, *place)})"
+def with_span(share: Estimate, *place: int) -> str:
+    value = share.value[place]
+    return NOTHING if math.isnan(value) else f"{percent(value)} ({span(share, *place)})"
+
+
+def with_spans(share: Estimate, *row: int) -> list[str]:
+    """A share and its interval at each step of α."""
+    return [with_span(share, *row, step) for step in range(share.value.shape[-1])]
+
+
+def likely(interval: str, units: int, unit: str) -> str:
+    return f"likely {interval}, {counted(units, unit)}" if units else "no such case"
 
 
 def with_interval(value: float, low: float, high: float, places: int = 3, gap: str = " ") -> str:
@@ -124,40 +144,40 @@ def with_interval(value: float, low: float, high: float, places: int = 3, gap: s
 
 
 def empty_set(info: StudyInfo) -> str:
-    return (
-        "No finding flagged"
-        if info.task.multi_label
-        else "No label is plausible at this level: review"
-    )
+    return info.task.terms.empty_set
+
+
+def home_study(info: StudyInfo) -> str:
+    """Where a validation's model was fitted."""
+    study = str(info.origin["study"])
+    return f"the other sites of {study}" if "column" in info.origin else study
 
 
 def guarantee_in_words(set_options: SetOptions) -> str:
-    parts = ["every class is held to the aim"] * set_options.per_class
-    parts += [
-        f"{name} is missed at most {100 * level:g} times in 100"
-        for name, level in set_options.must_not_miss
-    ]
-    parts += [f"each subgroup of {set_options.calibrate_by} is held to the aim"] * bool(
-        set_options.calibrate_by
-    )
+    """What is asked of the sets beyond α."""
+    parts = ["every class is held to the aim"] if set_options.per_class else []
+    for name, level in set_options.must_not_miss:
+        parts.append(f"{name} is missed at most {100 * level:g} times in 100")
+    if set_options.calibrate_by:
+        parts.append(f"each subgroup of {set_options.calibrate_by} is held to the aim")
     return "; ".join(parts)
 
 
 def guarantee(info: StudyInfo, set_options: SetOptions) -> str:
-    unit, kind = info.unit, info.task.terms.kind
-    if info.origin.get("kind") == "validation":
+    """What the aim promises, and what it does not."""
+    unit, terms = info.unit, info.task.terms
+    if is_validation(info):
         return (
             f"The sets were calibrated at another site, so nothing is promised here: these are "
             f"measurements on this site's {unit}s, not a probability for any one."
         )
-    held = [name for name, _ in set_options.must_not_miss]
-    scope = f"It says nothing about any one {kind}{f' but {in_words(held)}' if held else ''}."
+    held = in_words([name for name, _ in set_options.must_not_miss])
+    scope = f"It says nothing about any one {terms.kind}{f' but {held}' if held else ''}."
     if set_options.per_class:
-        scope = f"It holds for each {kind}."
+        scope = f"It holds for each {terms.kind}."
     if set_options.calibrate_by:
         scope += f" It holds within each subgroup of {set_options.calibrate_by}."
-    aim = f"holds on average over {unit}s"
-    if info.task.multi_label:
-        aim = f"is the share of true findings flagged, on average over {unit}s with a finding,"
-    limit = f"It is not a probability for one {unit}."
-    return f"The aim {aim} like the calibration {unit}s. {limit} {scope}"
+    return (
+        f"The aim {terms.guarantee.format(unit=unit)} like the calibration {unit}s. "
+        f"It is not a probability for one {unit}. {scope}"
+    )

@@ -38,8 +38,8 @@ def _source(entries: list[Entry]) -> str:
     samples = [mark for entry in entries if (mark := sample_mark(entry.info))]
     marks = {
         samples[0] if samples and len(entries) == 1 else "includes samples": bool(samples),
-        "synthetic data": any(own.info.synthetic for own in entries),
-        "pre-trained on the test data": any(own.saw_the_data for own in entries),
+        "synthetic data": any(entry.info.synthetic for entry in entries),
+        "pre-trained on the test data": any(entry.saw_the_data for entry in entries),
     }
     return ", ".join(["measured", *filter(marks.get, marks)])
 
@@ -47,38 +47,37 @@ def _source(entries: list[Entry]) -> str:
 def _groups(
     grid: Grid, entries: list[Entry], calibration: str
 ) -> Iterator[tuple[str, list[Entry]]]:
+    """Each entry under its data set's name, and then each backbone's entries as a mean."""
     for entry in entries:
         if calibration in entry.heads:
             yield entry.info.dataset.removeprefix(f"{grid.name}/"), [entry]
-    for own in by_backbone(entries, calibration).values():
-        yield f"mean of {len(own)} of {len(grid.rows)} sets", own
+    for group in by_backbone(entries, calibration).values():
+        yield f"mean of {len(group)} of {len(grid.rows)} sets", group
 
 
 def results(cache: Cache, grid: Grid) -> pd.DataFrame:
-    """One row for each figure. Published ones come with each data set that we measured."""
+    """A row for each figure. Published figures come with each data set that was measured."""
     rows, files, step = [], grid_files(cache, grid), step_of(DEFAULT_ALPHA)
     for method in grid.methods:
         entries = [entry_of(cache, file, method) for file in files]
         figures = [f for f in grid.figures if f in SET_FIGURES or method == grid.methods[0]]
         for head in grid.calibrations:
-            for dataset, own in _groups(grid, entries, head):
+            for dataset, group in _groups(grid, entries, head):
                 for figure in figures:
                     name = f"{figure}_{method}" if figure in SET_FIGURES else figure
-                    found = mean_score(own, head, figure, step).interval
-                    keys = [dataset, own[0].info.backbone, head, _source(own)]
-                    positive = own[0].positive if figure == "auprc" and len(own) == 1 else None
-                    rows.append([*keys, name, *found, positive])
-    ours = pd.DataFrame(rows, columns=[*KEYS, "metric", "value", "low", "high", "positive"])
+                    interval = mean_score(group, head, figure, step).interval
+                    keys = [dataset, group[0].info.backbone, head, _source(group)]
+                    positive = group[0].positive if figure == "auprc" and len(group) == 1 else None
+                    rows.append([*keys, name, *interval, positive])
+    measured = pd.DataFrame(rows, columns=[*KEYS, "metric", "value", "low", "high", "positive"])
     names = pd.DataFrame(
         [(file.info.known_as, file.dataset.removeprefix(f"{grid.name}/")) for file in files],
         columns=["known_as", "dataset"],
     ).drop_duplicates()
-    theirs = names.merge(published().rename(columns={"dataset": "known_as"}), on="known_as")
-    theirs = theirs[
-        theirs["metric"].isin(grid.figures) & theirs["calibration"].isin(grid.calibrations)
-    ]
+    paper = names.merge(published().rename(columns={"dataset": "known_as"}), on="known_as")
+    paper = paper[paper["metric"].isin(grid.figures) & paper["calibration"].isin(grid.calibrations)]
     table = pd.concat(
-        [ours, theirs.assign(source=PUBLISHED).filter(ours.columns)], ignore_index=True
+        [measured, paper.assign(source=PUBLISHED).filter(measured.columns)], ignore_index=True
     )
     order = [pd.factorize(table[key])[0] for key in ("backbone", "dataset")]
     is_mean = ~table["dataset"].isin([row.name for row in grid.rows])
@@ -86,7 +85,7 @@ def results(cache: Cache, grid: Grid) -> pd.DataFrame:
 
 
 def wide(table: pd.DataFrame) -> pd.DataFrame:
-    """A column for each figure, with its interval."""
+    """The results with a column for each figure, as text with its interval."""
     numbers = table[["value", "low", "high"]].to_numpy()
     texts = [
         say.decimal(v, 3) if np.isnan(a) else say.with_interval(v, a, b) for v, a, b in numbers

@@ -5,10 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from uqcore.present import wording as say
-from uqcore.present.blocks import Block, Cell, Live, Row, Section, Table, Text, Toolbar
+from uqcore.present.blocks import Block, Cell, Cells, Row, Section, Table, Text, Toolbar
 from uqcore.present.links import cases_link, link
-from uqcore.present.sections.case_cards import case_gallery
-from uqcore.present.sections.case_detail import label_table, similar_section
+from uqcore.present.sections.case_detail import (
+    case_gallery,
+    guarantee_note,
+    label_table,
+    similar_section,
+)
 from uqcore.present.sections.guarantee_cost import lack_of_evidence
 from uqcore.present.sections.per_finding import flag_counts
 from uqcore.present.view import View
@@ -16,7 +20,6 @@ from uqcore.stats.arrays import Ints
 from uqcore.store.records import StudyInfo
 from uqcore.study.case_search import BY_DISAGREEMENT, OTHER_SETS, Cases, Filter, labels_of
 from uqcore.study.case_search import SIZES as SIZE_KEYS
-from uqcore.tasks import CLASSES_TASK
 
 ORDERS = {
     "uncertain": "Most uncertain first",
@@ -29,8 +32,8 @@ PAGE_SIZE = 24
 _MAX_IN_HEADING = 3
 
 
-def size_names(info: StudyInfo | None = None) -> dict[str, str]:
-    return dict(zip(SIZE_KEYS, (info.task if info else CLASSES_TASK).terms.sizes, strict=True))
+def size_names(info: StudyInfo) -> dict[str, str]:
+    return dict(zip(SIZE_KEYS, info.task.terms.sizes, strict=True))
 
 
 def set_name(key: str, classes: Sequence[str]) -> str:
@@ -46,47 +49,46 @@ def crosstab(view: View, alpha: float) -> list[Block]:
     """The table of true class against set. Each cell links to its cases."""
     if view.info.task.multi_label:
         return flag_counts(view, alpha)
-    found, classes = Cases(view.sets, alpha).crosstab(), view.info.classes
-    rows: list[list[Live | Cell]] = []
-    for k, counts in enumerate(found.counts):
+    tally, classes = Cases(view.sets, alpha).crosstab(), view.info.classes
+    rows: list[Cells] = []
+    for k, counts in enumerate(tally.counts):
         rows.append([Cell(classes[k], action=cases_link(truth=classes[k]))])
-        for key, count, missed in zip(found.keys, counts, found.missed[k], strict=True):
-            mark = " ✕" if missed == count else f" ({missed:,} ✕)" * bool(missed)
+        for key, count, missed in zip(tally.keys, counts, tally.missed[k], strict=True):
+            mark = "" if not missed else " ✕" if missed == count else f" ({missed:,} ✕)"
             action = cases_link(truth=classes[k], set=key)
             cell = Cell(f"{count:,}{mark}", count / max(counts.sum(), 1), action)
             rows[-1].append(cell if count else "")
-    table = Table(["True class", *(set_name(key, classes) for key in found.keys)], rows, "crosstab")
+    table = Table(["True class", *(set_name(key, classes) for key in tally.keys)], rows, "crosstab")
     key_line = f"Images at α = {alpha:g}. Click a number to see them. ✕ marks a miss."
     return [Section("True class against set", [table, Text(key_line, "note")], folded=True)]
 
 
 def levels_in_force(view: View) -> str:
     """What is asked of the sets beyond α, if anything."""
-    return (
-        f"Guarantee: {say.guarantee_in_words(view.set_options)}."
-        if view.set_options.is_strict
-        else ""
-    )
+    in_words = say.guarantee_in_words(view.set_options)
+    return f"Guarantee: {in_words}." if in_words else ""
 
 
 def _page_link(page: int) -> str:
     return link("cases", case="", page=page if page > 1 else "")
 
 
-def pager(views: Sequence[View], wanted: Filter, found: int, page: int, pages: int) -> list[Block]:
+def pager(
+    views: Sequence[View], case_filter: Filter, matches: int, page: int, pages: int
+) -> list[Block]:
     """How many cases fit, and links to the pages before and after."""
-    count = f"{found:,} of {views[0].held_out}"
+    count = f"{matches:,} of {views[0].held_out}"
     if len(views) > 1:
         count += ", on which the models disagree"
-    if wanted.exactly:
-        count += f", with the set: {set_name(wanted.exactly, views[0].info.classes)}"
+    if case_filter.exactly:
+        count += f", with the set: {set_name(case_filter.exactly, views[0].info.classes)}"
     buttons = [
         ("Previous", _page_link(page - 1) if page > 1 else ""),
         ("Next", _page_link(page + 1) if page < pages else ""),
     ]
-    if len(views) > 1 or wanted != Filter(order=wanted.order):
+    if len(views) > 1 or case_filter != Filter(order=case_filter.order):
         buttons.insert(0, ("Clear filters", cases_link()))
-    if not found:
+    if not matches:
         remark = Text("No case fits these filters at this α.", "remark")
         return [Toolbar(f"{count}.", buttons), remark]
     return [Toolbar(f"{count}. Page {page:,} of {pages:,}. Click one to open it.", buttons)]
@@ -109,33 +111,20 @@ def case_steps(rows: Ints, row: int, fits: bool) -> list[Block]:
 
 def gallery(view: View, rows: Sequence[int], rivals: Sequence[View] = ()) -> list[Block]:
     cards = case_gallery([view, *rivals], np.array(rows, dtype=np.int64))
-    return [
-        *lack_of_evidence(view),
-        cards,
-        Text(say.guarantee(view.info, view.set_options), "note"),
-    ]
+    return [*lack_of_evidence(view), cards, guarantee_note(view)]
 
 
 def one_case(views: Sequence[View], row: int) -> list[Block]:
-    """Under the first view in full, and under the others in brief."""
+    """One case, in full under the first view and in brief under the others."""
     view, study = views[0], views[0].study
     case = study.pool.cases.iloc[row]
-    whose = f"Patient {case['patient']}. " * bool(case["patient"])
-    role = (
-        "A test case: nothing was fitted or set on it."
-        if case["role"] == "test"
-        else f"A calibration case: its set is made without its own {view.info.unit}."
-    )
+    patient = f"Patient {case['patient']}. " if case["patient"] else ""
+    role = f"A calibration case: its set is made without its own {view.info.unit}."
+    if case["role"] == "test":
+        role = "A test case: nothing was fitted or set on it."
     labels = label_table(view, view.sets.p_values[row], view.sets.head.log_probabilities[row])
-    details: list[Block] = [
-        Text(whose + role, name="case-facts"),
-        labels,
-        Text(say.guarantee(view.info, view.set_options), "note"),
-    ]
+    details: list[Block] = [Text(patient + role, name="case-facts"), labels, guarantee_note(view)]
+    if neighbours := study.stored.neighbours:
+        details.append(similar_section(study, neighbours.similar[row]))
     picture = case_gallery(views, np.array([row]), "large", "case")
-    near = study.stored.neighbours
-    similar = [similar_section(study, near.similar[row])] if near else []
-    return [
-        *lack_of_evidence(view),
-        Row([picture, Section(view.name, [*details, *similar])], "one-case"),
-    ]
+    return [*lack_of_evidence(view), Row([picture, Section(view.name, details)], "one-case")]

@@ -1,8 +1,7 @@
 """The paper's claims, and what the stored studies say of each."""
 
 from uqcore.present import wording as say
-from uqcore.present.blocks import Block, Cell, Live, Section, Table, Text
-from uqcore.present.pages.compare import FIGURES
+from uqcore.present.blocks import Block, Cell, Cells, Section, Table, Text
 from uqcore.present.pages.leaderboard import SEEN, Board, dataset_label, marked_if_seen
 from uqcore.study.benchmark.claims import AGREE, CLAIMS, DISAGREE, MIXED, TOO_FEW, Finding, Model
 from uqcore.study.benchmark.scores import step_of
@@ -17,16 +16,15 @@ _MAX_PAIRS_LISTED = 150
 
 
 def claims(board: Board, alpha: float) -> list[Block]:
-    rows: list[list[Live | Cell]] = []
+    rows: list[Cells] = []
     details: list[Block] = []
     for claim in CLAIMS:
         findings = [claim.test(board.counted, head, step_of(alpha)) for head in claim.heads]
-        for place, own in enumerate(findings):
-            outcome = Cell(OUTCOMES[own.outcome], 0.4 * (own.outcome != TOO_FEW))
-            rows.append(
-                [claim.text * (not place), say.calibration_name(own.head), outcome, _tally(own)]
-            )
-        if any(own.evidence for own in findings):
+        for place, finding in enumerate(findings):
+            outcome = Cell(OUTCOMES[finding.outcome], 0.0 if finding.outcome == TOO_FEW else 0.4)
+            head = say.calibration_name(finding.head)
+            rows.append(["" if place else claim.text, head, outcome, _tally(finding)])
+        if any(finding.evidence for finding in findings):
             details.append(Section(f"The pairs: {claim.text}", [_pairs(findings)], folded=True))
     note = (
         f"Each pair is two models on the same cases, at α = {alpha:g}, with Holm's correction in "
@@ -52,17 +50,11 @@ def _name(model: Model) -> str:
 
 
 def _pairs(findings: list[Finding]) -> Table:
-    rows = [
-        [
-            dataset_label(own.pair[0].entry.info),
-            *map(_name, own.pair),
-            say.with_interval(
-                own.difference.value[0], own.difference.low[0], own.difference.high[0]
-            ),
-            own.outcome,
-        ]
-        for finding in findings
-        for own in finding.evidence[:_MAX_PAIRS_LISTED]
-    ]
-    figure = FIGURES[findings[0].claim.figure][0]
+    rows = []
+    for finding in findings:
+        for evidence in finding.evidence[:_MAX_PAIRS_LISTED]:
+            gap, dataset = evidence.difference, dataset_label(evidence.pair[0].entry.info)
+            difference = say.with_interval(gap.value[0], gap.low[0], gap.high[0])
+            rows.append([dataset, *map(_name, evidence.pair), difference, evidence.outcome])
+    figure = say.figure_name(findings[0].claim.figure)
     return Table(["Data set", "First", "Second", f"{figure}: first less second", ""], rows)

@@ -30,28 +30,19 @@ def disk_size(size: int) -> str:
     return f"{size / 1e3:.0f} kB"
 
 
-def _patients(count: int) -> str:
-    return say.counted(count, "patient") if count else "no patient ids"
-
-
 def stored_dataset(files: Sequence[StudyFile], size: int) -> list[Block]:
-    """The readable studies of one data set. The newest speaks for its cases."""
+    """A summary of one data set's readable studies. The newest speaks for its cases."""
     newest = max(files, key=lambda file: file.info.created)
     info = newest.info
-    kind = f"{say.modality_name(info.modality)}: " * (info.modality != OTHER)
-    facts = (
-        f"{kind}{say.counted(info.images, 'image')}, "
-        f"{_patients(info.patients)}. {disk_size(size)} on disk."
-    )
-    studies = Table(
-        ["Backbone", "Made on", "Recommended calibration"],
-        [_study_row(file.info, info) for file in files],
-        "studies",
-    )
+    facts = f"{say.counted(info.images, 'image')}, {say.patients(info.patients)}."
+    if info.modality != OTHER:
+        facts = f"{say.modality_name(info.modality)}: {facts}"
+    rows = [_study_row(file.info, info) for file in files]
+    studies = Table(["Backbone", "Made on", "Recommended calibration"], rows, "studies")
     blocks: list[Block] = [
         Text(info.dataset, "heading"),
-        Text(facts, name="facts"),
-        Text(say.SYNTHETIC * info.synthetic, "warning"),
+        Text(f"{facts} {disk_size(size)} on disk.", name="facts"),
+        Text(say.SYNTHETIC if info.synthetic else "", "warning"),
         Row([Section("Images by class and role", [_counts(info)]), Section("Studies", [studies])]),
     ]
     if lines := [*pixels_warning(comparable(newest, files)), *info.warnings]:
@@ -65,7 +56,7 @@ def stored_dataset(files: Sequence[StudyFile], size: int) -> list[Block]:
 
 
 def _study_row(info: StudyInfo, newest: StudyInfo) -> list[str]:
-    other = " (other cases)" * (info.fingerprint != newest.fingerprint)
+    other = "" if info.fingerprint == newest.fingerprint else " (other cases)"
     return [info.backbone + other, info.created[:10], say.calibration_name(info.recommended)]
 
 
@@ -77,7 +68,7 @@ def _counts(info: StudyInfo) -> Table:
         rows.append(("All", tuple(map(sum, info.class_counts.values()))))
     return Table(
         ["Class", *(Cell(name, tip=tip) for name, tip in roles), "All"],
-        [[name, *(f"{count:,}" for count in (*own, sum(own)))] for name, own in rows],
+        [[name, *(f"{count:,}" for count in (*row, sum(row)))] for name, row in rows],
         "counts",
     )
 
@@ -96,7 +87,7 @@ def source_summary(source: Source) -> list[Block]:
     patients = len(set(source.cases["patient"]) - {""})
     lead = (
         f"Found {say.counted(len(source.cases), 'image')} in {len(source.classes):,} classes, "
-        f"with {_patients(patients)}."
+        f"with {say.patients(patients)}."
     )
     rows = [[name, f"{counts[k]:,}"] for k, name in enumerate(source.classes)]
     warnings = [*source.warnings, *skipped_lines(source.skipped)]

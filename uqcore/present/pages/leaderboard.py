@@ -8,17 +8,23 @@ import numpy as np
 
 from uqcore.errors import listing
 from uqcore.present import wording as say
-from uqcore.present.blocks import Block, Cell, Live, Row, Section, Table, Text
+from uqcore.present.blocks import Block, Cell, Cells, Row, Section, Table, Text
 from uqcore.present.chart import Axis, Chart, Marker, Series
-from uqcore.present.colours import GREY, backbone_colours
-from uqcore.present.pages.compare import FIGURES
-from uqcore.present.sections.coverage import ALPHA_AXIS
+from uqcore.present.sections.coverage import AIM_LINE, ALPHA_AXIS, size_axis
+from uqcore.present.view import GREY, backbone_colours
 from uqcore.stats.conformal.curves import ALPHA_GRID
 from uqcore.store.cache import Cache, StudyFile
 from uqcore.store.records import StudyInfo
 from uqcore.study.benchmark.published import PAPER, published
 from uqcore.study.benchmark.samples import repeated_samples, sample_mark
-from uqcore.study.benchmark.scores import Entry, by_backbone, entry_of, mean_score, step_of
+from uqcore.study.benchmark.scores import (
+    Entry,
+    Interval,
+    by_backbone,
+    entry_of,
+    mean_score,
+    step_of,
+)
 from uqcore.study.comparison import lower_is_better
 
 SEEN = "†"
@@ -89,13 +95,12 @@ class Board:
     def swatch(self, backbone: str, entries: Sequence[Entry]) -> Cell:
         return Cell(marked_if_seen(backbone, entries), colour=self.colours.get(backbone, GREY))
 
-    def mean(
-        self, entries: Sequence[Entry], figure: str, alpha: float
-    ) -> tuple[float, float, float]:
+    def mean(self, entries: Sequence[Entry], figure: str, alpha: float) -> Interval:
         return mean_score(entries, self.calibration, figure, step_of(alpha)).interval
 
 
 def _badness(value: float, figure: str, alpha: float) -> float:
+    """A sort key that puts the best value first, and an undefined one last."""
     if figure == "coverage":
         value = abs(value - (1 - alpha))
     elif not lower_is_better(figure):
@@ -104,33 +109,28 @@ def _badness(value: float, figure: str, alpha: float) -> float:
 
 
 def ranking(board: Board, figure: str, alpha: float) -> list[Block]:
-    """A mean over fewer data sets is not comparable, so such backbones come last."""
-    means = {name: board.mean(own, figure, alpha)[0] for name, own in board.groups.items()}
-    order = sorted(
-        means, key=lambda name: (-len(board.groups[name]), _badness(means[name], figure, alpha))
-    )
+    """The leaderboard. A mean over fewer data sets is not comparable, so it comes last."""
+    groups, rows = board.groups, list[Cells]()
+    means = {name: board.mean(entries, figure, alpha)[0] for name, entries in groups.items()}
+    order = sorted(groups, key=lambda b: (-len(groups[b]), _badness(means[b], figure, alpha)))
     figures = list(dict.fromkeys([figure, *_ALWAYS_SHOWN]))
-    measured = len({entry.info.dataset for group in board.groups.values() for entry in group})
-    rows: list[list[Live | Cell]] = [
-        [
-            board.swatch(name, own),
-            _sets_covered(len(own), measured, board.planned_sets),
-            *(say.with_interval(*board.mean(own, each, alpha)) for each in figures),
-        ]
-        for name, own in ((name, board.groups[name]) for name in order)
-    ]
-    headings = [Cell(FIGURES[each][0], tip=FIGURES[each][1]) for each in figures]
+    measured = len({entry.info.dataset for entries in groups.values() for entry in entries})
+    for name in order:
+        covered = _sets_covered(len(groups[name]), measured, board.planned_sets)
+        cells = [say.with_interval(*board.mean(groups[name], shown, alpha)) for shown in figures]
+        rows.append([board.swatch(name, groups[name]), covered, *cells])
+    headings = [Cell(name, tip=tip) for name, tip in map(say.figure_words, figures)]
     notes = (
         f"Means over data sets, with 95% intervals. Sets are at α = {alpha:g}. Means over "
         "different data sets cannot be compared. To test two backbones, use Compare."
     )
-    seen = [Text(SEEN_NOTE, "warning")] * any(entry.saw_the_data for entry in board.entries)
     table = Table(["Backbone", "Data sets", *headings], rows, "leaderboard")
+    blocks: list[Block] = [table, *_caveats(board, measured, figure), Text(notes, "note")]
+    if any(entry.saw_the_data for entry in board.entries):
+        blocks.append(Text(SEEN_NOTE, "warning"))
     columns = list(dict.fromkeys([*order, *board.backbones]))
     return [
-        Section(
-            "Leaderboard", [table, *_caveats(board, measured, figure), Text(notes, "note"), *seen]
-        ),
+        Section("Leaderboard", blocks),
         Row([_heat_map(board, columns, figure, alpha), _against_size(board, figure, alpha)]),
         _beside_published(board, figure, alpha),
     ]
@@ -163,28 +163,23 @@ def _caveats(board: Board, measured: int, figure: str) -> list[Block]:
 
 
 def _heat_map(board: Board, order: list[str], figure: str, alpha: float) -> Section:
-    rows: list[list[Live | Cell]] = []
+    rows: list[Cells] = []
     for dataset, entries in board.datasets.items():
-        found = {name: board.mean([entry], figure, alpha) for name, entry in entries.items()}
-        bad = {name: _badness(own[0], figure, alpha) for name, own in found.items()}
-        finite = [own for own in bad.values() if np.isfinite(own)] or [0.0]
-        cells = {
-            name: Cell(
-                say.with_interval(*own).replace(
-                    " (", f" {SEEN}" * entries[name].saw_the_data + "\n("
-                ),
-                max(0.0, (max(finite) - bad[name]) / (max(finite) - min(finite) or 1)),
-            )
-            for name, own in found.items()
-        }
+        scores = {name: board.mean([entry], figure, alpha) for name, entry in entries.items()}
+        badness = {name: _badness(score[0], figure, alpha) for name, score in scores.items()}
+        finite, cells = list(filter(np.isfinite, badness.values())) or [0.0], {}
+        for name, score in scores.items():
+            gap = marked_if_seen("", [entries[name]]) + "\n"
+            shade = (max(finite) - badness[name]) / (max(finite) - min(finite) or 1)
+            cells[name] = Cell(say.with_interval(*score, gap=gap), max(0.0, shade))
         rows.append([dataset, *(cells.get(name, say.NOTHING) for name in order)])
     table = Table(["", *(board.swatch(name, []) for name in order)], rows, "heat-map")
     key = Text("In each row, a deeper shade is better.", "note")
-    return Section(f"{FIGURES[figure][0]}, by data set", [table, key])
+    return Section(f"{say.figure_name(figure)}, by data set", [table, key])
 
 
 def _against_size(board: Board, figure: str, alpha: float) -> Section:
-    """The backbones of known size, on the data sets of the one that has the most."""
+    """A figure against model size, for the backbones that were run on the same data sets."""
     sizes = {
         name: model.million_parameters if (model := entries[0].info.model) else None
         for name, entries in board.groups.items()
@@ -203,7 +198,7 @@ def _against_size(board: Board, figure: str, alpha: float) -> Section:
         elif datasets[name] != widest:
             reason = "not run on the same data sets"
         elif not np.isfinite(mean).all():
-            reason = f"no {FIGURES[figure][0]}"
+            reason = f"no {say.figure_name(figure)}"
         else:
             size, value, low, high = np.array([[sizes[name], *mean]]).T
             colour = board.colours.get(name, GREY)
@@ -217,12 +212,15 @@ def _against_size(board: Board, figure: str, alpha: float) -> Section:
 
 
 def _size_chart(series: Sequence[Series], figure: str) -> Chart:
-    sizes, ends = [own.x[0] for own in series], np.ravel([[own.low, own.high] for own in series])
+    sizes, ends = (
+        [point.x[0] for point in series],
+        np.ravel([[point.low, point.high] for point in series]),
+    )
     pad = 0.1 * np.ptp(ends) + 1e-3
     return Chart(
         "model-size",
         Axis("Million parameters", min(sizes) / 2, max(sizes) * 2, log=True),
-        Axis(FIGURES[figure][0], ends.min() - pad, ends.max() + pad),
+        Axis(say.figure_name(figure), ends.min() - pad, ends.max() + pad),
         series,
     )
 
@@ -235,66 +233,53 @@ def _beside_published(board: Board, figure: str, alpha: float) -> Section:
         str(dataset): dict(zip(rows["backbone"], rows["value"], strict=True))
         for dataset, rows in table.groupby("dataset", sort=False)
     }
-    abouts = {label: next(iter(row.values())).info for label, row in board.datasets.items()}
-    studied = [label for label, info in abouts.items() if info.known_as in paper]
-    studied.sort(key=lambda label: bool(sample_mark(abouts[label])))
-    parts = [(label, paper[abouts[label].known_as], board.datasets[label]) for label in studied]
-    known = {info.known_as for info in abouts.values()}
+    infos = {label: next(iter(row.values())).info for label, row in board.datasets.items()}
+    studied = [label for label, info in infos.items() if info.known_as in paper]
+    studied.sort(key=lambda label: bool(sample_mark(infos[label])))
+    parts = [(label, paper[infos[label].known_as], board.datasets[label]) for label in studied]
+    known = {info.known_as for info in infos.values()}
     parts += [(dataset, values, {}) for dataset, values in paper.items() if dataset not in known]
-    rows: list[list[Live | Cell]] = []
+    rows: list[Cells] = []
     for label, values, entries in parts:
         for name in dict.fromkeys([*entries, *values]):
-            ours = [entries[name]] if name in entries else []
-            measured = say.with_interval(*board.mean(ours, figure, alpha)) if ours else say.NOTHING
-            theirs = say.decimal(values.get(name, np.nan), 3)
-            rows.append([label, marked_if_seen(name, ours), theirs, measured])
+            row: Cells = [label, name, say.decimal(values.get(name, np.nan), 3), say.NOTHING]
+            if entry := entries.get(name):
+                row[1] = marked_if_seen(name, [entry])
+                row[3] = say.with_interval(*board.mean([entry], figure, alpha))
+            rows.append(row)
     note = (
         f"From “{PAPER}”, under its own splits. They are context, not targets: its retina "
         "accuracies, for one, look like averages of each class against the rest."
     )
     headings = ["Data set", "Backbone", "Published, not measured", "Measured here"]
-    nothing = Text("The paper gives no such figure under this calibration.", "note")
-    blocks: list[Block] = (
-        [Table(headings, rows, "published"), Text(note, "note")] if rows else [nothing]
-    )
-    return Section(f"Beside the published figures: {FIGURES[figure][0]}", blocks, folded=True)
+    blocks: list[Block] = [Table(headings, rows, "published"), Text(note, "note")]
+    if not rows:
+        blocks = [Text("The paper gives no such figure under this calibration.", "note")]
+    return Section(f"Beside the published figures: {say.figure_name(figure)}", blocks, folded=True)
 
 
 def grids(board: Board) -> list[Block]:
     """The paper's figures: set size and coverage against α, for each data set."""
-    shown = list(board.datasets.items())[:_MAX_GRIDS]
-    left_out = Text(f"The first {_MAX_GRIDS} data sets are shown.", "note")
-    return [
-        *(
-            Section(
-                f"{FIGURES[figure][0]} against α",
-                [Row([_grid_chart(board, name, own, figure) for name, own in shown], "grid")],
-                FIGURES[figure][1],
-                folded=figure == "coverage",
-            )
-            for figure in ("set_size", "coverage")
-        ),
-        *[left_out] * (len(shown) < len(board.datasets)),
-    ]
+    blocks: list[Block] = []
+    for figure in ("set_size", "coverage"):
+        name, tip = say.figure_words(figure)
+        charts = [_grid_chart(board, label, figure) for label in list(board.datasets)[:_MAX_GRIDS]]
+        row = Row(charts, "grid")
+        blocks.append(Section(f"{name} against α", [row], tip, folded=figure == "coverage"))
+    if len(board.datasets) > _MAX_GRIDS:
+        blocks.append(Text(f"The first {_MAX_GRIDS} data sets are shown.", "note"))
+    return blocks
 
 
-def _grid_chart(board: Board, dataset: str, entries: dict[str, Entry], figure: str) -> Chart:
-    series = [
-        Series(
-            name,
-            ALPHA_GRID,
-            own.heads[board.calibration].curves[figure].value,
-            board.colours.get(name, GREY),
-            variant=board.backbones.index(name),
-        )
-        for name, own in entries.items()
-    ]
-    markers = [Marker(ALPHA_GRID, own.y, own.colour) for own in series]
+def _grid_chart(board: Board, dataset: str, figure: str) -> Chart:
+    series = []
+    for name, entry in board.datasets[dataset].items():
+        curve, colour = entry.heads[board.calibration].curves[figure], board.colours.get(name, GREY)
+        variant = board.backbones.index(name)
+        series.append(Series(name, ALPHA_GRID, curve.value, colour, variant=variant))
+    markers = [Marker(ALPHA_GRID, line.y, line.colour) for line in series]
+    axis = size_axis("Labels", series)
     if figure == "coverage":
-        axis = Axis("Coverage", 0.35, 1.01, percent=True)
-        series.insert(0, Series("Aim", ALPHA_GRID, 1 - ALPHA_GRID, GREY, "guide"))
-    else:
-        axis = Axis("Labels", 0, 1.05 * max(1.0, *(own.y.max() for own in series)))
-    return Chart(
-        f"{figure}-{dataset}", ALPHA_AXIS, axis, series, markers, ALPHA_GRID, title=dataset
-    )
+        axis, series = Axis("Coverage", 0.35, 1.01, percent=True), [AIM_LINE, *series]
+    name = f"{figure}-{dataset}"
+    return Chart(name, ALPHA_AXIS, axis, series, markers, ALPHA_GRID, title=dataset)

@@ -6,15 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from uqcore.present import wording as say
-from uqcore.present.blocks import Block, Live, Row, Section, Table, Text, Tile, Tiles
-from uqcore.present.chart import Axis, Chart, Marker, Series
-from uqcore.present.colours import GREY
-from uqcore.present.sections.class_coverage import TOO_FEW
-from uqcore.present.sections.coverage import ALPHA_AXIS
+from uqcore.present.blocks import Block, Cells, Row, Section, Table, Text, Tile, Tiles
+from uqcore.present.chart import Chart, Marker, Series
+from uqcore.present.sections.coverage import against_aim, aim_and_result
 from uqcore.present.view import View
 from uqcore.stats.conformal.curves import ALPHA_GRID
 from uqcore.stats.conformal.resampling import Spread
-from uqcore.stats.conformal.set_summary import MIN_UNITS_TO_TELL
 from uqcore.stats.conformal.tail_probability import units_needed
 from uqcore.stats.inference.intervals import Estimate
 from uqcore.store.cache import StudyFile
@@ -25,8 +22,6 @@ from uqcore.study.familiarity import Familiarity
 
 _UNCHANGED, _RECALIBRATED = "#d55e00", "#1a7fc1"
 _UNFAMILIAR_TIP = "Further from the training images than nearly all the held-out images at home."
-
-
 RANKING_FAULTS = {
     "chance": "The model does not clearly tell the classes apart here: its AUROC could be 0.5, "
     "as by guessing. Recalibrating cannot mend that.",
@@ -64,22 +59,13 @@ def how_to_validate(dataset: str) -> list[Block]:
 
 def new_hospital(view: View, home: StudyFile | None) -> list[Block]:
     study = Study(view.study.cache, home) if home else None
-    whole = measure_shift(view.study, view.sets, ALPHA_GRID, study)
-    at_one = view.alpha is not None
-    shift = measure_shift(view.study, view.sets, view.alphas, study) if at_one else whole
-    coverage = view.info.task.terms.coverage
-    return [
-        *_verdict(view, shift),
-        _tiles(view, shift),
-        Row(
-            [
-                Section(coverage, [_chart(view, whole, shift)], "Coverage at each α."),
-                *([_sizes(view, shift)] if shift.chosen else []),
-            ]
-        ),
-        _classes(view, shift),
-        Text(_basis(view, shift), "note"),
-    ]
+    curves = shift = measure_shift(view.study, view.sets, ALPHA_GRID, study)
+    if view.alpha is not None:
+        shift = measure_shift(view.study, view.sets, view.alphas, study)
+    chart = Section(view.terms.coverage, [_chart(view, curves, shift)], "Coverage at each α.")
+    row = Row([chart, _sizes(view, shift)] if shift.chosen else [chart])
+    basis = Text(_basis(view, shift), "note")
+    return [*_verdict(view, shift), _tiles(view, shift), row, _classes(view, shift), basis]
 
 
 def _mean(spread: Spread) -> Estimate:
@@ -87,18 +73,12 @@ def _mean(spread: Spread) -> Estimate:
 
 
 def _verdict(view: View, shift: Shift) -> list[Text]:
-    site, found, after = view.info.origin["site"], shift.site.coverage, shift.chosen
-    goal = f"include the right answer for {{}} of 100 {view.info.unit}s"
-    goal = "flag {} of 100 true findings" if view.info.task.multi_label else goal
-    before = [
-        f"Aiming to {goal.format(say.aim(alpha))}: at {site}, unchanged, it did for "
-        f"{say.of_100(found.value[step])} (likely {say.span(found, step).removesuffix('%')})."
-        for step, alpha in enumerate(view.alphas)
-    ]
+    site, after = view.info.origin["site"], shift.chosen
+    before = aim_and_result(view, shift.site.coverage, f"at {site}, unchanged, ")
     short = f"That is lower than chance explains: do not rely on these sets at {site}."
     texts = [
-        Text(before, "lead", "before"),
-        Text([short * bool(each) for each in shift.short], "warning", "falls-short"),
+        Text([f"{sentence}." for sentence in before], "lead", "before"),
+        Text([short if falls else "" for falls in shift.short], "warning", "falls-short"),
         Text([_too_few_at_home(view, alpha) for alpha in view.alphas], "warning", "too-few"),
         Text(RANKING_FAULTS.get(shift.ranking_fault or "", ""), "warning", "ranking-fault"),
     ]
@@ -125,15 +105,13 @@ def _too_few_at_home(view: View, alpha: float) -> str:
 
 
 def _tiles(view: View, shift: Shift) -> Tiles:
-    terms = view.info.task.terms
-
-    def tile(label: str, found: Estimate, sizes: Estimate, lead: str, name: str) -> Tile:
+    def tile(label: str, covered: Estimate, sizes: Estimate, lead: str, name: str) -> Tile:
         details = [
-            f"{lead} {say.span(found, step)}, {say.decimal(sizes.value[step])} in a set"
+            f"{lead} {say.span(covered, step)}, {say.decimal(sizes.value[step])} in a set"
             for step in view.steps
         ]
-        values = [say.percent(value, 1) for value in found.value]
-        return Tile(label, values, details, terms.coverage_tip, name)
+        values = [say.percent(value, 1) for value in covered.value]
+        return Tile(label, values, details, view.terms.coverage_tip, name)
 
     tiles = [
         tile("At home", shift.home.coverage, shift.home.set_size, "likely", "home"),
@@ -147,49 +125,30 @@ def _tiles(view: View, shift: Shift) -> Tiles:
         detail = f"likely {say.decimal(low)} to {say.decimal(high)}"
         if shift.home_auroc:
             detail += f", against {say.decimal(shift.home_auroc[0])} at home"
-        name, tip = say.metric_words("auroc", view.info)
+        name, tip = say.figure_words("auroc", view.terms)
         tiles.append(Tile(f"{name} here", say.decimal(value), detail, tip, "auroc"))
-    if (here := shift.site_unfamiliar) and (usual := shift.home_unfamiliar):
-        detail = f"likely {say.span(here, 0)}, against {say.percent(usual.value[0])} at home"
-        share = say.percent(here.value[0])
+    if (at_site := shift.site_unfamiliar) and (at_home := shift.home_unfamiliar):
+        detail = f"likely {say.span(at_site, 0)}, against {say.percent(at_home.value[0])} at home"
+        share = say.percent(at_site.value[0])
         tiles.append(Tile("Unfamiliar images", share, detail, _UNFAMILIAR_TIP, "unfamiliar"))
     return Tiles(tiles)
 
 
-def _chart(view: View, whole: Shift, shift: Shift) -> Chart:
-    lines = [("Unchanged", whole.site.coverage, shift.site.coverage.value, _UNCHANGED)]
-    if whole.chosen and shift.chosen:
-        band, dots = _mean(whole.chosen.coverage), shift.chosen.coverage.mean
-        lines.append(("Recalibrated", band, dots, _RECALIBRATED))
-    series = [
-        Series(name, ALPHA_GRID, own.value, colour, low=own.low, high=own.high, variant=k)
-        for k, (name, own, _, colour) in enumerate(lines)
-    ]
-    lowest = min(0.45, *(np.nan_to_num(own.y, nan=1).min() - 0.03 for own in series))
-    return Chart(
-        "new-hospital",
-        ALPHA_AXIS,
-        Axis(view.info.task.terms.coverage, max(0, float(lowest)), 1.01, percent=True),
-        [Series("Aim", ALPHA_GRID, 1 - ALPHA_GRID, GREY, "guide"), *series],
-        [Marker(view.alphas, dots, colour) for _, _, dots, colour in lines],
-        rule=view.alphas,
-    )
-
-
-def _shares(view: View, found: Estimate, *place: int) -> Live:
-    return [say.with_span(found, *place, step) for step in view.steps]
+def _chart(view: View, curves: Shift, shift: Shift) -> Chart:
+    series = [Series.along_alpha("Unchanged", curves.site.coverage, _UNCHANGED, 0)]
+    markers = [Marker(view.alphas, shift.site.coverage.value, _UNCHANGED)]
+    if curves.chosen and shift.chosen:
+        band = _mean(curves.chosen.coverage)
+        series.append(Series.along_alpha("Recalibrated", band, _RECALIBRATED, 1))
+        markers.append(Marker(view.alphas, shift.chosen.coverage.mean, _RECALIBRATED))
+    return against_aim("new-hospital", view, series, markers)
 
 
 def _sizes(view: View, shift: Shift) -> Section:
-    terms, unit = view.info.task.terms, shift.local_unit
-    rows = [
-        [
-            f"{each.size:,}",
-            _shares(view, _mean(each.coverage)),
-            [say.decimal(value) for value in each.set_size.mean],
-        ]
-        for each in shift.recalibrations
-    ]
+    terms, unit, rows = view.terms, shift.local_unit, list[Cells]()
+    for local in shift.recalibrations:
+        sizes = [say.decimal(value) for value in local.set_size.mean]
+        rows.append([f"{local.size:,}", say.with_spans(_mean(local.coverage)), sizes])
     table = Table([f"Local {unit}s", terms.coverage, terms.set_size], rows, "local-sizes")
     note = (
         f"Each row is the mean over {shift.recalibrations[0].draws} random draws, measured on the "
@@ -201,52 +160,49 @@ def _sizes(view: View, shift: Shift) -> Section:
 
 
 def _classes(view: View, shift: Shift) -> Section:
-    terms, after = view.info.task.terms, shift.chosen
+    terms, after = view.terms, shift.chosen
     figures = {"At home": shift.home.class_coverage, "Here, unchanged": shift.site.class_coverage}
     if after:
         figures["Here, recalibrated"] = _mean(after.class_coverage)
-    rows: list[list[Live]] = []
+    rows: list[Cells] = []
     for k, (name, count) in enumerate(zip(view.info.classes, shift.site.class_units, strict=True)):
-        counted = f"{count:,}" + f" ({TOO_FEW})" * bool(0 < count < MIN_UNITS_TO_TELL)
-        rows.append([name, counted, *(_shares(view, own, k) for own in figures.values())])
+        shares = [say.with_spans(covered, k) for covered in figures.values()]
+        rows.append([name, say.count_or_too_few(count) if count else "0", *shares])
     headings = [terms.kind.capitalize(), f"{view.info.unit.capitalize()}s here", *figures]
     title = f"{terms.inside.capitalize()}, by true {terms.kind}"
     return Section(title, [Table(headings, rows, "shift-classes")], "Class-conditional coverage.")
 
 
 def _basis(view: View, shift: Shift) -> str:
-    origin, unit = view.info.origin, view.info.unit
-    home = f"the other sites of {origin['study']}" if "column" in origin else origin["study"]
-    judged = ", each judged against the others" * (shift.home_role == "calibration")
+    unit, site = view.info.unit, view.info.origin["site"]
+    judged = ", each judged against the others" if shift.home_role == "calibration" else ""
     return (
-        f"The model and its thresholds come from {home}. “At home” is measured on "
-        f"{say.counted(shift.home.units, f'{shift.home_role} {unit}')} there{judged}, and “here” "
-        f"on {say.counted(shift.site.units, unit)} of {origin['site']}. Nothing is promised for "
-        f"the unchanged sets. To predict with recalibrated ones, add --save-as NAME to "
+        f"The model and its thresholds come from {say.home_study(view.info)}. “At home” is "
+        f"measured on {say.counted(shift.home.units, f'{shift.home_role} {unit}')} there{judged}, "
+        f"and “here” on {say.counted(shift.site.units, unit)} of {site}. Nothing is promised for "
+        "the unchanged sets. To predict with recalibrated ones, add --save-as NAME to "
         "uqcore validate."
     )
 
 
 def each_site(views: Sequence[View]) -> list[Block]:
     """The sites of one column, each held out in turn."""
-    first, terms = views[0], views[0].info.task.terms
-    rows: list[list[Live]] = []
+    first, terms = views[0], views[0].terms
+    rows: list[Cells] = []
     for view in views:
-        fixed, strange = view.fixed, Familiarity(view.study).site_share()
+        fixed, unfamiliar = view.fixed, Familiarity(view.study).site_share()
+        shares = zip(say.with_spans(fixed.coverage), falls_short(view.sets, fixed), strict=True)
         rows.append(
             [
                 view.info.origin["site"],
                 f"{fixed.units:,}",
-                [
-                    say.with_span(fixed.coverage, step) + ", falls short" * bool(short)
-                    for step, short in enumerate(falls_short(view.sets, fixed))
-                ],
+                [f"{share}, falls short" if short else share for share, short in shares],
                 [say.decimal(value) for value in fixed.set_size.value],
                 say.with_interval(*view.sets.metric("auroc"), places=2),
-                say.with_span(strange, 0) if strange else say.NOTHING,
+                say.with_span(unfamiliar, 0) if unfamiliar else say.NOTHING,
             ]
         )
     headings = [first.info.origin["column"], f"{first.info.unit.capitalize()}s"]
-    headings += [terms.coverage, terms.set_size, say.metric_words("auroc")[0], "Unfamiliar images"]
+    headings += [terms.coverage, terms.set_size, say.figure_name("auroc"), "Unfamiliar images"]
     table = Table(headings, rows, "sites")
     return [Section("Each site held out, unchanged", [table], "Leave-one-site-out validation.")]

@@ -10,13 +10,19 @@ from uqcore.pipeline.prediction.opinion import Opinion
 from uqcore.pipeline.predictor import Assessment
 from uqcore.present import wording as say
 from uqcore.present.blocks import Block, Card, Gallery, Row, Section, Text
-from uqcore.present.sections.case_cards import answer, sample_of_test_cases
-from uqcore.present.sections.case_detail import label_table, similar_section
+from uqcore.present.sections.case_detail import (
+    answer,
+    guarantee_note,
+    label_table,
+    sample_of_test_cases,
+    similar_gallery,
+    similar_section,
+)
 from uqcore.present.view import View
-from uqcore.stats.conformal.tail_probability import units_needed
 from uqcore.stats.ood.neighbours import MIN_UNITS_TO_CHECK, UNFAMILIAR_P
 from uqcore.store.records import StudyInfo
 from uqcore.study import Study
+from uqcore.study.conformal.prediction_sets import too_few
 
 EXAMPLES = 8
 _PICTURE_SIDE = 512
@@ -39,9 +45,9 @@ def unfamiliar(study: Study) -> str:
 
 
 def knows_only(info: StudyInfo) -> str:
-    known = say.counted(len(info.classes), info.task.terms.label)
-    rest = "is never flagged" if info.task.multi_label else "is taken for one of them"
-    return f"The model knows only {known}. Any other condition {rest}."
+    terms = info.task.terms
+    known = say.counted(len(info.classes), terms.label)
+    return f"The model knows only {known}. Any other condition {terms.other_conditions}."
 
 
 def not_checked(assessment: Assessment) -> str:
@@ -64,9 +70,9 @@ def not_checked(assessment: Assessment) -> str:
 
 
 def false_alarms(assessment: Assessment) -> str:
-    first, asked = assessment.opinions[0], len(assessment.opinions)
+    first, checks = assessment.opinions[0], len(assessment.opinions)
     sentence = (
-        f"{'The check also flags' if asked == 1 else 'Together, the two checks also flag'} up to "
+        f"{'The check also flags' if checks == 1 else 'Together, the two checks also flag'} up to "
         f"{math.ceil(round(100 * assessment.false_alarm_rate, 6))}% of the right kind of image."
     )
     if (first.check.false_alarm_rate or 0) <= UNFAMILIAR_P:
@@ -82,12 +88,12 @@ def seen_before(role: str | None) -> str:
 
 
 def examples(view: View, folded: bool) -> list[Block]:
-    """A click sends the case's hash, which means the same image under every backbone."""
+    """Test images to pick from. A click sends the hash, which every backbone shares."""
     hashes = view.study.pool.cases["hash"].iloc[sample_of_test_cases(view, EXAMPLES)].tolist()
     pictures = zip(hashes, view.study.thumbnails(hashes), strict=True)
     cards = [
-        Card(f"Example {number}", picture, action=own)
-        for number, (own, picture) in enumerate(pictures, 1)
+        Card(f"Example {number}", picture, action=image_hash)
+        for number, (image_hash, picture) in enumerate(pictures, 1)
         if picture
     ]
     gallery = Gallery(cards, view.info.classes, "", "small", "examples")
@@ -96,18 +102,18 @@ def examples(view: View, folded: bool) -> list[Block]:
 
 
 def opinions(assessment: Assessment, alpha: float | None = None) -> list[Block]:
-    """One model's doubt withholds both answers: a reader would believe the one that is shown."""
-    asked = [
+    """Each backbone's answer. One's doubt withholds both, or a reader would believe the other."""
+    pairs = [
         (View(each.study, each.sets.calibration, each.sets.set_options, alpha), each)
         for each in assessment.opinions
     ]
     blocks: list[Block] = []
-    if len(asked) == 2 and assessment.familiar:
-        (view, first), (_, second) = asked
+    if len(pairs) == 2 and assessment.familiar:
+        (view, first), (_, second) = pairs
         lines = [_agreement(view, first, second, level) for level in view.alphas]
         blocks.append(Text(lines, "remark", "agreement"))
     describe = {True: _answered, False: _withheld, None: _unchecked}[assessment.familiar]
-    for name, (view, opinion) in zip(("first", "second"), asked, strict=False):
+    for name, (view, opinion) in zip(("first", "second"), pairs, strict=False):
         title = f"{'Backbone' if name == 'first' else 'Second backbone'}: {view.study.backbone}"
         blocks.append(Row([Section(title, describe(view, opinion, assessment))], name))
     return blocks
@@ -118,32 +124,32 @@ def _agreement(view: View, first: Opinion, second: Opinion, alpha: float) -> str
     if set(one) == set(other):
         return "The two backbones give the same set. They can both be wrong."
     shared = [view.info.classes[k] for k in one if k in other]
-    label = view.info.task.terms.label
+    label = view.terms.label
     common = f"Both hold {say.in_words(shared)}." if shared else f"They share no {label}."
     return f"The two backbones give different sets. {common}"
 
 
-def _answered(view: View, own: Opinion, assessment: Assessment) -> list[Block]:
+def _answered(view: View, opinion: Opinion, assessment: Assessment) -> list[Block]:
     details: list[Block] = [
-        label_table(view, own.p, own.log_probabilities),
-        Text(say.guarantee(view.info, view.set_options), "note"),
-        Text(_provenance(view, own), "note", "provenance"),
+        label_table(view, opinion.p, opinion.log_probabilities),
+        guarantee_note(view),
+        Text(_provenance(view, opinion), "note", "provenance"),
     ]
-    if own.similar is not None:
-        details.append(similar_section(view.study, own.similar))
+    if opinion.similar is not None:
+        details.append(similar_section(view.study, opinion.similar))
     return [
-        Text(seen_before(own.reading.role), "warning", "seen-before"),
-        Text([_verdict(view, own, alpha) for alpha in view.alphas], "lead", "verdict"),
-        Text(_for_lack_of_cases(view, own), "remark", "too-few"),
+        Text(seen_before(opinion.reading.role), "warning", "seen-before"),
+        Text([_verdict(view, opinion, alpha) for alpha in view.alphas], "lead", "verdict"),
+        Text([_too_few_cases(view, opinion, alpha) for alpha in view.alphas], "remark", "too-few"),
         Text(f"{knows_only(view.info)} {NOT_SAFE}", "remark", "limits"),
-        Row([_picture(view, own, True), Section("", details)], "one-upload"),
+        Row([_picture(view, opinion, True), Section("", details)], "one-upload"),
     ]
 
 
 def _unchecked(view: View, opinion: Opinion, assessment: Assessment) -> list[Block]:
     output: list[Block] = [
         Text([_verdict(view, opinion, alpha) for alpha in view.alphas], name="unchecked-set"),
-        Text(_for_lack_of_cases(view, opinion), "remark", "too-few"),
+        Text([_too_few_cases(view, opinion, alpha) for alpha in view.alphas], "remark", "too-few"),
         label_table(view, opinion.p, opinion.log_probabilities),
     ]
     beside = [Text(_provenance(view, opinion), "note", "provenance")]
@@ -156,79 +162,70 @@ def _unchecked(view: View, opinion: Opinion, assessment: Assessment) -> list[Blo
     ]
 
 
-def _withheld(view: View, own: Opinion, assessment: Assessment) -> list[Block]:
+def _withheld(view: View, opinion: Opinion, assessment: Assessment) -> list[Block]:
     warning = unfamiliar(view.study)
-    if own.familiar is not False:
+    if opinion.familiar is not False:
         warning = (
             f"{assessment.doubters[0]} found this image unfamiliar. This backbone did not flag it, "
             "but the check can miss, so its answer is withheld too."
         )
-    beside: list[Block] = [Text(_provenance(view, own), "note", "provenance")]
-    if own.similar is not None:
+    beside: list[Block] = [Text(_provenance(view, opinion), "note", "provenance")]
+    if opinion.similar is not None:
         # Their labels would read as an answer.
-        [gallery] = similar_section(view.study, own.similar).blocks
-        assert isinstance(gallery, Gallery)
+        gallery = similar_gallery(view.study, opinion.similar)
         cards = [Card("", card.picture) for card in gallery.cards]
         beside[:0] = [Text("The nearest training images:"), replace(gallery, cards=cards)]
     caveat = (
         f"{false_alarms(assessment)} "
         "For the wrong kind these figures mean nothing, however confident they look."
     )
-    anyway: list[Block] = [Text(caveat, "note"), label_table(view, own.p, own.log_probabilities)]
+    anyway: list[Block] = [
+        Text(caveat, "note"),
+        label_table(view, opinion.p, opinion.log_probabilities),
+    ]
     return [
         Text("Unfamiliar image: no answer", "lead", "verdict"),
         Text(warning, "warning", "unfamiliar"),
-        Row([_picture(view, own, False), Section("", beside)], "one-upload"),
+        Row([_picture(view, opinion, False), Section("", beside)], "one-upload"),
         Section("The model's raw output, not to be relied on", anyway, folded=True),
     ]
 
 
-def _picture(view: View, own: Opinion, with_set: bool) -> Gallery:
-    """The file's name is left out: it often holds a patient's."""
-    reading, info = own.reading, view.info
+def _picture(view: View, opinion: Opinion, with_set: bool) -> Gallery:
+    """The image as a card. The file's name is left out: it often holds a patient's."""
+    reading, info = opinion.reading, view.info
     card = Card(
         "As the model saw it" if info.model else "The image",
         as_jpeg(reading.seen, _PICTURE_SIDE) if reading.seen else None,
     )
     if with_set:
-        card = replace(card, answers=[answer(view, own.p, own.log_probabilities)])
+        card = replace(card, answers=[answer(view, opinion.p, opinion.log_probabilities)])
     if with_set and reading.case is not None:
         card = replace(card, truth=np.flatnonzero(view.study.stored.truth[reading.case]).tolist())
-    return Gallery([card], info.classes, say.empty_set(info), "large", "answer")
+    return Gallery([card], info.classes, view.terms.empty_set, "large", "answer")
 
 
-def _verdict(view: View, own: Opinion, alpha: float) -> str:
-    info, labels = view.info, own.labels_at(alpha)
-    names = say.in_words([info.classes[k] for k in labels]) if labels else ""
-    if not labels:
-        return f"{say.empty_set(info)}.{' That does not rule one out.' * info.task.multi_label}"
-    if info.task.multi_label:
-        return f"Flagged: {names}."
-    if len(labels) == len(info.classes):
-        return "Every label is plausible at this level: review."
-    if len(labels) == 1:
-        return f"One label is plausible at this level: {names}."
-    return f"{len(labels)} labels are plausible at this level: {names}."
+def _verdict(view: View, opinion: Opinion, alpha: float) -> str:
+    names = [view.info.classes[k] for k in opinion.labels_at(alpha)]
+    none, one, several, every = view.terms.verdicts
+    template = {0: none, 1: one, len(view.info.classes): every}.get(len(names), several)
+    return template.format(names=say.in_words(names), count=len(names))
 
 
-def _for_lack_of_cases(view: View, own: Opinion) -> list[str]:
-    evidence, info, lines = view.sets.evidence(own.subgroup), view.info, []
-    for alpha in view.alphas:
-        needed = [units_needed(max(level, 1e-9)) for level in view.sets.levels(alpha)]
-        names = [info.classes[k] for k in np.flatnonzero(evidence < needed)]
-        every = f"any {info.task.terms.label}"
-        which = every if len(names) == len(needed) else names and say.in_words(names)
-        lines.append(
-            f"There are too few calibration {info.unit}s to leave out {which} at this level, "
-            "whatever the image shows."
-            if names
-            else ""
-        )
-    return lines
+def _too_few_cases(view: View, opinion: Opinion, alpha: float) -> str:
+    """Which labels no image could be rid of, for lack of calibration cases."""
+    if not (names := list(too_few(view.sets, alpha, opinion.subgroup))):
+        return ""
+    every = len(names) == len(view.info.classes)
+    which = f"any {view.terms.label}" if every else say.in_words(names)
+    return (
+        f"There are too few calibration {view.info.unit}s to leave out {which} at this level, "
+        "whatever the image shows."
+    )
 
 
-def _provenance(view: View, own: Opinion) -> str:
-    reading, lines = own.reading, []
+def _provenance(view: View, opinion: Opinion) -> str:
+    reading, lines = opinion.reading, []
     if reading.share_seen < 0.995:
         share = say.percent(reading.share_seen)
         lines.append(f"The model sees only the central {share} of the picture.")
@@ -240,5 +237,5 @@ def _provenance(view: View, own: Opinion) -> str:
         lines.append(f"This is one of the study's {reading.role} images, so its label is known.")
     if column := view.set_options.calibrate_by:
         names, _ = view.study.subgroups.of(column)
-        lines.append(f"Calibrated on the cases whose {column} is {names[own.subgroup]}.")
+        lines.append(f"Calibrated on the cases whose {column} is {names[opinion.subgroup]}.")
     return " ".join(lines)

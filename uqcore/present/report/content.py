@@ -7,12 +7,10 @@ from functools import cached_property
 from importlib.metadata import version
 from itertools import chain
 
-import pandas as pd
-
 from uqcore.present import wording as say
 from uqcore.present.blocks import Block, Section, Table, Text
-from uqcore.present.pages.compare import comparison, comparison_table
-from uqcore.present.pages.explore import findings, in_depth, sample_section
+from uqcore.present.pages.compare import comparison
+from uqcore.present.pages.explore import further_results, main_results, sample_section
 from uqcore.present.pages.new_hospital import new_hospital
 from uqcore.present.report.methods import methods
 from uqcore.present.report.privacy import notice_texts
@@ -21,7 +19,7 @@ from uqcore.present.sections.baseline_warning import pixels_warning_for
 from uqcore.present.sections.reliability import metric_rows
 from uqcore.present.view import View
 from uqcore.stats.metrics.classification import METRICS
-from uqcore.study.external.shift import RECALIBRATED, home_file, is_validation
+from uqcore.study.external.shift import home_file, is_validation
 
 _HOLDS_IMAGES = "This file may hold images of cases, and their file names. Share it with care."
 _WHICH_CACHE = "Add --cache DIR where the studies are not in the default cache."
@@ -29,8 +27,10 @@ _WHICH_CACHE = "Add --cache DIR where the studies are not in the default cache."
 
 @dataclass(frozen=True)
 class Report:
+    """The contents of a report on some models of one data set."""
+
     views: Sequence[View]
-    """Of one data set, under one rule and at one α. The first is the reference."""
+    """With the same options for sets and at one α. The first is the reference."""
     images: bool = False
     faults: Sequence[str] = ()
     """What is wrong with the studies that were left out."""
@@ -49,7 +49,8 @@ class Report:
 
     @property
     def title(self) -> str:
-        return f"Uncertainty report: {self.views[0].info.dataset}{' (synthetic)' * self.synthetic}"
+        title = f"Uncertainty report: {self.views[0].info.dataset}"
+        return f"{title} (synthetic)" if self.synthetic else title
 
     @cached_property
     def compared(self) -> list[View]:
@@ -63,40 +64,39 @@ class Report:
     def comparison(self) -> list[Block]:
         return comparison(self.compared) if self.compared[1:] else []
 
-    def table(self) -> pd.DataFrame:
-        return comparison_table(self.compared)
-
     def blocks(self) -> list[Block]:
-        warnings = [Text(warning, "warning") for warning in self._warnings()]
         texts = (block for block in self.comparison if isinstance(block, Text))
         verdicts = [replace(text, name="") for text in texts if text.name == "verdict"]
-        return [
+        blocks: list[Block] = [
             Text(say.RESEARCH_ONLY, "note"),
-            *[Text(say.SYNTHETIC, "warning", "synthetic")] * self.synthetic,
-            *[Text(_HOLDS_IMAGES, "warning")] * self.images,
-            *[Section("Warnings", warnings)] * bool(warnings),
-            *[Section("Verdicts", verdicts)] * bool(verdicts),
+            Text(say.SYNTHETIC if self.synthetic else "", "warning", "synthetic"),
+            Text(_HOLDS_IMAGES if self.images else "", "warning"),
+            Section("Warnings", [Text(warning, "warning") for warning in self._warnings()]),
+            Section("Verdicts", verdicts),
             *self.at_new_hospital,
             Section("Data", self._data()),
-            Section("Methods", self._methods()),
+            Section("Methods", methods(self.views)),
             *(Section(f"Results: {view.name}", self._results(view)) for view in self.views),
-            *[Section("Comparison", self.comparison)] * bool(self.comparison),
+            Section("Comparison", self.comparison),
             Section("Versions", [versions_table(self._one_for_each_study())]),
             Section("To reproduce this report", self._commands()),
         ]
+        return [block for block in blocks if not isinstance(block, Section) or block.blocks]
 
     def command(self) -> str:
-        set_options, name = self.views[0].set_options, self.views[0].info.dataset
-        words = []
+        """The command that writes this report again."""
+        first, words = self.views[0], []
+        set_options, name = first.set_options, first.info.dataset
         for view in self.views:
             words += ["--model", f"{view.study.backbone}:{view.calibration}"]
         words += ["--method", set_options.method, "--alpha", repr(self.alpha)]
-        words += ["--per-class"] * set_options.per_class
+        words += ["--per-class"] if set_options.per_class else []
         for label, level in set_options.must_not_miss:
             words += ["--must-not-miss", f"{label}={level!r}"]
         words += ["--calibrate-by", set_options.calibrate_by] if set_options.calibrate_by else []
-        words += ["--by", by] if (by := self.views[0].by) else []
-        words += [*["--images"] * self.images, "--html", "report.html"]
+        words += ["--by", first.by] if first.by else []
+        words += ["--images"] if self.images else []
+        words += ["--html", "report.html"]
         words = [*words, "--", name] if name.startswith("-") else [name, *words]
         return shlex.join(["uqcore", "report", *words])
 
@@ -114,10 +114,9 @@ class Report:
             for view in studies
         }
         for warning in dict.fromkeys(chain(*by_backbone.values())):
-            whose = [backbone for backbone, warnings in by_backbone.items() if warning in warnings]
-            lines.append(
-                warning if len(whose) == len(studies) else f"{', '.join(whose)}: {warning}"
-            )
+            names = [backbone for backbone, warnings in by_backbone.items() if warning in warnings]
+            everywhere = len(names) == len(studies)
+            lines.append(warning if everywhere else f"{', '.join(names)}: {warning}")
         return lines + [
             f"{view.study.backbone} was run on other cases or roles than "
             f"{self.views[0].study.backbone}, so it is reported but not compared."
@@ -132,49 +131,28 @@ class Report:
             return []
         return [Section(f"New hospital: {first.name}", new_hospital(first, home_file(first.study)))]
 
-    def _methods(self) -> list[Block]:
-        (roles, *rest), origin = methods(self.views), self.views[0].info.origin
-        if origin.get("kind") == RECALIBRATED:
-            roles = Text(
-                f"The model was fitted in {origin['study']}. The calibration cases, drawn at "
-                f"random from {origin['site']}, set the threshold of the sets, and the site's "
-                "other cases measure them."
-            )
-        return [roles, *rest]
-
     def _data(self) -> list[Block]:
         groups: dict[str, list[View]] = {}
         for view in self._one_for_each_study():
             groups.setdefault(view.info.fingerprint, []).append(view)
         if len(groups) == 1:
-            return self._described(self.views)
+            return self._data_of(self.views)
         return [
-            Section(f"For {', '.join(view.study.backbone for view in own)}", self._described(own))
-            for own in groups.values()
+            Section(f"For {', '.join(v.study.backbone for v in views)}", self._data_of(views))
+            for views in groups.values()
         ]
 
-    def _described(self, views: Sequence[View]) -> list[Block]:
-        notes = (
-            note
-            for view in views
-            for note in (
-                view.info.credit,
-                *notice_texts(view.study, "note", file_names=self.images),
-            )
-        )
-        return data_blocks(views) + [Text(note, "note") for note in dict.fromkeys(notes)]
+    def _data_of(self, views: Sequence[View]) -> list[Block]:
+        notes = []
+        for view in views:
+            notes += [view.info.credit, *notice_texts(view.study, "note", file_names=self.images)]
+        return data_blocks(views[0]) + [Text(note, "note") for note in dict.fromkeys(notes)]
 
     def _results(self, view: View) -> list[Block]:
-        metrics = [name for name in METRICS if name in view.sets.head.metrics]
-        table = Table(
-            ["", f"On {view.held_out} (95% interval)"], metric_rows([view], metrics), "metrics"
-        )
-        return [
-            *findings(view),
-            *in_depth(view),
-            Section("All metrics", [table]),
-            *([sample_section(view)] if self.images and view.info.has_pictures else []),
-        ]
+        rows = metric_rows([view], [name for name in METRICS if name in view.sets.head.metrics])
+        table = Table(["", f"On {view.held_out} (95% interval)"], rows, "metrics")
+        blocks = [*main_results(view), *further_results(view), Section("All metrics", [table])]
+        return [*blocks, sample_section(view)] if self.images and view.info.has_pictures else blocks
 
     def _commands(self) -> list[Block]:
         return [

@@ -48,7 +48,7 @@ _DRAWING = Lock()
 
 
 def draw(block: Chart | Bars, kind: str, title: str = "") -> bytes:
-    """`kind` is `svg` or `pdf`. The same block always gives the same bytes."""
+    """A block as an `svg` or a `pdf` file. The same block always gives the same bytes."""
     file = io.BytesIO()
     with _DRAWING, matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
         if kind == "svg":  # Its text is drawn later, in the reader's fonts.
@@ -68,9 +68,10 @@ def chart_figure(chart: Chart) -> Figure:
     if chart.rule is not None:
         axes.axvline(chart.rule[0], color=_INK, linewidth=0.6)
     for marker in chart.markers:
-        ring: dict[str, Any] = {"mfc": "white", "mec": marker.colour, "mew": 1.6, "zorder": 4}
-        [dot] = axes.plot(marker.x[:1], marker.y[:1], "o", **ring)
-        key += [(dot, marker.name)] * bool(marker.name and np.isfinite(marker.y[0]))
+        x, y = marker.x[:1], marker.y[:1]
+        [dot] = axes.plot(x, y, "o", mfc="white", mec=marker.colour, mew=1.6, zorder=4)
+        if marker.name and np.isfinite(y[0]):
+            key.append((dot, marker.name))
     axes.set(
         xscale="log" if chart.x.log else "linear",
         yscale="log" if chart.y.log else "linear",
@@ -83,7 +84,7 @@ def chart_figure(chart: Chart) -> Figure:
         _counts(axes, chart)
     axes.grid()
     names = [_wrapped(name) for _, name in key]
-    figure.legend([own for own, _ in key], names, loc="outside lower left", handlelength=3)
+    figure.legend([mark for mark, _ in key], names, loc="outside lower left", handlelength=3)
     figure.set_size_inches(_WIDTH, _HEIGHT + _LINE * _lines(names))
     return figure
 
@@ -94,14 +95,9 @@ def bars_figure(block: Bars) -> Figure:
     height = 0.9 + len(names) * (0.08 + 0.13 * tallest)
     figure = Figure((1.6 * _WIDTH, height), layout="constrained")
     axes, places = figure.add_subplot(), np.arange(len(names))
-    value, low, high, aim = np.array(
-        [
-            [bar.share.value[0], bar.share.low[0], bar.share.high[0], bar.target[0]]
-            for bar in block.bars
-        ]
-    ).T
+    value, low, high, aim = block.table()[["coverage", "low", "high", "aim"]].to_numpy().T
     faint = np.array([bar.faint for bar in block.bars])
-    key: dict[str, Any] = {}
+    key: dict[str, Any] = {}  # Matplotlib's types do not let a legend take bars.
     for name, rows, strength in (("Measured", ~faint, 0.8), ("Too few to tell", faint, 0.25)):
         if rows.any():
             key[name] = axes.barh(
@@ -143,7 +139,7 @@ def _label(drawn: DrawnAxis, axis: Axis) -> None:
 
 
 def _counts(axes: Axes, chart: Chart) -> None:
-    """They stand in a strip above the range of the axis, which has no ticks."""
+    """Writes each point's count in a strip above the range of the axis."""
     low, high = chart.y.low, chart.y.high
     axes.set_yticks([tick for tick in axes.get_yticks() if low <= tick <= high])
     top = high * (high / low) ** _HEADROOM if chart.y.log else high + (high - low) * _HEADROOM

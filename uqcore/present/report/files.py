@@ -2,19 +2,19 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import count
+from itertools import chain, count
 
 import pandas as pd
 
 from uqcore.present import wording as say
 from uqcore.present.blocks import Bars, Block, Row, Section
 from uqcore.present.chart import Chart
-from uqcore.present.pages.explore import findings, in_depth
-from uqcore.present.report.chart_data import marked, numbers_file
+from uqcore.present.pages.compare import comparison_table
+from uqcore.present.pages.explore import further_results, main_results
 from uqcore.present.report.content import Report
 from uqcore.present.report.drawing import draw
 from uqcore.present.report.html import as_html
-from uqcore.present.report.tables import as_latex, as_markdown
+from uqcore.present.report.tables import as_latex, as_markdown, marked_if_synthetic, numbers_file
 from uqcore.stats.metrics.classification import METRICS
 from uqcore.study import SetOptions
 from uqcore.study.results.spreadsheet import as_csv
@@ -32,23 +32,25 @@ def html_file(report: Report) -> bytes:
 def figure_files(report: Report) -> Iterator[tuple[str, bytes]]:
     """Each chart's SVG, PDF and numbers, with their file names."""
     parts = [
-        (f"{view.study.backbone}-{view.calibration}", findings(view) + in_depth(view))
+        (f"{view.study.backbone}-{view.calibration}", main_results(view) + further_results(view))
         for view in report.views
     ]
     taken: set[str] = set()
     for prefix, blocks in (*parts, ("comparison", report.comparison), ("", report.at_new_hospital)):
         for block in _drawable(blocks):
             stem = _free_stem(f"{prefix}-{block.name or 'bars'}", taken)
-            own = block.title if isinstance(block, Chart) else ""
-            title = ": ".join(filter(None, ["Synthetic data" * report.synthetic, own]))
+            title = block.title if isinstance(block, Chart) else ""
+            if report.synthetic:
+                title = f"Synthetic data: {title}" if title else "Synthetic data"
             yield f"{stem}.svg", draw(block, "svg", title)
             yield f"{stem}.pdf", draw(block, "pdf", title)
             yield f"{stem}.csv", numbers_file(block, report.synthetic)
 
 
 def table_file(report: Report, suffix: str) -> bytes:
-    """CSV keeps every digit. `.tex` and `.md` are laid out to be read."""
-    table, first = marked(report.table(), report.synthetic), report.views[0]
+    """The comparison table. CSV keeps every digit, and `.tex` and `.md` are laid out to be read."""
+    first = report.views[0]
+    table = marked_if_synthetic(comparison_table(report.compared), report.synthetic)
     if suffix == ".csv":
         return as_csv(table).encode()
     for column, prefix in (("value", ""), ("difference", "difference_")):
@@ -66,9 +68,9 @@ def table_file(report: Report, suffix: str) -> bytes:
 
 
 def _guarantee(set_options: SetOptions) -> str:
-    parts = ["per class"] * set_options.per_class
+    parts = ["per class"] if set_options.per_class else []
     parts += [f"{label} at {level:g}" for label, level in set_options.must_not_miss]
-    parts += [f"calibrated by {set_options.calibrate_by}"] * bool(set_options.calibrate_by)
+    parts += [f"calibrated by {set_options.calibrate_by}"] if set_options.calibrate_by else []
     return "".join(f", {part}" for part in parts)
 
 
@@ -80,8 +82,9 @@ def _drawable(blocks: Sequence[Block]) -> Iterator[Chart | Bars]:
             yield block
 
 
-def _free_stem(wish: str, taken: set[str]) -> str:
-    safe = re.sub(r"[^a-z0-9]+", "-", wish.lower()).strip("-")[-_LONGEST_STEM:]
-    stems = (safe + f"-{number}" * (number > 1) for number in count(1))
+def _free_stem(name: str, taken: set[str]) -> str:
+    """A safe stem for a file that is not yet in `taken`, to which it is added."""
+    safe = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[-_LONGEST_STEM:]
+    stems = chain([safe], (f"{safe}-{number}" for number in count(2)))
     taken.add(stem := next(stem for stem in stems if stem not in taken))
     return stem

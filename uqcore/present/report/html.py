@@ -3,8 +3,8 @@
 import base64
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -12,15 +12,15 @@ from markupsafe import Markup
 
 from uqcore.present.blocks import Answer, Block, Card, Cell, Live, Table
 from uqcore.present.chart import Chart
-from uqcore.present.report.chart_data import numbers_file
 from uqcore.present.report.drawing import draw
+from uqcore.present.report.tables import numbers_file
 from uqcore.stats.arrays import Floats
 
 _MAX_COLUMNS = 5
 
 
 def as_html(title: str, blocks: Sequence[Block], alpha: float, synthetic: bool = False) -> str:
-    """The blocks have one step, which is `alpha`."""
+    """A whole page of blocks that have one step, which is `alpha`."""
     page = _templates().get_template("page.html.j2")
     return page.render(title=title, blocks=blocks, alpha=alpha, synthetic=synthetic)
 
@@ -49,7 +49,7 @@ def _words(text: Live) -> str:
 
 
 def _percent(share: Floats | float) -> float:
-    """For lengths and shades, where an undefined figure draws nothing."""
+    """A share as a length or a shade. An undefined one draws nothing."""
     first = float(np.ravel(share)[0])
     return round(100 * first, 2) if math.isfinite(first) else 0.0
 
@@ -59,7 +59,7 @@ def _cell(cell: Live | Cell) -> Cell:
 
 
 def _svg(chart: Chart) -> Markup:
-    """Matplotlib has escaped the text in it."""
+    """A chart as inline SVG. Matplotlib has escaped the text in it."""
     file = draw(chart, "svg").decode()
     return Markup(file[file.index("<svg") :])
 
@@ -74,7 +74,7 @@ def _tips(table: Table) -> list[str]:
 
 
 def _page_wide(table: Table) -> list[Table]:
-    """Paper does not scroll, so a wide table is cut into parts that repeat its first column."""
+    """A table in parts that fit on paper, each of which repeats the first column."""
     parts, start = [], 1
     while start < len(table.headings):
         end = start + _MAX_COLUMNS
@@ -87,20 +87,15 @@ def _page_wide(table: Table) -> list[Table]:
     return parts or [table]
 
 
-@dataclass(frozen=True)
-class _Set:
+class _ShownSet(NamedTuple):
     labels: list[int]
     unearned: list[int]
     """In the set only for lack of calibration cases."""
-    missed: bool
+    missed: list[int]
 
 
-def _set_of(answer: Answer, card: Card, alpha: float) -> _Set:
-    labels = [k for k in answer.order if answer.p[k] > alpha]
-    floor, plain = answer.floor, answer.plain_p
-    unearned = (
-        []
-        if floor is None or plain is None
-        else [k for k in labels if plain[k] <= alpha < floor[k]]
-    )
-    return _Set(labels, unearned, not set(card.truth or ()) <= set(labels))
+def _set_of(answer: Answer, card: Card, alpha: float) -> _ShownSet:
+    labels, unearned = [k for k in answer.order if answer.p[k] > alpha], []
+    if answer.floor is not None and answer.plain_p is not None:
+        unearned = [k for k in labels if answer.plain_p[k] <= alpha < answer.floor[k]]
+    return _ShownSet(labels, unearned, [k for k in card.truth or () if k not in labels])

@@ -6,6 +6,7 @@ from uqcore.present import wording as say
 from uqcore.present.blocks import Block, Text
 from uqcore.present.view import View
 from uqcore.stats.conformal.scores import SCORES
+from uqcore.study.external.shift import RECALIBRATED, is_validation
 
 _HEADS = {
     "none": "its probabilities were left as they were",
@@ -22,8 +23,14 @@ def methods(views: Sequence[View]) -> list[Block]:
 
 
 def _roles(view: View) -> str:
-    info = view.info
-    if info.origin.get("kind") == "validation":
+    info, origin = view.info, view.info.origin
+    if origin.get("kind") == RECALIBRATED:
+        return (
+            f"The model was fitted in {origin['study']}. The calibration cases, drawn at random "
+            f"from {origin['site']}, set the threshold of the sets, and the site's other cases "
+            "measure them."
+        )
+    if is_validation(info):
         return (
             "The model was fitted in another study. The calibration cases set the threshold of "
             "the sets, and the test cases, from the new site, measure them and the metrics."
@@ -47,10 +54,10 @@ def _model(view: View) -> str:
         source = "a classifier made from imported features or outputs"
     chosen = ", ".join(f"{name} = {value:.3g}" for name, value in head.parameters.items())
     how = _HEADS.get(view.calibration, f"it was calibrated by {view.calibration}")
-    best = " Of this backbone's heads, it had the lowest NLL on the tune cases."
-    return f"{view.name}: {source}; {how}{f' ({chosen})' * bool(chosen)}." + best * (
-        view.calibration == info.recommended and len(view.study.tune) > 0
-    )
+    sentence = f"{view.name}: {source}; {how}{f' ({chosen})' if chosen else ''}."
+    if view.calibration == info.recommended and len(view.study.tune):
+        sentence += " Of this backbone's heads, it had the lowest NLL on the tune cases."
+    return sentence
 
 
 def _sets(view: View) -> str:
@@ -59,18 +66,16 @@ def _sets(view: View) -> str:
         f"Prediction sets come from split conformal prediction at α = {alpha:g}, which aims at "
         f"{say.aim(alpha)}% coverage.",
         SCORES[set_options.method].description,
-        "Each class is calibrated apart." * set_options.per_class,
-        *(
-            f"{name} is held to α = {min(level, alpha):g}."
-            for name, level in set_options.must_not_miss
-        ),
-        f"Each subgroup of '{set_options.calibrate_by}' is calibrated apart."
-        * bool(set_options.calibrate_by),
-        "Each patient counts once, however many images they gave."
-        if info.unit == "patient"
-        else "Each image counts as one independent case.",
     ]
-    return " ".join(filter(None, sentences))
+    if set_options.per_class:
+        sentences.append("Each class is calibrated apart.")
+    for name, level in set_options.must_not_miss:
+        sentences.append(f"{name} is held to α = {min(level, alpha):g}.")
+    if set_options.calibrate_by:
+        sentences.append(f"Each subgroup of '{set_options.calibrate_by}' is calibrated apart.")
+    if info.unit == "patient":
+        return " ".join([*sentences, "Each patient counts once, however many images they gave."])
+    return " ".join([*sentences, "Each image counts as one independent case."])
 
 
 def _ranges(view: View) -> str:

@@ -21,14 +21,13 @@ _FACTS: dict[str, Callable[[StudyInfo], str]] = {
 }
 
 
-def data_blocks(views: Sequence[View]) -> list[Block]:
-    """The views share a fingerprint."""
-    info, cases = views[0].info, views[0].study.stored.cases
-    patients = f"from {say.counted(info.patients, 'patient')}" if info.patients else ""
+def data_blocks(view: View) -> list[Block]:
+    """A study's size, and its images by class and role."""
+    info, cases = view.info, view.study.stored.cases
     facts = (
         f"{say.modality_name(info.modality)}: {say.counted(info.images, 'image')} "
-        f"{patients or 'with no patient ids'}, with {len(info.classes)} "
-        f"{'findings' if info.task.multi_label else 'classes'}. Files skipped: {info.skipped:,}."
+        f"{'from' if info.patients else 'with'} {say.patients(info.patients)}, with "
+        f"{len(info.classes)} {view.terms.kinds}. Files skipped: {info.skipped:,}."
     )
     roles = list(info.class_counts)
     by_class = np.array(list(info.class_counts.values())).T

@@ -1,11 +1,14 @@
-"""Any data frame as LaTeX or Markdown. Whatever its cells hold stays text."""
+"""Data frames as CSV, LaTeX or Markdown. Whatever their cells hold stays text."""
 
 import re
 from collections.abc import Callable
 
 import pandas as pd
 
+from uqcore.present.blocks import Bars
+from uqcore.present.chart import Chart
 from uqcore.present.wording import NOTHING
+from uqcore.study.results.spreadsheet import as_csv
 
 _LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
@@ -38,6 +41,15 @@ _MINUS = re.compile(r"(?<![^\s(])-(?=\d)")
 _MARKDOWN_SIGNS = re.compile(r"[\\`*_\[\]<>|&~$#!@:]|(?<=www)\.")
 
 
+def marked_if_synthetic(table: pd.DataFrame, synthetic: bool) -> pd.DataFrame:
+    return table.assign(data="synthetic") if synthetic else table
+
+
+def numbers_file(block: Chart | Bars, synthetic: bool = False) -> bytes:
+    """The numbers behind a drawing, as CSV. Excel needs the byte-order mark to read α."""
+    return as_csv(marked_if_synthetic(block.table(), synthetic)).encode("utf-8-sig")
+
+
 def one_line(text: str) -> str:
     return "".join(sign if sign.isprintable() else " " for sign in text)
 
@@ -47,17 +59,19 @@ def as_latex(table: pd.DataFrame, note: str = "") -> str:
     rows = _cells(table, lambda text: _MINUS.sub("−", text).translate(_LATEX))
     headings, *body = (" & ".join(row) + r" \\" for row in rows)
     columns = "".join("r" if right else "l" for right in _numeric(table))
-    lines = [f"% {one_line(note)}"] * bool(note)
+    lines = [f"% {one_line(note)}"] if note else []
     lines += [rf"\begin{{tabular}}{{{columns}}}", r"\hline", headings, r"\hline", *body]
     return "\n".join([*lines, r"\hline", r"\end{tabular}", ""])
 
 
 def as_markdown(table: pd.DataFrame, note: str = "") -> str:
-    """The note goes below the table."""
+    """A pipe table, with the note below it."""
     headings, *body = _cells(table, _markdown_text)
     rule = ["---:" if right else "---" for right in _numeric(table)]
     lines = [f"| {' | '.join(row)} |" for row in (headings, rule, *body)]
-    return "\n".join([*lines, *["", _markdown_text(one_line(note))] * bool(note), ""])
+    if note:
+        lines += ["", _markdown_text(one_line(note))]
+    return "\n".join([*lines, ""])
 
 
 def _markdown_text(text: str) -> str:

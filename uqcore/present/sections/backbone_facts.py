@@ -54,27 +54,29 @@ def menu_entry(backbone: Backbone) -> str:
     if backbone.architecture == PIXELS:
         return f"{backbone.name} (colours only, a quick check)"
     size = backbone.million_parameters
-    facts = [
-        f"for {purpose(backbone)}" * (backbone.domain != GENERAL),
-        f"{size:,.0f}M parameters" if size else "",
-        "needs access" if backbone.gated else "needs your file" * (not backbone.hub),
-    ]
-    return f"{backbone.name} ({', '.join(filter(None, facts)) or GENERAL})"
+    facts = [f"for {purpose(backbone)}"] if backbone.domain != GENERAL else []
+    if size:
+        facts.append(f"{size:,.0f}M parameters")
+    if backbone.gated or not backbone.hub:
+        facts.append("needs access" if backbone.gated else "needs your file")
+    return f"{backbone.name} ({', '.join(facts) or GENERAL})"
 
 
 def suggestion(backbones: Sequence[Backbone]) -> str:
-    names: dict[str, list[str]] = {}
+    """The backbones' names, grouped by what they were made for."""
+    groups: dict[str, list[str]] = {}
     for backbone in backbones:
-        names.setdefault(purpose(backbone), []).append(backbone.name)
-    return " ".join(f"Made for {kind}: {', '.join(own)}." for kind, own in names.items())
+        groups.setdefault(purpose(backbone), []).append(backbone.name)
+    return " ".join(f"Made for {kind}: {', '.join(names)}." for kind, names in groups.items())
 
 
 def before_running(backbone: Backbone) -> str:
-    seen = f"Its pre-training held images of {', '.join(backbone.has_seen)}."
+    """What to know of a backbone before choosing it."""
+    seen = ", ".join(backbone.has_seen)
     parts = [
         about_backbone(backbone),
-        seen * bool(backbone.has_seen),
+        f"Its pre-training held images of {seen}." if seen else "",
         how_to_get(backbone),
-        "It has been tested on random weights only." * (not backbone.ran_on_real_weights),
+        "" if backbone.ran_on_real_weights else "It has been tested on random weights only.",
     ]
     return " ".join(filter(None, parts))

@@ -13,7 +13,7 @@ from uqcore.study.study import comparable
 
 
 def pixels_warning(files: Sequence[StudyFile]) -> list[str]:
-    """Of studies of the same cases. Given unless some network clearly beats the baseline."""
+    """A warning, unless some network clearly beats the baseline. The studies share their cases."""
     networks = [file.backbone for file in files if file.backbone != BASELINE]
     if len(networks) in (0, len(files)) or _beaten(tuple(files)):
         return []
@@ -24,7 +24,7 @@ def pixels_warning(files: Sequence[StudyFile]) -> list[str]:
 
 
 def pixels_warning_for(study: Study) -> list[str]:
-    """By the studies that are stored beside it now."""
+    """That warning, judged by the studies that are now stored beside this one."""
     if all(file.backbone != BASELINE for file in study.cache.files(study.dataset)):
         return []  # Spares checking every file to its last byte.
     return pixels_warning(comparable(study.file, study.cache.readable(study.dataset)[0]))
@@ -36,4 +36,4 @@ def _beaten(files: tuple[StudyFile, ...]) -> bool:
         file.backbone: read_replicates(file.path, file.info.recommended)["auroc"] for file in files
     }
     pixels = auroc.pop(BASELINE)
-    return any(percentile_interval(own - pixels)[0] > 0 for own in auroc.values())
+    return any(percentile_interval(network - pixels)[0] > 0 for network in auroc.values())

@@ -1,49 +1,103 @@
-"""One image in full, whether it is a held-out case or an upload."""
+"""Cases as pictures with their sets, and one image in full, whether held out or uploaded."""
+
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from uqcore.present import wording as say
-from uqcore.present.blocks import Card, Cell, Gallery, Live, Section, Table
-from uqcore.present.sections.class_coverage import TOO_FEW
+from uqcore.present.blocks import Answer, Card, Cell, Cells, Gallery, Section, Table, Text
+from uqcore.present.links import link
 from uqcore.present.view import View
 from uqcore.stats.arrays import Floats, Ints
+from uqcore.stats.conformal.random_draws import uniform_from_hashes
 from uqcore.stats.conformal.set_summary import MIN_UNITS_TO_TELL
 from uqcore.stats.inference.intervals import share_estimate
 from uqcore.study import Study
 
 OUTSIDE = "Less likely, not ruled out"
+_SAMPLE_STREAM = 11
+_MAX_CANDIDATES = 2000
 
 
-def label_table(view: View, p: Floats, log_probabilities: Floats, name: str = "labels") -> Table:
-    """Each label, likeliest first."""
-    rows: list[list[Live | Cell]] = []
-    terms = view.info.task.terms
-    inside = terms.inside.capitalize()
+def answer(view: View, p: Floats, log_probabilities: Floats, named: bool = False) -> Answer:
+    order = np.argsort(-log_probabilities, kind="stable").tolist()
+    model = view.name if named else ""
+    return Answer(p, order, model, view.colour, is_range=view.sets.guarantee.unbroken)
+
+
+def _held_out_answers(view: View, rows: Ints, named: bool) -> list[Answer]:
+    sets = view.sets
+    answers = [answer(view, sets.p_values[k], sets.head.log_probabilities[k], named) for k in rows]
+    if not view.set_options.is_strict:
+        return answers
+    bounded = zip(answers, *sets.floor_and_plain(rows), strict=True)
+    return [replace(bare, floor=floor, plain_p=plain) for bare, floor, plain in bounded]
+
+
+def _labelled_cards(study: Study, numbers: Ints) -> list[Card]:
+    """The pictures and true labels of cases, by their numbers in the whole study."""
+    cases = study.stored.cases.iloc[numbers]
+    pictures = study.thumbnails(cases["hash"].tolist())
+    return [
+        Card(image, picture, np.flatnonzero(study.stored.truth[number]).tolist())
+        for number, image, picture in zip(numbers, cases["image"], pictures, strict=True)
+    ]
+
+
+def case_gallery(
+    views: Sequence[View], rows: Ints, size: str = "medium", name: str = "gallery"
+) -> Gallery:
+    """Cards that link to their cases. `rows` number the held-out pool, which the views share."""
+    study = views[0].study
+    bare_cards = _labelled_cards(study, study.pool.numbers[rows])
+    by_view = [_held_out_answers(view, rows, named=len(views) > 1) for view in views]
+    cards = [
+        replace(card, answers=answers, action=link("cases", case=row))
+        for card, row, *answers in zip(bare_cards, rows, *by_view, strict=True)
+    ]
+    return Gallery(cards, study.classes, views[0].terms.empty_set, size, name)
+
+
+def sample_of_test_cases(view: View, count: int) -> Ints:
+    """Random rows of the pool, so that a gallery misses about as often as the figures say."""
+    pool = view.study.pool
+    rows = np.flatnonzero(pool.test)
+    rows = rows[:: max(1, len(rows) // _MAX_CANDIDATES)]
+    hashes = pool.cases["hash"].iloc[rows].tolist()
+    return rows[np.argsort(uniform_from_hashes(hashes, view.info.seed, _SAMPLE_STREAM))[:count]]
+
+
+def guarantee_note(view: View) -> Text:
+    return Text(say.guarantee(view.info, view.set_options), "note")
+
+
+def label_table(view: View, p: Floats, log_probabilities: Floats) -> Table:
+    """Each label's probability and p-value, likeliest first."""
+    rows: list[Cells] = []
     for k in np.argsort(-log_probabilities, kind="stable"):
-        probability = float(np.exp(log_probabilities[k]))
+        share, inside = float(np.exp(log_probabilities[k])), p[k] > view.alphas
         standing = [
-            inside if p[k] > alpha else f"{OUTSIDE}. {missed}"
-            for alpha, missed in zip(view.alphas, how_often_missed(view, k), strict=True)
+            view.terms.inside.capitalize() if is_inside else f"{OUTSIDE}. {missed}"
+            for is_inside, missed in zip(inside, how_often_missed(view, k), strict=True)
         ]
-        rows.append(
-            [
-                view.info.classes[k],
-                Cell(say.percent(probability, 1), probability),
-                "never" if p[k] >= 1 else f"{p[k]:.3g}",
-                Cell(standing, (p[k] > view.alphas) / 2),
-            ]
-        )
+        probability = Cell(say.percent(share, 1), share)
+        p_value = "never" if p[k] >= 1 else f"{p[k]:.3g}"
+        rows.append([view.info.classes[k], probability, p_value, Cell(standing, inside / 2)])
     leaves = Cell("Leaves at α", tip="The conformal p-value: the label is in the set below this α.")
-    return Table([terms.label.capitalize(), "Probability", leaves, "At this α"], rows, name)
+    headings: Cells = [view.terms.label.capitalize(), "Probability", leaves, "At this α"]
+    return Table(headings, rows, "labels")
 
 
 def how_often_missed(view: View, label: int) -> list[str]:
-    """At each α. The mean over splits where there is one, since a single split can flatter."""
+    """A sentence for each α. It gives the mean over splits if there is one: one can flatter."""
     units, unit = int(view.fixed.class_units[label]), view.info.unit
     if not units:
         return [f"No test {unit} has it, so how often it is missed is unknown."] * len(view.steps)
     missed = share_estimate(1 - view.figures.class_means[label], units)
-    tested = say.counted(units, f"test {unit}") + f": {TOO_FEW}" * (units < MIN_UNITS_TO_TELL)
+    tested = say.counted(units, f"test {unit}")
+    if units < MIN_UNITS_TO_TELL:
+        tested += f": {say.TOO_FEW}"
     return [
         f"The model missed it in {say.percent(missed.value[step])} of {unit}s with it "
         f"(likely {say.span(missed, step)}, {tested})."
@@ -51,18 +105,14 @@ def how_often_missed(view: View, label: int) -> list[str]:
     ]
 
 
-def similar_section(study: Study, references: Ints) -> Section:
-    """`references` are rows of the study's reference images, nearest first."""
+def similar_gallery(study: Study, references: Ints) -> Gallery:
+    """Training images, by their rows among the study's reference images."""
     assert study.stored.neighbours is not None
-    numbers = study.stored.neighbours.reference_cases[references]
-    cases = study.stored.cases.iloc[numbers]
-    pictures = study.thumbnails(cases["hash"].tolist())
-    cards = [
-        Card(image, picture, np.flatnonzero(study.stored.truth[number]).tolist())
-        for number, image, picture in zip(numbers, cases["image"], pictures, strict=True)
-    ]
-    return Section(
-        "The most similar training images, with their true labels",
-        [Gallery(cards, study.classes, "", "small", "similar")],
-        "Nearest by the cosine distance between this backbone's embeddings.",
-    )
+    cards = _labelled_cards(study, study.stored.neighbours.reference_cases[references])
+    return Gallery(cards, study.classes, "", "small", "similar")
+
+
+def similar_section(study: Study, references: Ints) -> Section:
+    title = "The most similar training images, with their true labels"
+    tip = "Nearest by the cosine distance between this backbone's embeddings."
+    return Section(title, [similar_gallery(study, references)], tip)

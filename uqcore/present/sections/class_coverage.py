@@ -1,27 +1,29 @@
-"""Coverage class by class, which the overall figure hides."""
+"""Coverage by class, by subgroup and by set size, all of which the overall figure hides."""
 
 import numpy as np
 
 from uqcore.errors import listing
 from uqcore.present import wording as say
-from uqcore.present.blocks import Bar, Bars, Section, Text
+from uqcore.present.blocks import Bar, Bars, Block, Cell, Cells, Row, Section, Table, Text
 from uqcore.present.view import View
-from uqcore.stats.arrays import Bools, Ints
-from uqcore.stats.conformal.set_summary import MIN_UNITS_TO_TELL
+from uqcore.stats.arrays import Bools, Floats, Ints
+from uqcore.stats.conformal.planning import one_calibration_set
+from uqcore.stats.conformal.set_summary import MIN_UNITS_TO_TELL, SIZE_BANDS
 from uqcore.stats.inference.intervals import Estimate
 
-TOO_FEW = "too few to tell"
 _NOTABLE_SHORTFALL = 0.02
+_COVERAGE_FLAGS = {-1: "lower than the rest", 0: "", 1: "higher than the rest"}
+_SIZE_FLAGS = {-1: " ▼ smaller than the rest", 0: "", 1: " ▲ larger than the rest"}
 
 
 def worst_class(view: View) -> list[Text]:
     """A warning where a class falls short of the aim, and a plain remark where none does."""
     warnings, remarks = [], []
     for step in view.steps:
-        short = bool(_falls_short(view, step).any())
-        sentence = f"{_worst_sentence(view, step)} {thin_classes(view, step)}".strip()
-        warnings.append(sentence * short)
-        remarks.append(sentence * (not short))
+        short = _falls_short(view, step).any()
+        sentence = f"{_worst_sentence(view, step)} {small_classes_warning(view, step)}".strip()
+        warnings.append(sentence if short else "")
+        remarks.append("" if short else sentence)
     return [Text(warnings, "warning", "worst-class"), Text(remarks, "remark", "worst-class")]
 
 
@@ -31,85 +33,109 @@ def _falls_short(view: View, step: int) -> Bools:
 
 
 def _worst_sentence(view: View, step: int) -> str:
-    unit, fixed, worst = view.info.unit, view.fixed, view.figures.worst_class(step)
-    terms = view.info.task.terms
+    unit, kind, worst = view.info.unit, view.terms.kind, view.figures.worst_class(step)
     if worst is None:
-        return (
-            f"Worst {terms.kind}: {TOO_FEW}. No {terms.kind} has {MIN_UNITS_TO_TELL} test {unit}s."
-        )
-    here = (
-        f"{say.percent(fixed.class_coverage.value[worst, step])} of its "
-        f"{say.counted(fixed.class_units[worst], f'test {unit}')} "
-        f"(likely {say.span(fixed.class_coverage, worst, step)})"
+        return f"Worst {kind}: {say.TOO_FEW}. No {kind} has {MIN_UNITS_TO_TELL} test {unit}s."
+    covered = view.fixed.class_coverage
+    share = (
+        f"{say.percent(covered.value[worst, step])} of its "
+        f"{say.counted(view.fixed.class_units[worst], f'test {unit}')} "
+        f"(likely {say.span(covered, worst, step)})"
     )
-    if steady := view.figures.halvings:
-        mean = say.percent(steady.class_coverage.mean[worst, step])
-        here = f"{mean} on average over {steady.count} splits of the cases, and here for {here}"
-    return f"Worst {terms.kind}: {view.info.classes[worst]}. It was {terms.inside} for {here}."
+    if halvings := view.figures.halvings:
+        mean = say.percent(halvings.class_coverage.mean[worst, step])
+        share = f"{mean} on average over {halvings.count} splits of the cases, and here for {share}"
+    return f"Worst {kind}: {view.info.classes[worst]}. It was {view.terms.inside} for {share}."
 
 
-def thin_classes(view: View, step: int) -> str:
-    """A class too small to be named the worst may still be the one that is missed most."""
+def small_classes_warning(view: View, step: int) -> str:
+    """Names the classes that may be missed most, but are too small to be called the worst."""
     means, worst = view.figures.class_means[:, step], view.figures.worst_class(step)
     lower = means < (1 if worst is None else means[worst])
-    thin = np.flatnonzero(
-        _falls_short(view, step) & lower & (view.fixed.class_units < MIN_UNITS_TO_TELL)
-    )
-    names = (f"{view.info.classes[k]} ({say.percent(means[k])})" for k in thin)
+    small = _falls_short(view, step) & lower & (view.fixed.class_units < MIN_UNITS_TO_TELL)
+    names = (f"{view.info.classes[k]} ({say.percent(means[k])})" for k in np.flatnonzero(small))
     lead = f"Too few {view.info.unit}s to tell, but possibly worse"
-    return f"{lead}: {listing(names, 4)}." * bool(thin.size)
+    return f"{lead}: {listing(names, 4)}." if small.any() else ""
 
 
-def coverage_bar(
-    view: View,
-    label: str,
-    units: int | Ints,
-    found: Estimate,
-    row: int,
-    flags: list[str],
-    target: np.ndarray,
+def _bar(
+    view: View, label: str, units: int | Ints, share: Estimate, flags: list[str], aim: Floats
 ) -> Bar:
-    """`units` may change with α."""
+    """One group's bar. `units` may change with α."""
     counts = np.broadcast_to(units, len(flags))
-    texts, few = (
-        [say.counted(n, view.info.unit) for n in counts.tolist()],
-        counts < MIN_UNITS_TO_TELL,
-    )
-    return Bar(
-        label,
-        texts[0] if isinstance(units, int) else texts,
-        Estimate(found.value[row], found.low[row], found.high[row]),
-        target,
-        [say.with_span(found, row, step) for step in view.steps],
-        [TOO_FEW if thin else flag for thin, flag in zip(few, flags, strict=True)],
-        faint=bool(few.all()),
-    )
+    texts = [say.counted(n, view.info.unit) for n in counts.tolist()]
+    few = counts < MIN_UNITS_TO_TELL
+    flags = [say.TOO_FEW if is_few else flag for is_few, flag in zip(few, flags, strict=True)]
+    count = texts[0] if isinstance(units, int) else texts
+    return Bar(label, count, share, aim, say.with_spans(share), flags, faint=bool(few.all()))
+
+
+def _row(estimate: Estimate, row: int) -> Estimate:
+    return Estimate(estimate.value[row], estimate.low[row], estimate.high[row])
 
 
 def class_section(view: View) -> Section:
-    fixed = view.fixed
-    worst = [view.figures.worst_class(step) for step in view.steps]
-    means, steady = view.figures.class_means, bool(view.figures.halvings)
+    figures, terms, bars = view.figures, view.terms, []
     aims = 1 - np.array([view.sets.levels(alpha) for alpha in view.alphas]).T
-    bars = [
-        coverage_bar(
-            view,
-            name,
-            int(fixed.class_units[k]),
-            fixed.class_coverage,
-            k,
-            [
-                ("worst" + f", {say.percent(means[k, step])} on average" * steady) * (each == k)
-                for step, each in enumerate(worst)
-            ],
-            aims[k],
-        )
-        for k, name in enumerate(view.info.classes)
-    ]
-    key = "The upright line is the aim. The thin line is the likely range."
-    terms = view.info.task.terms
-    return Section(
-        f"{terms.inside.capitalize()}, by true {terms.kind}",
-        [Bars(bars, view.colour, "classes"), Text(key, "note")],
-        "Class-conditional coverage, with 95% Wilson intervals.",
+    flags = [[""] * len(view.steps) for _ in view.info.classes]
+    for step in view.steps:
+        if (worst := figures.worst_class(step)) is not None:
+            mean = say.percent(figures.class_means[worst, step])
+            flags[worst][step] = f"worst, {mean} on average" if figures.halvings else "worst"
+    for k, name in enumerate(view.info.classes):
+        units, covered = int(view.fixed.class_units[k]), _row(view.fixed.class_coverage, k)
+        bars.append(_bar(view, name, units, covered, flags[k], aims[k]))
+    key = Text("The upright line is the aim. The thin line is the likely range.", "note")
+    title = f"{terms.inside.capitalize()}, by true {terms.kind}"
+    tip = "Class-conditional coverage, with 95% Wilson intervals."
+    return Section(title, [Bars(bars, view.colour, "classes"), key], tip)
+
+
+def subgroup_section(view: View) -> list[Block]:
+    """Coverage and set size for each value of a column, if one is chosen."""
+    if not (column := view.by or view.set_options.calibrate_by):
+        return []
+    names, groups = view.study.breakdown(view.sets, column, view.alphas)
+    bars, rows, size = [], list[Cells](), groups.set_size
+    for k, name in enumerate(names):
+        flags = [_COVERAGE_FLAGS[gap] for gap in groups.coverage_gap[k].tolist()]
+        units, covered = int(groups.units[k]), _row(groups.coverage, k)
+        bars.append(_bar(view, name, units, covered, flags, 1 - view.alphas))
+        texts = [
+            say.with_interval(size.value[k, step], size.low[k, step], size.high[k, step], 2)
+            + _SIZE_FLAGS[gap]
+            for step, gap in enumerate(groups.size_gap[k].tolist())
+        ]
+        rows.append([name, Cell(texts, 0.4 * abs(groups.size_gap[k]))])
+    note = (
+        "A gap is flagged only when it is more than chance, allowing for the number of subgroups."
     )
+    if column == view.set_options.calibrate_by:
+        note += " Each subgroup has its own threshold here, so gaps in set size are not tested."
+    parts = [
+        Section(view.terms.coverage, [Bars(bars, view.colour, "subgroups")]),
+        Section(view.terms.set_size, [Table(["", "Mean (95% interval)"], rows, "subgroup-sizes")]),
+    ]
+    tip = "Fisher's exact test for coverage and a t-test for set size, with Holm's correction."
+    return [Section(f"By {column}", [Row(parts), Text(note, "note")], tip)]
+
+
+def size_bands_section(view: View) -> Section:
+    """Coverage by the size of the set, and how far one calibration set can stray from the aim."""
+    fixed, bars, no_flags = view.fixed, [], [""] * len(view.steps)
+    for band, size in enumerate(SIZE_BANDS[: len(view.info.classes)]):
+        label = say.counted(size, view.terms.label) + (" or more" if size == SIZE_BANDS[-1] else "")
+        covered = _row(fixed.size_coverage, band)
+        bars.append(_bar(view, label, fixed.size_units[band], covered, no_flags, 1 - view.alphas))
+    note = Text("Nothing is promised for sets of any one size.", "note")
+    blocks: list[Block] = [Bars(bars, view.colour, "sizes"), note]
+    if not view.set_options.is_strict:
+        units = view.sets.calibration_units
+        true_coverage = one_calibration_set(view.alphas, units)
+        sentences = [
+            f"One calibration set of {say.counted(units, view.info.unit)} gives a true coverage of "
+            f"{say.span(true_coverage, step)}, 95 times in 100."
+            for step in view.steps
+        ]
+        blocks.append(Text(sentences, name="one-calibration"))
+    return Section("Coverage by set size, and the luck of one calibration", blocks, folded=True)

@@ -3,12 +3,11 @@
 import numpy as np
 
 from uqcore.present import wording as say
-from uqcore.present.blocks import Block, Cell, Live, Section, Table, Text
+from uqcore.present.blocks import Block, Cell, Cells, Section, Table, Text
 from uqcore.present.links import cases_link
-from uqcore.present.sections.reliability import metric_heading
+from uqcore.present.sections.reliability import figure_heading
 from uqcore.present.view import View
 from uqcore.stats.conformal.curves import mean_above
-from uqcore.stats.conformal.set_summary import MIN_UNITS_TO_TELL
 from uqcore.stats.inference.intervals import Estimate, share_estimate
 from uqcore.study.case_search import Cases
 
@@ -27,11 +26,11 @@ def false_alarms(view: View) -> tuple[Estimate, int]:
 
 
 def false_alarm_text(view: View) -> Text:
-    found, units = false_alarms(view)
+    flagged, units = false_alarms(view)
     tested = say.counted(units, f"test {view.info.unit}")
     sentences = [
-        f"Of {tested} with no finding, {say.percent(found.value[step])} had something flagged "
-        f"(likely {say.span(found, step)}). The aim does not limit these false alarms."
+        f"Of {tested} with no finding, {say.percent(flagged.value[step])} had something flagged "
+        f"(likely {say.span(flagged, step)}). The aim does not limit these false alarms."
         if units
         else "Every test image has a finding."
         for step in view.steps
@@ -42,21 +41,16 @@ def false_alarm_text(view: View) -> Text:
 def metrics_section(view: View) -> Section:
     study = view.study
 
-    def cells(suffix: str) -> list[Live | Cell]:
+    def cells(suffix: str) -> Cells:
         return [say.with_interval(*study.metric(view.calibration, m + suffix)) for m in _METRICS]
 
     counts = study.pool.truth[study.measured].sum(axis=0)
-    rows: list[list[Live | Cell]] = [
-        [
-            name,
-            f"{count:,}{' (too few to tell)' * bool(count < MIN_UNITS_TO_TELL)}",
-            *cells(f":{k}"),
-        ]
+    rows: list[Cells] = [
+        [name, say.count_or_too_few(count), *cells(f":{k}")]
         for k, (name, count) in enumerate(zip(study.classes, counts, strict=True))
     ]
     rows.append(["Mean over findings", "", *cells("")])
-    headings: list[Live | Cell] = ["Finding", "Images with it"]
-    headings += [metric_heading(metric, view) for metric in _METRICS]
+    headings: Cells = ["Finding", "Images with it", *(figure_heading(m, view) for m in _METRICS)]
     key = (
         f"On {view.held_out}, with 95% intervals. "
         "These do not follow α: balanced accuracy and MCC take a probability over 50% as a yes."
@@ -66,12 +60,12 @@ def metrics_section(view: View) -> Section:
 
 
 def flag_counts(view: View, alpha: float) -> list[Block]:
-    """Stands in for the table of class against set: findings combine in too many ways."""
+    """Each finding's hits and misses: findings combine in too many ways for a table of sets."""
     measured = view.study.measured
     inside, truth = Cases(view.sets, alpha).inside[measured], view.study.pool.truth[measured]
     kinds = (truth, truth & inside, truth & ~inside, ~truth & inside)
     counts = np.stack([marks.sum(axis=0) for marks in kinds], axis=1)
-    rows: list[list[Live | Cell]] = [
+    rows: list[Cells] = [
         [Cell(name, action=cases_link(truth=name)), *(f"{count:,}" for count in counts[k])]
         for k, name in enumerate(view.info.classes)
     ]
