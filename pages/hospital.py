@@ -4,7 +4,7 @@ import streamlit as st
 
 from uqcore.dashboard.auth.visitors import require_shell
 from uqcore.dashboard.components.live_panel import alpha_slider, panel
-from uqcore.dashboard.controls.report_button import report_button
+from uqcore.dashboard.controls.downloads import report_button
 from uqcore.dashboard.controls.selection import (
     choose_dataset,
     choose_model,

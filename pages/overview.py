@@ -1,9 +1,9 @@
 """What a prediction set is, and a card for each data set."""
 
 from uqcore.dashboard.auth.visitors import require_shell
-from uqcore.dashboard.components.dataset_cards import show_cards
 from uqcore.dashboard.components.live_panel import alpha_slider, panel
 from uqcore.dashboard.components.text import heading
+from uqcore.dashboard.controls.dataset_cards import show_cards
 from uqcore.dashboard.controls.selection import stored_files
 from uqcore.dashboard.state import address
 from uqcore.dashboard.state.prefetch import prefetch_next_views

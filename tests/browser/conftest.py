@@ -31,7 +31,7 @@ def served_cache(tiles):
 
 
 @pytest.fixture
-def own_cache(served_cache, tmp_path):
+def cache_copy(served_cache, tmp_path):
     return shutil.copytree(served_cache, tmp_path / "cache")
 
 

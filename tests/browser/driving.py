@@ -138,7 +138,7 @@ class Tab:
             .evaluate_all(
                 """cards => cards.map(card => [card.dataset.image,
                  [...card.querySelectorAll('.uq-answer')].map(
-                   own => [own.dataset.set, own.classList.contains('uq-missed')])])"""
+                   one => [one.dataset.set, one.classList.contains('uq-missed')])])"""
             )
         )
         return {
@@ -147,8 +147,8 @@ class Tab:
         }
 
     def foreign_requests(self):
-        asked = (url for url in self.requests if not url.startswith(("data:", "blob:")))
-        return [url for url in asked if urlsplit(url).netloc not in self.hosts]
+        urls = (url for url in self.requests if not url.startswith(("data:", "blob:")))
+        return [url for url in urls if urlsplit(url).netloc not in self.hosts]
 
 
 def exported_sets(table, classes, alpha):

@@ -97,9 +97,9 @@ class FirefoxTab:
             [...document.querySelectorAll({json.dumps(selector)})].find(element =>
                 element.textContent.includes({json.dumps(text)})
                 && (element.type === "file" || element.checkVisibility()))"""
-        found = eventually(lambda: self._evaluate(expression).get("sharedId"), (selector, text))
+        shared_id = eventually(lambda: self._evaluate(expression).get("sharedId"), (selector, text))
         self._evaluate(f"({expression})?.scrollIntoView({{block: 'center'}})")
-        return {"sharedId": found}
+        return {"sharedId": shared_id}
 
     def mouse(self, *actions):
         self.command(

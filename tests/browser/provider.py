@@ -39,13 +39,13 @@ class Provider(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        provider, asked = self.server, urlsplit(self.path)
-        if asked.path in provider.down:
+        provider, target = self.server, urlsplit(self.path)
+        if target.path in provider.down:
             return
-        if asked.path == "/keys":
+        if target.path == "/keys":
             self._answer({"keys": [provider.key.as_dict(private=False, kid="only")]})
-        elif asked.path == "/authorize":
-            query, code = dict(parse_qsl(asked.query)), secrets.token_hex()
+        elif target.path == "/authorize":
+            query, code = dict(parse_qsl(target.query)), secrets.token_hex()
             provider.codes[code] = provider.person | {"nonce": query["nonce"]}
             back = urlencode({"code": code, "state": query["state"]})
             self._answer({}, 302, Location=f"{query['redirect_uri']}?{back}")

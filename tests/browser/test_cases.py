@@ -30,8 +30,8 @@ def test_a_clinician_finds_the_misses_opens_one_and_downloads_them(tab, shown):
 
     image = next(iter(tab.sets()))
     tab.named("gallery").locator(".uq-card").first.click()
-    [ours, _] = tab.sets("case")[image]
-    assert ours == (exported_sets(table, CLASSES, tab.alpha)[image], True)
+    [first_set, _] = tab.sets("case")[image]
+    assert first_set == (exported_sets(table, CLASSES, tab.alpha)[image], True)
     for name in CLASSES:
         row = tab.named("labels").locator("tbody tr", has_text=name)
         expect(row).to_contain_text(f"{table.at[image, f'p_value:{name}']:.3g}")

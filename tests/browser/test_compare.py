@@ -16,13 +16,13 @@ def test_a_researcher_sees_which_model_is_worse_under_a_live_alpha(tab, served_c
     expect(rows.nth(2).locator("td").last).to_contain_text("No difference")
 
     sent, alpha = len(tab.sent), tab.drag(0.45)
-    ours, theirs = (
+    first_size, second_size = (
         uqcore.open_study("tiles", name, cache=served_cache).report("none", alpha=alpha)["set_size"]
         for name in ("pixel-baseline", "grey")
     )
     cells = rows.nth(1).locator("td").all_inner_texts()
-    assert [cell.split()[0] for cell in cells[:2]] == [f"{ours:.2f}", f"{theirs:.2f}"]
-    assert f"+{theirs - ours:.2f}" in cells[2]
+    assert [cell.split()[0] for cell in cells[:2]] == [f"{first_size:.2f}", f"{second_size:.2f}"]
+    assert f"+{second_size - first_size:.2f}" in cells[2]
     assert len(tab.sent) == sent
     expect(tab.release().named("disagreements")).to_contain_text(f"α = {alpha:g}")
     assert all(first != second for first, second, _ in tab.sets().values())

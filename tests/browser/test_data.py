@@ -56,8 +56,8 @@ def test_a_zip_becomes_a_study_after_its_tab_has_closed(new_tab, server, cache, 
     tab.page.locator("input[type=file]").set_input_files(archive)
     expect(tab.page.get_by_role("alert")).to_contain_text("diagnosis, grade. Choose")
     tab.settle().choose("Label column", "diagnosis")
-    found = {name: int(count) for name, count in rows(tab, "classes-found")}
-    assert found == table["diagnosis"].value_counts().to_dict()
+    previewed = {name: int(count) for name, count in rows(tab, "classes-found")}
+    assert previewed == table["diagnosis"].value_counts().to_dict()
     tab.page.get_by_role("textbox", name="Name").fill(NAME)
     tab.page.get_by_role("button", name="Remove dinov2").click()
     button(tab.settle(), "Start").click()

@@ -51,10 +51,10 @@ def test_the_url_holds_the_selection(tab, new_tab):
     tab.open("/explore").choose("Backbone", "grey").choose("Method", "RAPS")
     tab.drag(0.7)
     tab.release()
-    again = new_tab(tab.address).open(tab.page.url.removeprefix(tab.address))
-    assert (again.query["backbone"], again.query["method"]) == ("grey", "raps")
-    assert again.alpha == tab.alpha != 0.1
-    expect(again.named("headline")).to_have_text(tab.named("headline").inner_text())
+    reopened = new_tab(tab.address).open(tab.page.url.removeprefix(tab.address))
+    assert (reopened.query["backbone"], reopened.query["method"]) == ("grey", "raps")
+    assert reopened.alpha == tab.alpha != 0.1
+    expect(reopened.named("headline")).to_have_text(tab.named("headline").inner_text())
 
 
 def test_the_keyboard_moves_alpha_in_the_dark_theme(new_tab, address):

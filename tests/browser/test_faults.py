@@ -43,12 +43,12 @@ def test_a_study_is_rerun_and_then_removed_while_it_is_browsed(
     tab = new_tab(server[1]).open("/explore?backbone=pixel-baseline&alpha=0.1")
     assert_shows(tab, shown)
 
-    again = run_baseline(tiles, cache.root, seed=1, replace=True)
+    rerun = run_baseline(tiles, cache.root, seed=1, replace=True)
     tab.drag(0.3)
     assert_shows(tab, shown)  # What is on the screen stays of one piece.
-    only_before = (set(tab.sets()) - set(exported_sets(again.export(), again.classes, 0.1))).pop()
+    only_before = (set(tab.sets()) - set(exported_sets(rerun.export(), rerun.classes, 0.1))).pop()
     expect(tab.release().page.locator(f'.uq-card[data-image="{only_before}"]')).to_have_count(0)
-    assert_shows(tab.settle(), again)
+    assert_shows(tab.settle(), rerun)
 
     cache.remove("tiles", "pixel-baseline")
     tab.choose("Method", "Adaptive (APS)")
@@ -96,9 +96,9 @@ def page_whose_study_is_replaced_once_it_is_listed(root):
         st.text(read_study(file.path).info.backbone)
 
 
-def test_a_page_is_drawn_again_if_its_study_goes_half_way(own_cache, monkeypatch):
-    monkeypatch.setenv("UQCORE_CACHE", str(own_cache))
+def test_a_page_is_drawn_again_if_its_study_goes_half_way(cache_copy, monkeypatch):
+    monkeypatch.setenv("UQCORE_CACHE", str(cache_copy))
     page = page_whose_study_is_replaced_once_it_is_listed
-    app = AppTest.from_function(page, args=(own_cache,), default_timeout=90).run()
+    app = AppTest.from_function(page, args=(cache_copy,), default_timeout=90).run()
     assert not app.exception
     assert [text.value for text in app.text] == ["grey"]

@@ -5,17 +5,17 @@ from tests.browser.driving import serving
 from tests.pipeline.hospitals import hospital
 
 
-def test_a_clinic_sees_before_and_after_under_a_live_alpha(new_tab, own_cache, tmp_path):
+def test_a_clinic_sees_before_and_after_under_a_live_alpha(new_tab, cache_copy, tmp_path):
     away = hospital(tmp_path / "away")
-    with serving(own_cache) as address:
+    with serving(cache_copy) as address:
         tab = new_tab(address).open("/hospital")
         expect(tab.named("no-validation")).to_be_visible()
 
-        uqcore.validate("tiles", away, cache=own_cache, progress=False)
+        uqcore.validate("tiles", away, cache=cache_copy, progress=False)
         expect(tab.open("/hospital").named("falls-short")).to_contain_text("do not rely")
         sent, alpha = len(tab.sent), tab.drag(0.45)
-        [found] = uqcore.validate("tiles", away, alpha=alpha, cache=own_cache, progress=False)
-        before, after = found.report["unchanged"], found.report["recalibrated"][-1]
+        [validation] = uqcore.validate("tiles", away, alpha=alpha, cache=cache_copy, progress=False)
+        before, after = validation.report["unchanged"], validation.report["recalibrated"][-1]
         expect(tab.named("unchanged")).to_contain_text(f"{before['coverage']['value']:.1%}")
         expect(tab.named("recalibrated")).to_contain_text(f"{after['coverage']['value']:.1%}")
         assert len(tab.sent) == sent

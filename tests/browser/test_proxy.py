@@ -76,14 +76,14 @@ def download_csv(tab):
 
 
 @pytest.mark.parametrize("base", ["", "/uqcore"], ids=["root", "path"])
-def test_sign_in_where_nginx_adds_https(new_tab, own_cache, tmp_path, base):
+def test_sign_in_where_nginx_adds_https(new_tab, cache_copy, tmp_path, base):
     public_port, port, file = free_port(), free_port(), tmp_path / "sign-in.toml"
     address = f"https://127.0.0.1:{public_port}{base}"
     # A hospital's directory lists many groups, and they all go into the cookies.
     person = LISTED | {"groups": [os.urandom(16).hex() for _ in range(60)]}
     with providing() as provider, nginx(tmp_path, public_port, port, basic_auth=False):
         file.write_text(provider.sign_in_file(address, emails=["listed@example.org"]))
-        with serving(own_cache, port, "--sign-in", file, base=base):
+        with serving(cache_copy, port, "--sign-in", file, base=base):
             tab = new_tab(address, ignore_https_errors=True)
             tab.hosts.add(urlsplit(provider.url).netloc)
             sign_in(tab, provider, person, "/cases?dataset=tiles&backbone=grey")
@@ -97,12 +97,12 @@ def test_sign_in_where_nginx_adds_https(new_tab, own_cache, tmp_path, base):
             expect_signed_out(tab)
 
 
-def test_nginx_signs_people_in_and_passes_an_upload(new_tab, own_cache, tiles, tmp_path):
+def test_nginx_signs_people_in_and_passes_an_upload(new_tab, cache_copy, tiles, tmp_path):
     public_port, port = free_port(), free_port()
     address = f"https://127.0.0.1:{public_port}/uqcore"
     with (
         nginx(tmp_path, public_port, port, basic_auth=True),
-        serving(own_cache, port, "--behind-proxy", address, "--allow-changes", base="/uqcore"),
+        serving(cache_copy, port, "--behind-proxy", address, "--allow-changes", base="/uqcore"),
     ):
         account = {"username": "kim", "password": "password"}
         tab = new_tab(address, ignore_https_errors=True, http_credentials=account).open("/cases")

@@ -169,14 +169,14 @@ def test_a_second_tab_joins_the_browsers_sign_in(tab, new_tab, server):
 
 
 @pytest.mark.parametrize("writable", [True, False], ids=["writable", "unwritable"])
-def test_a_sign_out_outlasts_a_restart(new_tab, server, own_cache, tmp_path, writable):
+def test_a_sign_out_outlasts_a_restart(new_tab, server, cache_copy, tmp_path, writable):
     port, file = free_port(), tmp_path / "sign-in.toml"
     address = f"http://{OTHER}:{port}"
     file.write_text(server.provider.sign_in_file(address, emails=["listed@example.org"]))
     if not writable:  # Root ignores chmod.
-        (own_cache / "sign-outs").touch()
+        (cache_copy / "sign-outs").touch()
     leaver, stayer = new_tab(address), new_tab(address)
-    with serving(own_cache, port, file):
+    with serving(cache_copy, port, file):
         for tab in (leaver, stayer):
             tab.hosts.add(urlsplit(server.provider.url).netloc)
             sign_in(tab, server.provider, LISTED, "/")
@@ -186,7 +186,7 @@ def test_a_sign_out_outlasts_a_restart(new_tab, server, own_cache, tmp_path, wri
         assert stayer.open("/cases").sets()
         for tab in (leaver, stayer, copy):
             tab.page.goto("about:blank")
-    with serving(own_cache, port, file):
+    with serving(cache_copy, port, file):
         expect_signed_out(copy)
         if writable:
             assert stayer.open("/cases").sets()

@@ -27,7 +27,7 @@ def drop(tab, name, content):
 
 def shown_sets(tab):
     answers = tab.named("answer").locator(".uq-answer")
-    script = "all => all.map(own => JSON.parse(own.dataset.set))"
+    script = "all => all.map(one => JSON.parse(one.dataset.set))"
     return [set(labels) for labels in answers.evaluate_all(script)]
 
 
@@ -88,7 +88,7 @@ def page(served_cache, monkeypatch):
 
 def test_the_subgroup_is_asked_for_and_no_choice_embeds_again(page, tiles, monkeypatch):
     calls, embed = [], StudyModel.embed
-    monkeypatch.setattr(StudyModel, "embed", lambda *given: calls.append(1) or embed(*given))
+    monkeypatch.setattr(StudyModel, "embed", lambda *args: calls.append(1) or embed(*args))
     page.query_params.update(by="site", apart="1")
 
     def shown():

@@ -14,14 +14,14 @@ HEADER = {
 }
 
 
-def test_an_upload_leaves_no_header_and_no_file_behind(new_tab, own_cache, tmp_path):
+def test_an_upload_leaves_no_header_and_no_file_behind(new_tab, cache_copy, tmp_path):
     # Over the 1 MB at which the web server would start a temporary file.
     whole = dicom(np.random.default_rng(0).integers(0, 256, (1100, 1100), np.uint8), **HEADER)
     # pydicom quotes a malformed value in its warning.
     malformed = whole.replace(b"1.2.7741.99", b"Quixote 774")
     (temporary := tmp_path / "temporary").mkdir()
     port, before = free_port(), sorted(tmp_path.rglob("*"))
-    variables = {"UQCORE_CACHE": own_cache, "TMPDIR": temporary}
+    variables = {"UQCORE_CACHE": cache_copy, "TMPDIR": temporary}
     with started(server_command("127.0.0.1", port), port, **variables) as server:
         tab = new_tab(f"http://127.0.0.1:{port}").open(PAGE)
         drop(tab, "IM0001", malformed[:-5000])
@@ -29,9 +29,9 @@ def test_an_upload_leaves_no_header_and_no_file_behind(new_tab, own_cache, tmp_p
         drop(tab, "IM0002", malformed)
         tab.page.locator("#uq-alpha").wait_for()
         expect(tab.settle().page.get_by_text("IM0002")).to_be_visible()
-        assert not [own for own in server.process.open_files() if str(temporary) in own.path]
-        said = server.log + b"".join(tab.received).decode(errors="replace")
-    assert [word for word in ("Quixote", "MRN7741", "La Mancha") if word in said] == []
+        assert not [file for file in server.process.open_files() if str(temporary) in file.path]
+        output = server.log + b"".join(tab.received).decode(errors="replace")
+    assert [word for word in ("Quixote", "MRN7741", "La Mancha") if word in output] == []
     assert [path for path in sorted(tmp_path.rglob("*")) if path.is_file()] == [
         path for path in before if path.is_file()
     ]

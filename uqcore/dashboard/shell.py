@@ -1,12 +1,14 @@
 """What surrounds every page."""
 
+from dataclasses import asdict
+from uuid import uuid4
+
 import streamlit as st
 
 from uqcore.dashboard.auth import visitors
 from uqcore.dashboard.auth.permissions import why_read_only
 from uqcore.dashboard.components.errors import rerun_if_studies_change
-from uqcore.dashboard.components.live_panel import sync_address, watch_address
-from uqcore.dashboard.components.scripts import STATIC
+from uqcore.dashboard.components.scripts import STATIC, component
 from uqcore.dashboard.components.text import heading, paragraph
 from uqcore.dashboard.controls.selection import NoStudies, draw_view_controls
 from uqcore.dashboard.data_page.progress import watch_runs
@@ -28,9 +30,11 @@ def run_page(pages: list[st.Page]) -> None:
         visitors.show_refusal(verdict)
         return
     address.begin_run(page.url_path)
-    paths = [each.url_path for each in pages]
+    address_script = component("address", isolate_styles=True)
+    paths = {"base": address.base_path(), "pages": [each.url_path for each in pages]}
     with st.container(key="masthead", gap=None):
-        watch_address(paths)
+        # From here on, the browser's controls and the links to pages can change the address.
+        address_script(data=paths, key="address-watch")
         paragraph(RESEARCH_ONLY, "note")
         visitors.offer_sign_out()
         watch_runs()
@@ -48,7 +52,8 @@ def run_page(pages: list[st.Page]) -> None:
         paragraph(str(error), "warning")
     query = address.end_run()
     with masthead_end:
-        sync_address(paths, query)
+        drawn = {"query": asdict(query), "run": uuid4().hex}
+        address_script(data=paths | drawn, key="address-sync")
         for correction in query.corrections:
             paragraph(correction, "warning")
 

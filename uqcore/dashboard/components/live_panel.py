@@ -7,13 +7,10 @@ slider stands, so Streamlit does not send it again when α changes.
 import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
-from uuid import uuid4
 
 import streamlit as st
-from streamlit.components.v1 import declare_component
 
 from uqcore.dashboard.components.payload import payload
 from uqcore.dashboard.components.scripts import component
@@ -27,28 +24,9 @@ def _plotly_url() -> str:
     """The address of the script in Plotly's wheel. Declaring its folder a component serves it."""
     spec = find_spec("plotly")
     assert spec and spec.origin
-    served = declare_component("plotlyjs", path=Path(spec.origin).parent / "package_data")
-    return f"{_base_path()}component/{served.name}/plotly.min.js"
-
-
-def _base_path() -> str:
-    base = st.get_option("server.baseUrlPath").strip("/")
-    return f"/{base}/" if base else "/"
-
-
-def watch_address(pages: Sequence[str]) -> None:
-    """Lets the browser's controls and the links to these pages change the address."""
-    _address_component("address-watch", pages)
-
-
-def sync_address(pages: Sequence[str], query: address.Query) -> None:
-    """Has the browser bring the address into line with what the run drew."""
-    _address_component("address-sync", pages, query=asdict(query), run=uuid4().hex)
-
-
-def _address_component(key: str, pages: Sequence[str], **data: object) -> None:
-    data |= {"base": _base_path(), "pages": list(pages)}
-    component("address", isolate_styles=True)(data=data, key=key)
+    folder = Path(spec.origin).parent / "package_data"
+    served = st.components.v1.declare_component("plotlyjs", path=folder)
+    return f"{address.base_path()}component/{served.name}/plotly.min.js"
 
 
 def _alpha_step() -> int:

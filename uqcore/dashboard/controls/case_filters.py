@@ -5,11 +5,11 @@ from dataclasses import asdict
 
 import streamlit as st
 
-from uqcore.dashboard.components.download import download_button, file_name
 from uqcore.dashboard.components.fields import Field, field_row, field_values
 from uqcore.dashboard.components.live_panel import panel
 from uqcore.dashboard.components.payload import joined, payload
 from uqcore.dashboard.components.text import paragraph
+from uqcore.dashboard.controls.downloads import download_button, file_name
 from uqcore.dashboard.state import address
 from uqcore.dashboard.state.shared_studies import cached_payload, matching_cases
 from uqcore.present.blocks import Text

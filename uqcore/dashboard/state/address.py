@@ -53,6 +53,11 @@ def end_run() -> Query:
     return _query()
 
 
+def base_path() -> str:
+    base = st.get_option("server.baseUrlPath").strip("/")
+    return f"/{base}/" if base else "/"
+
+
 def get(name: str) -> str:
     return _query().shown.get(name, "")
 

@@ -6,6 +6,7 @@ With a `Condition`, tabs that want the same value wait for the first, and the ot
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from threading import Condition
+from types import FunctionType
 
 from cachetools import LRUCache, cached
 
@@ -42,6 +43,8 @@ def _key(*arguments: object, **keywords: object) -> str:
 def _identity(value: object) -> object:
     if isinstance(value, View):
         return value.study.file.path, value.colour, replace(value)
+    if isinstance(value, FunctionType):
+        return value.__module__, value.__qualname__
     return [_identity(each) for each in value] if isinstance(value, list | tuple) else value
 
 

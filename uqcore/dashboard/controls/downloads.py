@@ -1,12 +1,15 @@
-"""A download of what the address selects at the moment of the click."""
+"""Downloads of what the address selects at the moment of the click."""
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from uuid import uuid4
 
 import streamlit as st
 
+from uqcore.dashboard.components.live_panel import current_alpha
 from uqcore.dashboard.components.scripts import component
+from uqcore.dashboard.components.text import paragraph
 from uqcore.present.view import View
 
 _MAX_STEM_BYTES = 150
@@ -43,3 +46,29 @@ def download_button(label: str, name: str, make_text: Callable[[], str]) -> None
         data = {"name": name, "text": text, "id": uuid4().hex}
         component("download", isolate_styles=True)(data=data, key="download")
         del state[flag]
+
+
+def report_button(views: Sequence[View]) -> None:
+    """Draws the download of these views' HTML report, at the slider's α."""
+    alpha, info = current_alpha(), views[0].info
+    with st.container(horizontal=True, vertical_alignment="center"):
+        paragraph(
+            f"The report is one file that opens offline and prints, at α = {alpha:g}.", "note"
+        )
+        # Kept out of the address: a link must not consent to patient images for its reader.
+        images = st.checkbox(
+            "Include patient images",
+            key=f"report-images-{info.dataset}",
+            disabled=not info.has_pictures,
+            help="A sample of test images, with their file names and sets.",
+        )
+        name = file_name(views, alpha, "report.html")
+        download_button("Download the report", name, lambda: _html(views, alpha, images))
+
+
+def _html(views: Sequence[View], alpha: float, images: bool) -> str:
+    # Matplotlib is slow to import, and browsing does not need it.
+    from uqcore.present.report.content import Report
+    from uqcore.present.report.files import html_file
+
+    return html_file(Report([replace(view, alpha=alpha) for view in views], images)).decode()
