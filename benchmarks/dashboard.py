@@ -17,7 +17,7 @@ from benchmarks.generated import (
     stored,
 )
 from tests.browser.driving import VIEWPORT, Tab, launch, serving
-from uqcore.pipeline.config import Settings
+from uqcore.pipeline.context import RunContext
 from uqcore.store.cache import Cache
 
 SIGNALS = {"strong": 3.5, "weak": 3.0}
@@ -68,13 +68,13 @@ _WATCH = """() => { window.took = new Promise((resolve, reject) => {
 
 
 def build(cache: Path) -> None:
-    settings = Settings(Cache.at(cache))
-    if not settings.cache.files():
+    context = RunContext(Cache.at(cache))
+    if not context.cache.files():
         source = generated_source({"train": 6400, "val": 1280, "test": 100_000}, 32)
-        add_thumbnails(source, settings)
+        add_thumbnails(source, context)
         for name, signal in SIGNALS.items():
-            stored(source, generated_features(source, name, 32, signal, settings), settings)
-        store_as_validation(settings.cache.files()[0], settings)
+            stored(source, generated_features(source, name, 32, signal, context), context)
+        store_as_validation(context.cache.files()[0], context)
 
 
 def _timed_click(page: Page, target: Locator) -> float:

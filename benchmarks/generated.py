@@ -9,10 +9,11 @@ from uqcore.data.images.decoding import as_jpeg, content_hash
 from uqcore.data.readers.synthetic import synthetic_source
 from uqcore.data.source import Source, labelled_source
 from uqcore.data.splits import with_roles
-from uqcore.pipeline.config import Settings
+from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.embedding.features import Features
 from uqcore.pipeline.training.fit import fit_study
 from uqcore.store.cache import StudyFile
+from uqcore.store.records import Origin
 from uqcore.store.shards import ROWS_PER_SHARD
 from uqcore.store.study_file import read_study
 from uqcore.study.external.shift import VALIDATION
@@ -40,23 +41,23 @@ def generated_source(splits: dict[str, int], classes: int) -> Source:
     return with_roles(replace(source, cases=cases, synthetic=True, modality="histology"), 0)
 
 
-def add_thumbnails(source: Source, settings: Settings) -> None:
+def add_thumbnails(source: Source, context: RunContext) -> None:
     """One noisy tile for all, so that each weighs what a real thumbnail does."""
     drawn = synthetic_source("histology", 30)
     assert drawn.pixels is not None
     picture = next(drawn.pixels.loaders(drawn.cases["image"].tolist()))(None).image
     thumbnail = as_jpeg(picture.resize((256, 256)).effect_spread(6))
-    with settings.cache.thumbnails(source.name).writer() as put:
+    with context.cache.thumbnails(source.name).writer() as put:
         for content in source.cases["hash"]:
             put(content, thumbnail, "")
 
 
 def generated_features(
-    source: Source, name: str, width: int, signal: float, settings: Settings
+    source: Source, name: str, width: int, signal: float, context: RunContext
 ) -> Features:
     rng = np.random.default_rng(list(name.encode()))
     centres = rng.standard_normal((len(source.classes), width), np.float32) * signal / width**0.5
-    shards = settings.cache.embeddings(source.name, name, "fp32")
+    shards = context.cache.embeddings(source.name, name, "fp32")
     for start in range(0, len(source.cases), ROWS_PER_SHARD):
         part = source.cases.iloc[start : start + ROWS_PER_SHARD]
         vectors = rng.standard_normal((len(part), width), np.float32)
@@ -65,14 +66,14 @@ def generated_features(
     return Features(name, name, shards)
 
 
-def stored(source: Source, features: Features, settings: Settings) -> StudyFile:
-    return settings.cache.save(fit_study(source, features, settings))
+def stored(source: Source, features: Features, context: RunContext) -> StudyFile:
+    return context.cache.save(fit_study(source, features, context))
 
 
-def store_as_validation(file: StudyFile, settings: Settings) -> None:
+def store_as_validation(file: StudyFile, context: RunContext) -> None:
     """Its test half stands in for another site, so that New hospital has something to draw."""
     study, home = read_study(file.path), file.info
-    origin = {
+    origin: Origin = {
         "kind": VALIDATION,
         "study": home.dataset,
         "created": home.created,
@@ -80,4 +81,4 @@ def store_as_validation(file: StudyFile, settings: Settings) -> None:
         "local": 100,
     }
     info = replace(home, dataset=f"{home.dataset} at elsewhere", origin=origin)
-    settings.cache.save(replace(study, info=info))
+    context.cache.save(replace(study, info=info))

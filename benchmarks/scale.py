@@ -12,7 +12,7 @@ from benchmarks.generated import generated_features, generated_source, stored
 from benchmarks.measuring import timed
 from uqcore import open_study
 from uqcore.dashboard.components.payload import payload
-from uqcore.pipeline.config import Settings
+from uqcore.pipeline.context import RunContext
 from uqcore.present.pages.cases import crosstab, gallery
 from uqcore.present.pages.compare import comparison
 from uqcore.present.pages.explore import explore
@@ -24,10 +24,10 @@ SIZES = (13_000, 130_000, 1_300_000)
 
 
 def fit(cache: Path, size: int) -> float:
-    settings, source = Settings(Cache.at(cache)), generated_source({"": size}, 32)
-    features = generated_features(source, "generated", 1024, 3.5, settings)
-    settings.cache.thumbnails(source.name).add(["0"], [b""], [""])  # So that neighbours are found.
-    return timed(lambda: stored(source, features, settings))[0]
+    context, source = RunContext(Cache.at(cache)), generated_source({"": size}, 32)
+    features = generated_features(source, "generated", 1024, 3.5, context)
+    context.cache.thumbnails(source.name).add(["0"], [b""], [""])  # So that neighbours are found.
+    return timed(lambda: stored(source, features, context))[0]
 
 
 def browse(cache: Path, size: int) -> float:

@@ -14,7 +14,7 @@ from torchvision import transforms
 from uqcore.backbones.embedding.precision import MIN_COSINE, min_cosine
 from uqcore.backbones.record import Preprocessing
 from uqcore.data.source import Files, Source
-from uqcore.pipeline.config import Settings
+from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.embedding.embedder import Embedder
 from uqcore.pipeline.embedding.features import embed_source
 from uqcore.pipeline.training.preparation import with_hashes
@@ -86,10 +86,10 @@ class Embedded:
 def by_uqcore(embedder: Embedder, files: list[Path], cache: Path) -> Embedded:
     """All that a run does with the images: hashes, the mode check, thumbnails and shards."""
     cases = pd.DataFrame({"image": [str(file.absolute()) for file in files]})
-    settings = Settings(Cache.at(cache))
-    source = with_hashes(Source("benchmark", (), cases, cases[[]], Files(cache)), settings)
-    features = embed_source(source, embedder, settings)
-    return Embedded(source, embedder, settings.cache, features.mode)
+    context = RunContext(Cache.at(cache))
+    source = with_hashes(Source("benchmark", (), cases, cases[[]], Files(cache)), context)
+    features = embed_source(source, embedder, context)
+    return Embedded(source, embedder, context.cache, features.mode)
 
 
 def spread_out(folder: Path, count: int) -> list[Path]:

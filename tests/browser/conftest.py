@@ -8,9 +8,9 @@ import uqcore
 from tests.browser.driving import Tab, launch, serving
 from tests.pipeline.builders import labelled_folder, run_baseline
 from uqcore.backbones.catalogue import BACKBONES, BASELINE
-from uqcore.pipeline.config import Settings
+from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.training.dataset_run import DatasetRun
-from uqcore.pipeline.training.open_source import open_source
+from uqcore.pipeline.training.preparation import open_source
 from uqcore.store.cache import Cache
 
 
@@ -24,9 +24,9 @@ def served_cache(tiles):
     """'tiles' under the baseline, and under 'grey', which cannot see the colours that matter."""
     cache = tiles.parent / "cache"
     run_baseline(tiles, cache)
-    baseline, settings = BACKBONES[BASELINE], Settings(Cache.at(cache))
+    baseline, context = BACKBONES[BASELINE], RunContext(Cache.at(cache))
     grey = replace(baseline, name="grey", preprocessing=replace(baseline.preprocessing, grey=True))
-    DatasetRun(open_source(tiles, settings), settings).under(grey)
+    DatasetRun(open_source(tiles, context), context).under(grey)
     return cache
 
 

@@ -14,7 +14,7 @@ from uqcore.data.datasets import downloads
 from uqcore.data.datasets.catalogue import DATASETS
 from uqcore.errors import UserError
 from uqcore.pipeline import demo
-from uqcore.pipeline.config import Settings
+from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.reporter import Reporter, as_job
 from uqcore.store.cache import Cache
 from uqcore.store.jobs import read_jobs
@@ -27,7 +27,7 @@ def build(tmp_path, monkeypatch):
 
     def call(**arguments):
         cache, heard = Cache.at(tmp_path / "demo"), Listener()
-        demo.build_demo(Settings(cache, heard, limit=60), **arguments)
+        demo.build_demo(RunContext(cache, heard).with_options(limit=60), **arguments)
         return [file.info for file in cache.files()], "\n".join(heard.warnings)
 
     return call

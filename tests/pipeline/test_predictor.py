@@ -12,13 +12,13 @@ from tests.pipeline.builders import CLASSES, labelled_folder, run_baseline
 from tests.pipeline.new_images import another_file, stripes
 from uqcore.backbones.catalogue import BACKBONES, BASELINE
 from uqcore.errors import UserError
-from uqcore.pipeline.config import Settings
+from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.prediction import model as study_model
 from uqcore.pipeline.prediction.model import StudyModel
 from uqcore.pipeline.prediction.opinion import CannotJudge
 from uqcore.pipeline.predictor import Assessment, NewImage, Predictor
 from uqcore.pipeline.training.dataset_run import DatasetRun
-from uqcore.pipeline.training.open_source import open_source
+from uqcore.pipeline.training.preparation import open_source
 from uqcore.present.pages.upload import false_alarms, opinions
 from uqcore.store.cache import Cache
 from uqcore.study import SetOptions
@@ -174,11 +174,11 @@ def test_a_study_with_no_model_answers_only_for_its_own_cases(study, folder):
 
 
 def test_findings_are_judged_one_by_one(folder, tmp_path):
-    settings = Settings(Cache.at(tmp_path))
-    source = open_source(folder, settings)
+    context = RunContext(Cache.at(tmp_path))
+    source = open_source(folder, context)
     labels = [own if k % 3 else tuple({*own, 0}) for k, own in enumerate(source.cases["labels"])]
     source = replace(source, task=FINDINGS_TASK, cases=source.cases.assign(labels=labels))
-    study = uqcore.Study(settings.cache, DatasetRun(source, settings).under(BACKBONES[BASELINE]))
+    study = uqcore.Study(context.cache, DatasetRun(source, context).under(BACKBONES[BASELINE]))
     image = in_role(study, "test")[0]
     found = judged(study, another_file(folder / image))
     assert found.p.tolist() == exported_p(study).loc[image].tolist()
@@ -195,8 +195,8 @@ def test_a_network_loads_once_in_the_studys_mode_and_only_with_its_weights(tmp_p
     torch.manual_seed(0)
     weights, folder = tmp_path / "tiny.safetensors", labelled_folder(tmp_path / "tiles", 30)
     save_file(build(TINY).state_dict(), weights)
-    settings = Settings(Cache.at(tmp_path / "cache"), device="cpu", precision="bf16")
-    DatasetRun(open_source(folder, settings), settings).under(replace(TINY, weights=str(weights)))
+    context = RunContext(Cache.at(tmp_path / "cache")).with_options(device="cpu", precision="bf16")
+    DatasetRun(open_source(folder, context), context).under(replace(TINY, weights=str(weights)))
     study = uqcore.open_study("tiles", cache=tmp_path / "cache")
     case, info = study.pool.cases.iloc[0], study.info
     content, model = another_file(folder / case["image"]), StudyModel(info, "cpu")

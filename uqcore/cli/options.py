@@ -6,23 +6,20 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from uqcore.backbones.embedding.precision import PRECISIONS
+from uqcore.cli.flags import run_flag
 from uqcore.errors import UserError
 from uqcore.stats.conformal.scores import SCORES
-from uqcore.store.cache import CACHE_VARIABLE
 
-CacheFolder = Annotated[
-    Path | None,
-    Option("--cache", metavar="DIR", help=f"Default: ${CACHE_VARIABLE}, else ./data_cache."),
-]
+CacheFolder = Annotated[Path | None, run_flag("cache")]
 DatasetName = Annotated[str, Argument(metavar="NAME", help="A data set in `uqcore list`.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON in place of a table.")]
 
-Device = Annotated[str, Option(help="auto, cpu, mps, cuda, or several, as in cuda:0,cuda:1.")]
-Precision = Annotated[str, Option(help=f"One of {', '.join(PRECISIONS)}.")]
-Limit = Annotated[int | None, Option(metavar="N", help="Use a seeded sample of N images.")]
-Seed = Annotated[int, Option(help="Decides the splits, the resamples and the draws of RAPS.")]
-Replace = Annotated[bool, Option("--replace", help="Overwrite studies with other settings.")]
+Device = Annotated[str, run_flag("device")]
+Precision = Annotated[str, run_flag("precision")]
+Limit = Annotated[int | None, run_flag("limit")]
+Seed = Annotated[int, run_flag("seed")]
+Replace = Annotated[bool, run_flag("replace")]
+Refit = Annotated[bool, run_flag("refit")]
 
 OneBackbone = Annotated[str | None, Option("--backbone", help="Default: the recommended one.")]
 OneCalibration = Annotated[

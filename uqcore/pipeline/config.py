@@ -1,36 +1,185 @@
-"""What a run is asked to do, beyond its source and backbones."""
+"""Every option of `run` and `validate`. A field here is a Python keyword and a flag."""
 
-from dataclasses import dataclass, field
+import shlex
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
+# ruff: noqa: RUF009 - `option` returns a dataclass field.
+from dataclasses import KW_ONLY, MISSING, dataclass, fields, replace
+from pathlib import Path
+
+from uqcore.backbones.catalogue import DEFAULT_BACKBONE
 from uqcore.backbones.embedding.precision import PRECISIONS
+from uqcore.data.modalities import MODALITIES
+from uqcore.data.readers.dispatch import ReadOptions
+from uqcore.data.tables.columns import ColumnFlags
 from uqcore.errors import UserError, unknown
+from uqcore.pipeline.options import FilePath, Options, option
 from uqcore.pipeline.reporter import Reporter
-from uqcore.store.cache import Cache
+from uqcore.stats.conformal.curves import DEFAULT_ALPHA
+from uqcore.store.cache import CACHE_VARIABLE
+from uqcore.store.records import StudyInfo
+
+_COLUMN = "Of the labels table. Default: found by its name."
+_TEST_ON = "Hold out one site of the table, or each in turn."
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourceOptions(Options):
+    """What `run` and `validate` both take."""
+
+    labels: FilePath | None = option(None, "A labels table.", "FILE")
+    image_column: str | None = option(None, _COLUMN, "COLUMN")
+    label_column: str | None = option(None, _COLUMN, "COLUMN")
+    patient_column: str | None = option(None, _COLUMN, "COLUMN")
+    split_column: str | None = option(None, _COLUMN, "COLUMN")
+    outputs: str | None = option(None, "The table holds a model's logits or probabilities.", "KIND")
+    limit: int | None = option(None, "Use a seeded sample of N images.", "N")
+    device: str = option(
+        "auto", "auto, cpu, mps, cuda, or several, as in cuda:0,cuda:1.", recorded=False
+    )
+    replace: bool = option(False, "Overwrite studies with other settings.", recorded=False)
+    cache: FilePath | None = option(
+        None, f"Default: ${CACHE_VARIABLE}, else ./data_cache.", "DIR", recorded=False
+    )
+    progress: bool | Reporter = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.limit is not None and self.limit < 1:
+            raise UserError("--limit must be 1 or more.")
+
+    @property
+    def read_options(self) -> ReadOptions:
+        """The part that the readers need."""
+        columns = self.image_column, self.label_column, self.patient_column, self.split_column
+        return ReadOptions(Path(self.labels) if self.labels else None, ColumnFlags(*columns))
 
 
 @dataclass(frozen=True)
-class Settings:
-    cache: Cache
-    reporter: Reporter = field(default_factory=Reporter)
-    per_image: bool = False
-    limit: int | None = None
-    seed: int = 0
-    device: str = "auto"
-    precision: str = "auto"
-    replace: bool = False
-    command: str = ""
-    """The command line that repeats the run, less its backbones."""
-    ray: str | None = None
-    """The HOST:PORT of a Ray cluster to embed on."""
-    refit: bool = False
-    """Whether a study that is up to date is fitted again, from its cached embeddings."""
-    prerequisites: tuple[str, ...] = ()
-    """The commands that made the study which this run builds on."""
+class RunConfig(SourceOptions):
+    """The options of one run. Each study stores those that bear on its results."""
+
+    verb = "run"
+
+    source: FilePath = option(
+        MISSING,
+        "A folder, a labels table, a .npz file, a name in `uqcore datasets`, "
+        "or a table of features or outputs.",
+    )
+    _: KW_ONLY
+    name: str | None = option(None, "The data set's name. Default: the source's.")
+    modality: str | None = option(None, f"{', '.join(MODALITIES)} or any word.")
+    order: Sequence[str] = option(
+        (), "The classes, from the lowest grade to the highest.", "A,B,C", commas=True
+    )
+    per_image: bool = option(False, "Count images as independent, not patients.")
+    backbone: str | Sequence[str] = option(
+        (),
+        "A name in `uqcore backbones`, timm:NAME or a .toml record. Repeatable. "
+        f"Default: {DEFAULT_BACKBONE}. For an imported table, any name for its study.",
+    )
+    weights: FilePath | None = option(None, "Your own checkpoint, for one backbone.", "FILE")
+    features: bool | None = option(
+        None,
+        "Whether a table holds features or labels images. Default: by its columns.",
+        opposite="--images",
+    )
+    unseen: bool = option(False, "State that your model never trained on these cases.")
+    test_on: str | None = option(None, _TEST_ON, "COLUMN[=VALUE]", recorded=False)
+    seed: int = option(0, "Decides the splits, the resamples and the draws of RAPS.")
+    precision: str = option("auto", f"One of {', '.join(PRECISIONS)}.")
+    ray: str | None = option(None, "Embed on this Ray cluster.", "HOST:PORT", recorded=False)
+    refit: bool = option(
+        False, "Fit again, from the cached embeddings, even if up to date.", recorded=False
+    )
 
     def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "backbone", self.backbones)
         if self.precision not in PRECISIONS:
             raise unknown("precision", self.precision, PRECISIONS)
-        if self.limit is not None and self.limit < 1:
-            raise UserError("--limit must be 1 or more.")
         if not 0 <= self.seed < 2**63:
             raise UserError("--seed must be a whole number, zero or more.")
+
+    @property
+    def backbones(self) -> tuple[str, ...]:
+        """Each backbone once, as the user wrote it. Empty for the default."""
+        names = self.backbone
+        return (names,) if isinstance(names, str) else tuple(dict.fromkeys(names))
+
+    @property
+    def read_options(self) -> ReadOptions:
+        return replace(super().read_options, order=tuple(self.order))
+
+
+@dataclass(frozen=True)
+class ValidateConfig(SourceOptions):
+    """The options of one validation."""
+
+    verb = "validate"
+
+    name: str = option(MISSING, "A data set in `uqcore list`.", "NAME")
+    source: FilePath | None = option(
+        None, "The new site's images, in any form that `uqcore run` reads, or a table of outputs."
+    )
+    _: KW_ONLY
+    backbone: str | None = option(None, "Default: the recommended one.")
+    test_on: str | None = option(None, _TEST_ON, "COLUMN[=VALUE]")
+    local: int | None = option(
+        None, "Recalibrate on N local patients. Default: half, at most 100.", "N"
+    )
+    save_as: str | None = option(None, "Store a study calibrated on those patients.", "NAME")
+    site: str | None = option(None, "The site's name. Default: the source's.")
+    map: Mapping[str, str] | None = option(
+        None, "Pair two names of a class. Repeatable.", "THEIRS=OURS", example="0=Healthy"
+    )
+    unlabelled: bool = option(False, "Ignore any labels, and report only the shift.")
+    other_patients: bool = option(False, "State that equal patient ids are other people.")
+    # These choose what is reported. Their flags are those of `uqcore report`.
+    calibration: str | None = None
+    method: str = "lac"
+    alpha: float = DEFAULT_ALPHA
+    per_class: bool = False
+    must_not_miss: Mapping[str, float] | None = None
+    calibrate_by: str | None = None
+
+    def site_config(self) -> RunConfig:
+        """The options of the run that reads the new site."""
+        shared = {spec.name: getattr(self, spec.name) for spec in fields(SourceOptions)}
+        return RunConfig(self.source or "", **shared)
+
+
+def config_of(info: StudyInfo) -> RunConfig | None:
+    """The run that makes this study again, or None if `uqcore run` cannot."""
+    keywords = stored_keywords(info)
+    if keywords.get("source") and not info.borrows_heads:
+        with suppress(UserError):
+            return RunConfig.from_keywords({**keywords, "name": info.dataset})
+    return None
+
+
+def stored_keywords(info: StudyInfo) -> Mapping[str, object]:
+    """The options that a study was made with, as far as they are known."""
+    with suppress(ValueError, IndexError):
+        return _keywords_in_command(info) if info.config is None else info.config
+    return {}
+
+
+def _keywords_in_command(info: StudyInfo) -> Mapping[str, object]:
+    """The options of a study of the first release, which stored only its command line."""
+    _, verb, *words = shlex.split(info.command)
+    keywords: dict[str, object] = {"source": words.pop(0)} if verb == "run" else {}
+    while words:
+        keyword = words.pop(0).removeprefix("--").replace("-", "_")
+        if keyword in ("features", "images"):
+            keywords["features"] = keyword == "features"
+        elif keyword in ("per_image", "unseen"):
+            keywords[keyword] = True
+        else:
+            keywords[keyword] = (int if keyword in ("limit", "seed") else str)(words.pop(0))
+    if verb == "demo" and "data" not in keywords:
+        keywords["source"] = info.known_as
+    if "order" in keywords:  # The command joins the classes with commas, which a name may hold.
+        keywords["order"] = info.classes
+    return keywords

@@ -12,9 +12,9 @@ from uqcore.data.images.discovery import visible_entries
 from uqcore.data.readers.synthetic import synthetic_source
 from uqcore.data.source import Source
 from uqcore.errors import UserError
-from uqcore.pipeline.config import Settings
+from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.training.dataset_run import DatasetRun
-from uqcore.pipeline.training.open_source import open_source
+from uqcore.pipeline.training.preparation import open_source
 from uqcore.store.atomic import CannotWrite
 
 IMAGES = 600
@@ -27,51 +27,52 @@ DOWNLOADS = {
 }
 
 
-def build_demo(settings: Settings, data: Path | None = None, offline: bool = False) -> None:
+def build_demo(context: RunContext, data: Path | None = None, offline: bool = False) -> None:
     """The baseline goes first: it needs no weights, so every set can be explored within seconds."""
-    settings = replace(settings, limit=settings.limit or IMAGES, replace=True)
+    context = context.with_options(limit=context.config.limit or IMAGES, replace=True)
     if data:
-        sources = {path.name: partial(open_source, path, settings) for path in _local_sets(data)}
+        sources = {path.name: partial(open_source, path, context) for path in _local_sets(data)}
     else:
-        sources = {kind: partial(_fetched, kind, settings, offline) for kind in DOWNLOADS}
+        sources = {kind: partial(_fetched, kind, context, offline) for kind in DOWNLOADS}
     runs = []
     for place, read in sources.items():
-        with _or_warn(f"Passed over {place}.", settings):
+        with _or_warn(f"Passed over {place}.", context):
             source = read()
-            run = DatasetRun(replace(source, name=PREFIX + source.name), settings)
+            repeatable = context.with_options(source="" if data else source.known_as)
+            run = DatasetRun(replace(source, name=PREFIX + source.name), repeatable)
             run.under(BACKBONES[BASELINE])
             runs.append(run)
     if not runs:
         raise UserError("No data set could be read. The warnings above say why.")
     for name in DEMO_BACKBONES:
-        with _or_warn(f"The demo goes on without {name}.", settings):
-            settings.reporter.progress(f"Finding the weights of {name}")
+        with _or_warn(f"The demo goes on without {name}.", context):
+            context.reporter.progress(f"Finding the weights of {name}")
             find_model(BACKBONES[name], download=not offline)
             for run in runs:
-                with _or_warn(f"No study of {run.source.name} with {name}.", settings):
+                with _or_warn(f"No study of {run.source.name} with {name}.", context):
                     run.under(BACKBONES[name])
 
 
 @contextmanager
-def _or_warn(consequence: str, settings: Settings) -> Iterator[None]:
+def _or_warn(consequence: str, context: RunContext) -> Iterator[None]:
     """One part's failure leaves the rest of the demo standing, unless nothing can be stored."""
     try:
         yield
     except CannotWrite:
         raise
     except UserError as error:
-        settings.reporter.warn(f"{consequence} {error}")
+        context.reporter.warn(f"{consequence} {error}")
 
 
-def _fetched(modality: str, settings: Settings, offline: bool) -> Source:
+def _fetched(modality: str, context: RunContext, offline: bool) -> Source:
     why = "--offline was given, so nothing is downloaded."
     if not offline:
         try:
-            return open_source(DOWNLOADS[modality], settings)
+            return open_source(DOWNLOADS[modality], context)
         except UserError as error:
             why = str(error)
-    settings.reporter.warn(f"{why} Using generated {modality} images, marked as synthetic.")
-    return synthetic_source(modality, settings.limit or IMAGES)
+    context.reporter.warn(f"{why} Using generated {modality} images, marked as synthetic.")
+    return synthetic_source(modality, context.config.limit or IMAGES)
 
 
 def _local_sets(folder: Path) -> list[Path]:

@@ -6,11 +6,13 @@ import sys
 import threading
 import traceback
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import psutil
 
 from uqcore.errors import UserError
+from uqcore.pipeline.config import RunConfig
 from uqcore.pipeline.reporter import Reporter, as_job
 from uqcore.store.cache import Cache
 from uqcore.store.jobs import Job, log_file, read_jobs, read_request, save_job, save_request
@@ -20,7 +22,6 @@ _PREFIX = "run-"
 _SECONDS_TO_DIE = 10
 
 Request = dict[str, Any]
-"""The arguments of `uqcore.run`, with `source`, `name` and `backbone` always given."""
 
 
 def job_name(dataset: str) -> str:
@@ -28,12 +29,12 @@ def job_name(dataset: str) -> str:
 
 
 def dataset_of(job: Job) -> str | None:
-    """None for a job that `start` did not make. The demo's process is the server's parent."""
+    """The data set that a job runs, or None for one that `start` did not make, as the demo's."""
     return job.name.removeprefix(_PREFIX) if job.name.startswith(_PREFIX) else None
 
 
 def running(cache: Cache) -> dict[str, Job]:
-    """By data set."""
+    """The runs in progress, by data set."""
     jobs = (job for job in read_jobs(cache) if job.state == "running")
     return {dataset: job for job in jobs if (dataset := dataset_of(job))}
 
@@ -49,19 +50,30 @@ def refuse_if_busy(cache: Cache, dataset: str) -> None:
         raise UserError(f"{MAX_RUNS} runs are in progress. Wait for one, or cancel it.")
 
 
-def start(cache: Cache, request: Request) -> Job:
-    refuse_if_busy(cache, request["name"])
-    name = job_name(request["name"])
-    save_request(cache, name, request)
+def saved_config(cache: Cache, dataset: str) -> RunConfig | None:
+    """The options of a data set's last background run, if they were kept and can be read."""
+    with suppress(UserError):
+        return RunConfig.from_keywords(read_request(cache, job_name(dataset)) or {})
+    return None
+
+
+def start(cache: Cache, config: RunConfig | Request) -> Job:
+    """Starts a run in the background. The config must have a name."""
+    if isinstance(config, dict):
+        config = RunConfig.from_keywords(config)
+    assert config.name
+    refuse_if_busy(cache, config.name)
+    name = job_name(config.name)
+    save_request(cache, name, config.keywords())
     with log_file(cache, name).open("wb") as log:
         process = subprocess.Popen(
-            [sys.executable, "-m", __name__, str(cache.root), name],
+            [sys.executable, "-m", __name__, str(cache.root), config.name],
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,
             start_new_session=True,
         )
-    job = Job(name, _title(request), process.pid, psutil.Process(process.pid).create_time())
+    job = Job(name, _title(config.name), process.pid, psutil.Process(process.pid).create_time())
     try:
         save_job(cache, job)
     finally:
@@ -71,7 +83,7 @@ def start(cache: Cache, request: Request) -> Job:
 
 
 def cancel(cache: Cache, dataset: str) -> None:
-    """Killing is safe: the cache commits by renaming, and the next run resumes."""
+    """Kills a run. That is safe: the cache commits by renaming, and the next run resumes."""
     job = running(cache).get(dataset)
     if not job or not (process := job.process()):
         return
@@ -87,18 +99,19 @@ def cancel(cache: Cache, dataset: str) -> None:
             save_job(cache, last)
 
 
-def _title(request: Request) -> str:
-    return f"Running {request['name']}"
+def _title(dataset: str) -> str:
+    return f"Running {dataset}"
 
 
-def _work(cache: Cache, name: str) -> None:
-    from uqcore.pipeline.run import run
+def _work(cache: Cache, dataset: str) -> None:
+    from uqcore.pipeline.run import run_studies
 
     sys.stdin.read()  # Until `start` has saved the job, which must not overwrite our news.
-    request = read_request(cache, name) or {}
-    with suppress(UserError), as_job(cache, name, _title(request), Reporter()) as reporter:
+    name = job_name(dataset)
+    with suppress(UserError), as_job(cache, name, _title(dataset), Reporter()) as reporter:
         try:
-            run(**request, cache=cache.root, progress=reporter)
+            config = RunConfig.from_keywords(read_request(cache, name) or {})
+            run_studies(replace(config, cache=cache.root, progress=reporter))
         except UserError:
             raise
         except Exception as error:

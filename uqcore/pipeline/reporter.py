@@ -27,7 +27,7 @@ _MESSAGES_KEPT = 40
 
 
 class Reporter:
-    """Says nothing."""
+    """Receives a run's notes, warnings and progress. This base class shows none of them."""
 
     def note(self, text: str) -> None:
         """Something that happened."""
@@ -67,7 +67,7 @@ class _Pace:
 
 
 class Terminal(Reporter):
-    """Writes to stderr."""
+    """A reporter that writes to stderr."""
 
     def __init__(self) -> None:
         self._console = Console(stderr=True, markup=False, highlight=False, emoji=False)
@@ -128,23 +128,23 @@ class Terminal(Reporter):
 
 
 class _JobReporter(Reporter):
-    def __init__(self, cache: Cache, job: Job, also: Reporter) -> None:
-        self._cache, self._job, self._also = cache, job, also
+    def __init__(self, cache: Cache, job: Job, inner: Reporter) -> None:
+        self._cache, self._job, self._inner = cache, job, inner
         self._pace, self._saved = _Pace(), 0.0
 
     def note(self, text: str) -> None:
-        self._also.note(text)
+        self._inner.note(text)
         self._keep(text)
 
     def warn(self, text: str) -> None:
-        self._also.warn(text)
+        self._inner.warn(text)
         self._keep(f"Warning: {text}")
 
     def plan(self, source: Source) -> None:
-        self._also.plan(source)
+        self._inner.plan(source)
 
     def progress(self, task: str, done: int = 0, total: int = 0) -> None:
-        self._also.progress(task, done, total)
+        self._inner.progress(task, done, total)
         job, is_new = self._job, task != self._job.task
         job.task, job.done, job.total = task, done, total
         job.seconds_left = self._pace.seconds_left(task, done, total)
@@ -162,12 +162,12 @@ class _JobReporter(Reporter):
 
 
 @contextmanager
-def as_job(cache: Cache, name: str, title: str, also: Reporter) -> Iterator[Reporter]:
+def as_job(cache: Cache, name: str, title: str, inner: Reporter) -> Iterator[Reporter]:
     """A reporter that the dashboard can watch from another process."""
     job = Job(name, title, os.getpid(), psutil.Process().create_time())
     save_job(cache, job)
     try:
-        yield _JobReporter(cache, job, also)
+        yield _JobReporter(cache, job, inner)
         job.state = "finished"
     except UserError as error:
         job.state, job.task, job.failure = "failed", str(error), error.notice

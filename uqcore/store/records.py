@@ -1,7 +1,8 @@
 """What a study holds."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TypedDict
 
 import pandas as pd
 
@@ -14,6 +15,20 @@ from uqcore.stats.ood.neighbours import Vectors
 from uqcore.tasks import Task
 
 POOL = ("calibration", "test")
+
+
+class Origin(TypedDict, total=False):
+    """Where a validation or a recalibration took its heads from, and where its cases are from."""
+
+    kind: str
+    study: str
+    created: str
+    """When that study was fitted."""
+    site: str
+    column: str
+    """The column that names the site, if it was held out with --test-on."""
+    local: int
+    """How many of the site's patients to recalibrate on."""
 
 
 @dataclass(frozen=True)
@@ -55,12 +70,14 @@ class StudyInfo:
     versions: dict[str, str]
     created: str
     command: str
-    origin: dict[str, Any]
-    """Where the heads came from, if from another study."""
+    origin: Origin
+    """Empty unless the heads came from another study."""
     notices: tuple[Notice, ...] = ()
     """What `notes` and `warnings` were worded from. The first release stored none."""
     prerequisites: tuple[str, ...] = ()
     """The commands to run before `command`: those of the studies that this one was built on."""
+    config: Mapping[str, object] | None = None
+    """The keywords of its `RunConfig`. The first release stored none."""
 
     @property
     def recommended(self) -> str:

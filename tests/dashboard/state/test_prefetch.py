@@ -9,7 +9,7 @@ from tests.dashboard.pages import page_test
 from tests.dashboard.state.test_sharing import counted
 from uqcore.dashboard.state import prefetch, shared_studies
 from uqcore.dashboard.state.shared_cache import bytes_in
-from uqcore.pipeline.config import Settings
+from uqcore.pipeline.context import RunContext
 from uqcore.present.view import View
 from uqcore.store.cache import Cache
 from uqcore.study import SetOptions, open_study
@@ -20,13 +20,13 @@ SIGNALS = {"best": 4.0, "good": 3.0, "fair": 2.0, "poor": 1.0}
 
 @pytest.fixture(scope="module")
 def cache(tmp_path_factory):
-    settings = Settings(Cache.at(tmp_path_factory.mktemp("cache")))
+    context = RunContext(Cache.at(tmp_path_factory.mktemp("cache")))
     source = generated.generated_source({"train": 300, "val": 120, "test": 600}, 3)
     for name, signal in SIGNALS.items():
-        features = generated.generated_features(source, name, 8, signal, settings)
-        generated.stored(source, features, settings)
-    generated.store_as_validation(settings.cache.find("generated", "best")[0], settings)
-    return settings.cache
+        features = generated.generated_features(source, name, 8, signal, context)
+        generated.stored(source, features, context)
+    generated.store_as_validation(context.cache.find("generated", "best")[0], context)
+    return context.cache
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ from uqcore.backbones.loading.weights import FOLDER_VARIABLE, Model, hash_of
 from uqcore.data.readers.npz import read_npz
 from uqcore.data.source import Files, labelled_source
 from uqcore.errors import UserError
-from uqcore.pipeline.config import Settings
+from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.embedding import embedder
 from uqcore.pipeline.embedding.cluster import WorkerPlan, check_cluster, embedder_for
 from uqcore.pipeline.embedding.cluster_worker import Worker, WorkerInputs
@@ -41,16 +41,16 @@ def tiles(folder):
 
 def embedded(source, cache, address=None, model=PIXELS):
     """All that a run leaves behind, and how often it reported progress."""
-    settings = Settings(Cache.at(cache), Listener(), ray=address)
-    source = with_hashes(source, settings)
-    features = embed_source(source, embedder_for(model, settings), settings)
+    context = RunContext(Cache.at(cache), Listener()).with_options(ray=address)
+    source = with_hashes(source, context)
+    features = embed_source(source, embedder_for(model, context), context)
     hashes = source.cases["hash"].tolist()
     return {
         "vectors": dict(features.shards.values(hashes)),
-        "thumbnails": dict(settings.cache.thumbnails(source.name).values(hashes)),
+        "thumbnails": dict(context.cache.thumbnails(source.name).values(hashes)),
         "unreadable": features.unreadable,
-        "progress": settings.reporter.events.count("Embedding"),
-        "leftovers": list(settings.cache.root.rglob("*.tmp")),
+        "progress": context.reporter.events.count("Embedding"),
+        "leftovers": list(context.cache.root.rglob("*.tmp")),
     }
 
 

@@ -16,9 +16,9 @@ from uqcore.data.imports.column_roles import describe_rows
 from uqcore.data.inputs import table_to_import
 from uqcore.data.readers.dispatch import ReadOptions
 from uqcore.data.tables.columns import ColumnFlags
-from uqcore.pipeline.config import Settings
+from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.training import dataset_run
-from uqcore.pipeline.training.open_source import open_source
+from uqcore.pipeline.training.preparation import open_source
 from uqcore.store.cache import Cache
 
 NAMES = np.array(["benign", "in situ", "malignant"])
@@ -213,11 +213,11 @@ def test_features_beside_their_images_have_pictures_and_the_same_roles(folder, s
 
 def test_a_model_that_may_know_the_cases_is_refused_or_flagged(folder, cache, monkeypatch):
     monkeypatch.setattr(dataset_run, "may_have_seen_data", lambda backbone: True)
-    settings = Settings(Cache.at(cache))
-    source = replace(open_source(folder, settings), known_as="tiles")
+    context = RunContext(Cache.at(cache))
+    source = replace(open_source(folder, context), known_as="tiles")
     backbone = replace(BACKBONES["pixel-baseline"], has_seen=("tiles",))
     with pytest.raises(UserError, match="--unseen"):
-        dataset_run.DatasetRun(source, settings).under(backbone)
-    info = dataset_run.DatasetRun(source, settings, unseen=True).under(backbone).info
+        dataset_run.DatasetRun(source, context).under(backbone)
+    info = dataset_run.DatasetRun(source, context.with_options(unseen=True)).under(backbone).info
     assert any("--unseen" in note for note in info.notes)
     assert any("pre-trained on tiles" in warning for warning in info.warnings)

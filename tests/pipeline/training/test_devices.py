@@ -14,9 +14,9 @@ from uqcore.backbones.embedding.network_engine import NetworkEngine
 from uqcore.backbones.loading.network import build
 from uqcore.errors import UserError
 from uqcore.fitting import heads
-from uqcore.pipeline.config import Settings
+from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.training.dataset_run import DatasetRun
-from uqcore.pipeline.training.open_source import open_source
+from uqcore.pipeline.training.preparation import open_source
 from uqcore.store.cache import Cache
 
 OLD_DRIVER = "The NVIDIA driver on your system is too old (found version 11040)."
@@ -74,8 +74,8 @@ def test_an_unusable_gpu_is_passed_over_with_the_reason(
 ):
     install_gpu(fault)
     safetensors.torch.save_model(build(TINY), str(weights := tmp_path / "tiny.safetensors"))
-    settings = Settings(Cache.at(tmp_path / "cache"), heard := Listener(), limit=90)
-    run = DatasetRun(open_source(folder, settings), settings)
+    context = RunContext(Cache.at(tmp_path / "cache"), heard := Listener()).with_options(limit=90)
+    run = DatasetRun(open_source(folder, context), context)
     assert run.under(replace(TINY, weights=str(weights))).info.device == "cpu"
     embedding, fitting = (note for note in heard.notes if "the GPU cannot be used" in note)
     assert "runs on the CPU" in embedding and words in embedding and words in fitting

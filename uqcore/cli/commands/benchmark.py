@@ -9,13 +9,12 @@ import typer
 from typer import Argument, Option
 
 from uqcore.cli import options
-from uqcore.cli.commands.run import Refit
 from uqcore.cli.report_files import write_folder
 from uqcore.cli.text.output import print_table, printable
 from uqcore.errors import UserError, unknown
 from uqcore.pipeline.benchmark.grids import Grid, grid_named
 from uqcore.pipeline.benchmark.runner import EVERY, BenchmarkRun, with_trials_apart
-from uqcore.pipeline.config import Settings
+from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.reporter import Terminal
 from uqcore.present.pages.benchmark_tables import grid_files, results, table_note, wide
 from uqcore.present.report.tables import as_latex, as_markdown
@@ -50,15 +49,13 @@ def benchmark(
     device: options.Device = "auto",
     precision: options.Precision = "auto",
     replace: options.Replace = False,
-    refit: Refit = False,
+    refit: options.Refit = False,
     cache: options.CacheFolder = None,
 ) -> None:
     """Run a grid of backbones and data sets on what is available, and write its tables."""
     requested, store = _checked(grid_named(grid)), Cache.at(cache)
     with Terminal() as terminal:
-        settings = Settings(
-            store,
-            terminal,
+        context = RunContext(store, terminal).with_options(
             limit=limit,
             seed=seed,
             device=device,
@@ -66,8 +63,8 @@ def benchmark(
             replace=replace,
             refit=refit,
         )
-        chosen = with_trials_apart(requested, settings)
-        skipped = BenchmarkRun(chosen, settings, data, backbone or (), download, size).run()
+        chosen = with_trials_apart(requested, context)
+        skipped = BenchmarkRun(chosen, context, data, backbone or (), download, size).run()
     for skip in skipped:
         what = " with ".join(name for name in (skip.dataset, skip.backbone) if name != EVERY)
         line = f"Skipped {what}: {skip.reason}"

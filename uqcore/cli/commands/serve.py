@@ -1,6 +1,7 @@
 """`uqcore serve` and `uqcore demo`."""
 
 import os
+import shlex
 import signal
 import socket
 import subprocess
@@ -17,10 +18,9 @@ from uqcore.dashboard.auth.access import LOCAL_NAMES, PROXY_VARIABLE, SIGN_IN_VA
 from uqcore.dashboard.auth.permissions import DATA_ROOT_VARIABLE, READ_ONLY_VARIABLE
 from uqcore.data.readers.archives import LIMITS
 from uqcore.errors import UserError
-from uqcore.pipeline.config import Settings
+from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.demo import IMAGES, build_demo
 from uqcore.pipeline.reporter import Terminal, as_job
-from uqcore.pipeline.run import command_line
 from uqcore.store.cache import CACHE_VARIABLE, Cache
 
 LOOPBACK = "127.0.0.1"
@@ -112,12 +112,15 @@ def demo(
 ) -> None:
     """Build a few studies, and show them in the dashboard as they finish."""
     store = Cache.at(cache)
-    command = command_line(["demo"], {"data": data, "offline": offline, "limit": limit})
+    flags = [*(["--data", str(data)] if data else []), *(["--offline"] if offline else [])]
+    command = shlex.join(["uqcore", "demo", *flags, "--limit", str(limit)])
 
     def build() -> None:
         with Terminal() as terminal, as_job(store, "demo", "Building the demo", terminal) as job:
-            settings = Settings(store, job, limit=limit, device=device, command=command)
-            build_demo(settings, data, offline)
+            context = RunContext(store, job, command=command).with_options(
+                limit=limit, device=device
+            )
+            build_demo(context, data, offline)
 
     if no_serve:
         build()

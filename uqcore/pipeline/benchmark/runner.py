@@ -10,8 +10,8 @@ from uqcore.data.datasets.catalogue import DATASETS, recognise
 from uqcore.data.images.discovery import visible_entries
 from uqcore.errors import UserError
 from uqcore.pipeline.benchmark.grids import Grid, GridRow
-from uqcore.pipeline.config import Settings
-from uqcore.pipeline.run import run
+from uqcore.pipeline.context import RunContext
+from uqcore.pipeline.run import run_studies
 from uqcore.store.atomic import CannotWrite
 from uqcore.study.benchmark.samples import TRIAL_SUFFIX, sample_mark
 
@@ -31,7 +31,7 @@ class Skip:
 @dataclass
 class BenchmarkRun:
     grid: Grid
-    settings: Settings
+    context: RunContext
     data: Path | None = None
     backbones: Sequence[str] = ()
     """In place of the grid's."""
@@ -65,7 +65,7 @@ class BenchmarkRun:
         for name in names:
             if name in found:
                 return str(found[name])
-            if DATASETS[name].is_downloaded(self.settings.cache.downloads):
+            if DATASETS[name].is_downloaded(self.context.cache.downloads):
                 return name
         dataset = DATASETS[names[0]]
         if self.download and dataset.downloads:
@@ -79,7 +79,7 @@ class BenchmarkRun:
         if spec not in self._usable:
             try:
                 [backbone] = backbones_named([spec])
-                self.settings.reporter.progress(f"Finding the weights of {backbone.name}")
+                self.context.reporter.progress(f"Finding the weights of {backbone.name}")
                 find_model(backbone)
                 self._usable[spec] = backbone.name
             except UserError as error:
@@ -88,42 +88,35 @@ class BenchmarkRun:
         return self._usable[spec]
 
     def _run_row(self, row: GridRow, source: str) -> None:
-        settings, name = self.settings, self.grid.dataset(row)
+        context, name = self.context, self.grid.dataset(row)
         specs = [spec for spec in self.backbones or row.backbones if self._study_name(spec)]
         try:
             if specs:
-                run(
-                    source,
-                    name=name,
-                    backbone=specs,
-                    per_image=self.grid.per_image,
-                    limit=settings.limit,
-                    seed=settings.seed,
-                    device=settings.device,
-                    precision=settings.precision,
-                    replace=settings.replace,
-                    refit=settings.refit,
-                    cache=settings.cache.root,
-                    progress=settings.reporter,
-                    **row.options,
-                )
+                options: dict[str, object] = {
+                    "name": name,
+                    "backbone": specs,
+                    "per_image": self.grid.per_image,
+                }
+                options |= {"cache": context.cache.root, "progress": context.reporter}
+                run_studies(context.with_options(source=source, **options, **row.options).config)
         except CannotWrite:
             raise
         except UserError as error:
-            stored = {file.backbone for file in settings.cache.files(name)}
+            stored = {file.backbone for file in context.cache.files(name)}
             lacking = [spec for spec in specs if self._usable[spec] not in stored]
             self.skipped.append(Skip(row.name, ", ".join(lacking) or EVERY, str(error)))
 
 
-def with_trials_apart(grid: Grid, settings: Settings) -> Grid:
+def with_trials_apart(grid: Grid, context: RunContext) -> Grid:
     """The grid, with a new name for each row whose sample would take a full study's place."""
-    if settings.limit is None:
+    if context.config.limit is None:
         return grid
     rows = []
     for row in grid.rows:
-        stored = [file.info for file in settings.cache.readable(grid.dataset(row))[0]]
+        stored = [file.info for file in context.cache.readable(grid.dataset(row))[0]]
         taken = any(
-            info.images + info.skipped > settings.limit and not sample_mark(info) for info in stored
+            info.images + info.skipped > context.config.limit and not sample_mark(info)
+            for info in stored
         )
         rows.append(replace(row, name=row.name + TRIAL_SUFFIX) if taken else row)
     return replace(grid, rows=tuple(rows))

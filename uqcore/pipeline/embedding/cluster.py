@@ -21,7 +21,7 @@ from uqcore.data.parallel import in_threads
 from uqcore.data.readers.npz import NpzRows
 from uqcore.data.source import Pixels
 from uqcore.errors import UserError
-from uqcore.pipeline.config import Settings
+from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.embedding.cluster_worker import Worker, WorkerInputs, quickest_mode
 from uqcore.pipeline.embedding.embedder import Embedder
 from uqcore.store.atomic import scratch_file
@@ -38,11 +38,11 @@ _SMALLEST_PART, _LARGEST_CPU_PART = 32, 256
 _RETRIES = 5
 
 
-def embedder_for(model: Model, settings: Settings) -> Embedder:
-    if settings.ray is None:
-        return Embedder(model, settings.device)
-    check_cluster(settings.ray)
-    return ClusterEmbedder(model, settings.device, settings.ray)
+def embedder_for(model: Model, context: RunContext) -> Embedder:
+    if context.config.ray is None:
+        return Embedder(model, context.config.device)
+    check_cluster(context.config.ray)
+    return ClusterEmbedder(model, context.config.device, context.config.ray)
 
 
 def check_cluster(address: str) -> None:

@@ -8,7 +8,7 @@ from uqcore.backbones.embedding.precision import Mode
 from uqcore.backbones.record import Backbone
 from uqcore.data.source import Pixels, Source
 from uqcore.notices import Notice
-from uqcore.pipeline.config import Settings
+from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.embedding.embedder import Embedder
 from uqcore.pipeline.training.preparation import decoding_notices, stop_if_many
 from uqcore.store.shards import Shards
@@ -29,14 +29,14 @@ class Features:
 
 
 def embed_source(
-    source: Source, embedder: Embedder, settings: Settings, mode: Mode | None = None
+    source: Source, embedder: Embedder, context: RunContext, mode: Mode | None = None
 ) -> Features:
     """Embeds the source's images that the cache lacks. `mode` overrides the precision."""
     assert source.pixels is not None
-    cache, model, reporter = settings.cache, embedder.model, settings.reporter
+    cache, model, reporter = context.cache, embedder.model, context.reporter
     distinct = source.cases.drop_duplicates("hash")[["image", "hash"]]
     hashes = distinct["hash"].tolist()
-    mode = mode or _mode(source.pixels, distinct, embedder, settings)
+    mode = mode or _mode(source.pixels, distinct, embedder, context)
     vectors = cache.embeddings(source.name, model.key, mode.name)
     thumbnails = cache.thumbnails(source.name)
     if damaged := vectors.drop_damaged() + thumbnails.drop_damaged():
@@ -79,17 +79,17 @@ def embed_source(
     )
 
 
-def _mode(pixels: Pixels, distinct: pd.DataFrame, embedder: Embedder, settings: Settings) -> Mode:
+def _mode(pixels: Pixels, distinct: pd.DataFrame, embedder: Embedder, context: RunContext) -> Mode:
     if embedder.model.file is None:
         return Mode()
-    if settings.precision != "auto":
-        return Mode(settings.precision)
+    if context.config.precision != "auto":
+        return Mode(context.config.precision)
     hashes = distinct["hash"].tolist()
-    everywhere = settings.cache.embeddings_anywhere(embedder.model.key)
+    everywhere = context.cache.embeddings_anywhere(embedder.model.key)
     lacking = [(len(shards.missing(hashes)), shards.folder.name) for shards in everywhere]
     if lacking and min(lacking)[0] < len(hashes):
         return Mode.named(min(lacking)[1])
-    settings.reporter.progress(f"Loading {embedder.model.backbone.name}")
+    context.reporter.progress(f"Loading {embedder.model.backbone.name}")
     return embedder.quickest_mode(pixels, distinct["image"].tolist())
 
 

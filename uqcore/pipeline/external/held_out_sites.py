@@ -7,7 +7,7 @@ from uqcore.backbones.lookup import may_have_seen_data
 from uqcore.data.splits import with_roles
 from uqcore.errors import UserError, listing
 from uqcore.notices import Notice
-from uqcore.pipeline.config import Settings
+from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.external.transfer import (
     features_of,
     refuse_if_taken,
@@ -15,10 +15,11 @@ from uqcore.pipeline.external.transfer import (
     validation_of,
     warn_of,
 )
+from uqcore.pipeline.saving import study_lock
 from uqcore.pipeline.training.assembly import source_of
-from uqcore.pipeline.training.dataset_run import study_lock
 from uqcore.pipeline.training.fit import fit_study
 from uqcore.stats.arrays import Bools
+from uqcore.store.records import Origin
 from uqcore.study import Study
 from uqcore.study.conformal.set_options import position
 from uqcore.study.external.shift import VALIDATION
@@ -26,7 +27,7 @@ from uqcore.study.subgroups import NOT_GIVEN
 
 
 def column_and_site(test_on: str, columns: Sequence[str]) -> tuple[str, str | None]:
-    """Reads COLUMN or COLUMN=VALUE. Either may hold an equals sign itself."""
+    """The two parts of COLUMN or COLUMN=VALUE. Either may hold an equals sign itself."""
     if not columns:
         raise UserError("--test-on names a column of the labels table, and there is no table.")
     folded = [column.casefold() for column in columns]
@@ -38,7 +39,7 @@ def column_and_site(test_on: str, columns: Sequence[str]) -> tuple[str, str | No
 
 
 def hold_out(
-    study: Study, test_on: str, settings: Settings, local: int | None = None
+    study: Study, test_on: str, context: RunContext, local: int | None = None
 ) -> list[Study]:
     """A stored validation for each site. Among several, one that fails is a warning."""
     info = study.info
@@ -51,55 +52,56 @@ def hold_out(
     names, codes = study.subgroups.of(column)
     if len(names) < 2:
         raise UserError(f"Every case has the same '{column}', so none can be held out.")
-    settings = replace(
-        settings, per_image=info.per_image, seed=info.seed, prerequisites=info.commands
-    )
+    context = context.building_on(info)
     if site is not None:
         k = position(f"value of {column}", site, names)
-        done = [_held_out(study, column, names[k], codes == k, settings, local)]
-        warn_of(done[0], settings)
-        return done
-    done, faults = [], []
+        validations = [_held_out(study, column, names[k], codes == k, context, local)]
+        warn_of(validations[0], context)
+        return validations
+    validations, faults = [], []
     for k, name in enumerate(names):
         try:
             if name != NOT_GIVEN:
-                done.append(_held_out(study, column, name, codes == k, settings, local))
+                validations.append(_held_out(study, column, name, codes == k, context, local))
         except UserError as error:
             faults.append(f"{name} was not held out. {error}")
-    if not done:
+    if not validations:
         raise UserError("\n".join(faults))
-    for line in dict.fromkeys(line for own in done for line in own.info.warnings):
-        sites = [own.info.origin["site"] for own in done if line in own.info.warnings]
-        settings.reporter.warn(line if len(sites) == len(done) else f"{listing(sites)}: {line}")
+    for line in dict.fromkeys(line for each in validations for line in each.info.warnings):
+        sites = [each.info.origin["site"] for each in validations if line in each.info.warnings]
+        context.reporter.warn(
+            line if len(sites) == len(validations) else f"{listing(sites)}: {line}"
+        )
     for fault in faults:
-        settings.reporter.warn(fault)
-    return done
+        context.reporter.warn(fault)
+    return validations
 
 
 def _held_out(
-    study: Study, column: str, name: str, there: Bools, settings: Settings, local: int | None
+    study: Study, column: str, name: str, at_site: Bools, context: RunContext, local: int | None
 ) -> Study:
     info, whole = study.info, source_of(study.stored)
     cases, title = whole.cases, f"{info.dataset} at {name}"
-    refuse_if_taken(title, VALIDATION, settings)
-    linked = cases["group"].isin(cases["group"][there]).to_numpy()
+    refuse_if_taken(title, VALIDATION, context)
+    linked = cases["group"].isin(cases["group"][at_site]).to_numpy()
     if linked.all():
         raise UserError(f"Every patient has an image at {name}, which leaves none to fit on.")
-    site = replace(whole, name=title, cases=cases[there])
-    if both := cases["image"][linked & ~there].tolist():
+    site = replace(whole, name=title, cases=cases[at_site])
+    if shared := cases["image"][linked & ~at_site].tolist():
         why = f"the same patient or image is also at {name}"
-        summary = f"Left out {len(both)} images of the other sites, as {why}"
-        site = site.without(dict.fromkeys(both, why)).warn(
-            Notice.naming("at-two-sites", summary, both)
+        summary = f"Left out {len(shared)} images of the other sites, as {why}"
+        site = site.without(dict.fromkeys(shared, why)).warn(
+            Notice.naming("at-two-sites", summary, shared)
         )
     if info.model and may_have_seen_data(info.model):
-        site = site.warn(f"Only the heads were refitted. {info.backbone} may have seen {name}.")
+        summary = f"Only the heads were refitted. {info.backbone} may have seen {name}"
+        site = site.warn(Notice("backbone-may-have-seen-site", summary))
     others = with_roles(replace(whole, cases=cases[~linked]), info.seed)
     # The site is the test, so the others' whole pool can calibrate.
     roles = others.cases["role"].replace("test", "calibration")
     others = replace(others, cases=others.cases.assign(role=roles))
-    features = features_of(info, settings.cache)
-    origin = {"site": name, "column": column, "local": local}
-    with study_lock(title, info.backbone, settings):
-        home = fit_study(others, features, settings)
-        return store(validation_of(home, site, features, settings, origin), settings)
+    features = features_of(info, context.cache)
+    origin = Origin(site=name, column=column)
+    with study_lock(title, info.backbone, context):
+        home = fit_study(others, features, context)
+        return store(validation_of(home, site, features, context, origin, local), context)

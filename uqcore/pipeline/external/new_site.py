@@ -1,6 +1,5 @@
 """Another site's images, in the terms of a finished study: its classes and its embeddings."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -20,25 +19,26 @@ from uqcore.data.tables.sheets import SHEET_SUFFIXES
 from uqcore.data.units import with_groups
 from uqcore.errors import UserError, listing
 from uqcore.notices import Notice
-from uqcore.pipeline.config import Settings
+from uqcore.pipeline.config import ValidateConfig
+from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.embedding.embedder import Embedder
 from uqcore.pipeline.embedding.features import Features, embed_source
+from uqcore.pipeline.options import FilePath
 from uqcore.pipeline.training.dataset_run import report_reading
-from uqcore.pipeline.training.open_source import open_source
+from uqcore.pipeline.training.preparation import open_source
 from uqcore.store.records import StoredStudy, StudyInfo
 
 
 def read_site(
-    spec: str | os.PathLike[str],
-    info: StudyInfo,
-    settings: Settings,
-    options: ReadOptions,
-    mapping: Mapping[str, str],
-    unlabelled: bool,
+    spec: FilePath, info: StudyInfo, config: ValidateConfig, context: RunContext
 ) -> Source:
-    """With the study's classes, or with none where the images have no labels."""
-    root = Path(spec).expanduser().resolve()
-    if root.is_dir() and (unlabelled or _has_no_table(root, options)):
+    """The site's cases in the study's classes, or in none where the images have no labels."""
+    root, mapping, unlabelled = (
+        Path(spec).expanduser().resolve(),
+        config.map or {},
+        config.unlabelled,
+    )
+    if root.is_dir() and (unlabelled or _has_no_table(root, config.read_options)):
         everything = find_images(root)
         images = [image for image in everything if not is_mask(image)]
         folders = set(place_in_folders(images)["label"])
@@ -52,7 +52,7 @@ def read_site(
             cases["labels"] = pd.Series([(0,) * len(classes)] * len(images))
             site = Source(root.name, classes, cases, cases[[]], Files(root))
             return in_classes_of(info, site, mapping) if classes else site
-    site = open_source(spec, settings, options)
+    site = open_source(spec, context)
     return replace(site, classes=()) if unlabelled else in_classes_of(info, site, mapping)
 
 
@@ -62,37 +62,42 @@ def _has_no_table(root: Path, options: ReadOptions) -> bool:
 
 
 def in_classes_of(info: StudyInfo, site: Source, mapping: Mapping[str, str]) -> Source:
-    """Several of the site's classes may map to one of the study's."""
+    """The site, labelled with the study's classes. Several of its own may map to one."""
     if site.task.multi_label and not info.task.multi_label:
         raise UserError(
             f"An image of '{site.name}' may have several findings, and '{info.dataset}' gives "
             "each image one class. Give a table with one label for each image, with --labels."
         )
-    both = f"The site has: {listing(site.classes, 40)}. The study has: {listing(info.classes, 40)}."
-    ours = {folded(name): k for k, name in enumerate(info.classes)}
-    theirs = {folded(name): folded(name) for name in site.classes}
-    for their, our in mapping.items():
-        if folded(their) not in theirs or folded(our) not in ours:
-            raise UserError(f"--map {their}={our} must name a class of each, site first. {both}")
-        theirs[folded(their)] = folded(our)
-    if strangers := [name for name in site.classes if theirs[folded(name)] not in ours]:
+    class_lists = (
+        f"The site has: {listing(site.classes, 40)}. The study has: {listing(info.classes, 40)}."
+    )
+    positions = {folded(name): k for k, name in enumerate(info.classes)}
+    paired = {folded(name): folded(name) for name in site.classes}
+    for at_site, at_home in mapping.items():
+        if folded(at_site) not in paired or folded(at_home) not in positions:
+            raise UserError(
+                f"--map {at_site}={at_home} must name a class of each, site first. {class_lists}"
+            )
+        paired[folded(at_site)] = folded(at_home)
+    if unmatched := [name for name in site.classes if paired[folded(name)] not in positions]:
         raise UserError(
-            f"No class of the study matches {listing(strangers)}. {both} Pair them with "
+            f"No class of the study matches {listing(unmatched)}. {class_lists} Pair them with "
             "--map THEIRS=OURS, or give --unlabelled to measure only the shift."
         )
-    places = [ours[theirs[folded(name)]] for name in site.classes]
-    labels = site.cases["labels"].map(lambda own: tuple(sorted({places[k] for k in own})))
+    places = [positions[paired[folded(name)]] for name in site.classes]
+    labels = site.cases["labels"].map(lambda labels: tuple(sorted({places[k] for k in labels})))
     if mapping:
-        pairs = ", ".join(f"{their} as {our}" for their, our in mapping.items())
+        pairs = ", ".join(f"{at_site} as {at_home}" for at_site, at_home in mapping.items())
         site = replace(site, notes=(*site.notes, f"The site's classes were read so: {pairs}."))
     absent = [name for k, name in enumerate(info.classes) if k not in places]
     if absent and info.task.multi_label:
-        site = site.warn(f"The site does not label {listing(absent)}, which counts as absent.")
+        summary = f"The site does not label {listing(absent)}, which counts as absent"
+        site = site.warn(Notice("findings-not-labelled", summary))
     return replace(site, classes=info.classes, cases=site.cases.assign(labels=labels))
 
 
 def unseen_by(home: StoredStudy, site: Source, other_patients: bool) -> Source:
-    """Without the images and patients that the study holds in any role."""
+    """The site without the images and patients that the study holds in any role."""
     cases, name = site.cases, home.info.dataset
     ids = cases["patient"].str.casefold()
     known = (ids != "") & ids.isin(home.cases["patient"].str.casefold())
@@ -120,8 +125,8 @@ def unseen_by(home: StoredStudy, site: Source, other_patients: bool) -> Source:
     return site.without(reasons).warn(Notice.naming("seen-at-home", summary, reasons, hint))
 
 
-def embedded_as(info: StudyInfo, site: Source, settings: Settings) -> tuple[Source, Features]:
-    """With the study's own weights and precision, and without the images that cannot be read."""
+def embedded_as(info: StudyInfo, site: Source, context: RunContext) -> tuple[Source, Features]:
+    """The site's readable images, embedded with the study's own weights and precision."""
     assert info.model is not None
     model = find_model(info.model)
     if (model.weights_hash, model.key) != (info.weights_hash, info.embedding_key):
@@ -129,11 +134,12 @@ def embedded_as(info: StudyInfo, site: Source, settings: Settings) -> tuple[Sour
             f"The weights of {info.backbone} here, or the way that images are prepared, are not "
             f"those of the study. Restore them, or run '{info.dataset}' again with --replace."
         )
-    embedder = Embedder(model, settings.device)
-    features = embed_source(site, embedder, settings, Mode.named(info.mode))
-    report_reading(features, settings)
+    embedder = Embedder(model, context.config.device)
+    features = embed_source(site, embedder, context, Mode.named(info.mode))
+    report_reading(features, context)
     if site.known_as and site.known_as in model.backbone.has_seen:
-        site = site.warn(f"{info.backbone} was pre-trained on {site.known_as}: it is not new.")
+        summary = f"{info.backbone} was pre-trained on {site.known_as}: it is not new"
+        site = site.warn(Notice("pre-trained-on-data", summary))
     site = site.without(features.unreadable)
     if site.cases.empty:
         raise UserError("None of the site's images can be read. Copy or export them again.")

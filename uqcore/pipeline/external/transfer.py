@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,138 +11,160 @@ from uqcore.data.splits import ROLES
 from uqcore.data.units import with_groups
 from uqcore.errors import UserError
 from uqcore.notices import Notice
-from uqcore.pipeline.config import Settings
+from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.embedding.features import Features
+from uqcore.pipeline.saving import save, stored_study, whole_studies
 from uqcore.pipeline.training.assembly import assemble, source_of
-from uqcore.pipeline.training.dataset_run import save, stored_study, whole_studies
 from uqcore.pipeline.training.preparation import request
-from uqcore.pipeline.training.scoring import in_role, score_cases, with_metrics
-from uqcore.stats.arrays import Bools
+from uqcore.pipeline.training.scoring import in_batches, in_role, score_cases, with_metrics
+from uqcore.stats.arrays import Bools, Floats, Ints
 from uqcore.store.cache import Cache, StudyFile
-from uqcore.store.records import POOL, Head, Neighbours, StoredStudy, StudyInfo
+from uqcore.store.records import POOL, Head, Neighbours, Origin, StoredStudy, StudyInfo
 from uqcore.study import Study
 from uqcore.study.external.shift import RECALIBRATED, VALIDATION, local_draws, local_size
 from uqcore.study.partition import unit_codes
 
 
 def features_of(info: StudyInfo, cache: Cache) -> Features:
+    """Where a stored study's embeddings are, and what made them."""
     key, mode = info.embedding_key, info.mode
     shards = cache.embeddings(info.dataset, key, mode) if key else None
     return Features(info.backbone, key, shards, info.model, info.weights_hash, mode)
 
 
 def validation_of(
-    home: StoredStudy, site: Source, features: Features, settings: Settings, origin: dict[str, Any]
+    home: StoredStudy,
+    site: Source,
+    features: Features,
+    context: RunContext,
+    origin: Origin,
+    local: int | None,
+    logits: Floats | None = None,
 ) -> StoredStudy:
-    """The home cases but for its test half, whose place the site takes. Nothing is fitted."""
-    info, near, old = home.info, home.neighbours, source_of(home)
-    assert features.shards is not None
-    kept = ~in_role(old, "test")
-    rows = kept[in_role(old, *POOL)]
-    scored, similar, distances = score_cases(
-        features.shards,
-        site.cases["hash"].tolist(),
-        {name: head.linear for name, head in home.heads.items()},
-        info.task,
-        near.references if near else None,
-    )
-    source = _joined(old, kept, site, origin["site"])
+    """The home study with the site in place of its test half. Nothing is fitted.
+
+    The heads read the site's cached embeddings, or its `logits` if the study is of outputs.
+    """
+    info, neighbours, whole = home.info, home.neighbours, source_of(home)
+    kept = ~in_role(whole, "test")
+    rows = kept[in_role(whole, *POOL)]
+    scored, similar, distances = site_scores(home, site, features, logits)
+    source = _joined(whole, kept, site, origin["site"])
     heads = {
         name: replace(
             head, log_probabilities=np.vstack([head.log_probabilities[rows], scored[name]])
         )
         for name, head in home.heads.items()
     }
-    if near:
-        near = replace(
-            near,
-            reference_cases=(np.cumsum(kept) - 1)[near.reference_cases],
-            similar=np.vstack([near.similar[rows], similar]),
-            distances=np.append(near.distances[rows], distances),
+    if neighbours:
+        neighbours = replace(
+            neighbours,
+            reference_cases=(np.cumsum(kept) - 1)[neighbours.reference_cases],
+            similar=np.vstack([neighbours.similar[rows], similar]),
+            distances=np.append(neighbours.distances[rows], distances),
         )
     groups = source.cases["group"][in_role(source, "test")].nunique()
-    origin = origin | {"kind": VALIDATION, "study": info.dataset, "created": info.created}
-    origin["local"] = local_size(groups, origin["local"])
-    heads = with_metrics(source, settings, heads, roles=("test",))
-    return _assembled(info, source, features, settings, heads, near, origin)
+    local = local_size(groups, local)
+    origin = origin | Origin(local=local, kind=VALIDATION, study=info.dataset, created=info.created)
+    heads = with_metrics(source, context, heads, roles=("test",))
+    return _assembled(info, source, features, context, heads, neighbours, origin)
 
 
-def _joined(old: Source, kept: Bools, site: Source, site_name: str) -> Source:
-    ours, theirs = old.cases[kept], site.cases.assign(role="test")
-    if ours["image"].isin(theirs["image"]).any():
-        ours = ours.assign(image=f"{old.name}/" + ours["image"])
-    cases = pd.concat([ours, theirs], ignore_index=True)
-    tables = [old.columns[kept], site.columns.reindex(theirs.index)]
+def site_scores(
+    home: StoredStudy, site: Source, features: Features, logits: Floats | None = None
+) -> tuple[dict[str, Floats], Ints, Floats]:
+    """What `score_cases` gives for a site's cases under the home study's heads."""
+    linears = {name: head.linear for name, head in home.heads.items()}
+    if logits is not None:
+        return score_cases([logits], linears, home.info.task, None)
+    assert features.shards is not None
+    batches = in_batches(features.shards, site.cases["hash"].tolist())
+    references = home.neighbours.references if home.neighbours else None
+    return score_cases(batches, linears, home.info.task, references)
+
+
+def _joined(whole: Source, kept: Bools, site: Source, site_name: str) -> Source:
+    """The kept cases of the home study, and then the site's as `test`."""
+    home_cases, site_cases = whole.cases[kept], site.cases.assign(role="test")
+    if home_cases["image"].isin(site_cases["image"]).any():
+        home_cases = home_cases.assign(image=f"{whole.name}/" + home_cases["image"])
+    cases = pd.concat([home_cases, site_cases], ignore_index=True)
+    tables = [whole.columns[kept], site.columns.reindex(site_cases.index)]
     no_guarantee = Notice(
         "other-site",
         "The thresholds were set at another site, so nothing is guaranteed at this one: coverage "
         "is measured, not promised",
     )
-    note = f"The test cases are from {site_name}. The others are from {old.name}."
+    note = f"The test cases are from {site_name}. The others are from {whole.name}."
     return replace(
-        old,
+        whole,
         name=site.name,
         cases=with_groups(cases),
         columns=pd.concat(tables, ignore_index=True).fillna(""),
-        synthetic=old.synthetic or site.synthetic,
+        synthetic=whole.synthetic or site.synthetic,
         known_as="",
-        credit=" ".join(dict.fromkeys(filter(None, [old.credit, site.credit]))),
+        credit=" ".join(dict.fromkeys(filter(None, [whole.credit, site.credit]))),
         notes=(note, *site.notes),
         notices=(no_guarantee, *site.notices),
         skipped=site.skipped,
     )
 
 
-def recalibrated(validation: StoredStudy, name: str, settings: Settings) -> StoredStudy:
-    """The first of the draws that the validation reports: its local patients set the thresholds."""
-    info, near, old = validation.info, validation.neighbours, source_of(validation)
+def recalibrated(validation: StoredStudy, name: str, context: RunContext) -> StoredStudy:
+    """A study whose thresholds are set by the validation's first draw of local patients."""
+    info, neighbours, whole = validation.info, validation.neighbours, source_of(validation)
     size, site = info.origin["local"], info.origin["site"]
     if not size:
         raise UserError(f"{site} has one patient, which is too few for --save-as. Add more.")
-    kept, local = ~in_role(old, "calibration"), in_role(old, "test")
-    rows, roles = local[in_role(old, *POOL)], old.cases["role"].copy()
-    drawn = next(local_draws(old.cases["group"][local].to_numpy(), size, info.seed))
+    kept, local = ~in_role(whole, "calibration"), in_role(whole, "test")
+    rows, roles = local[in_role(whole, *POOL)], whole.cases["role"].copy()
+    drawn = next(local_draws(whole.cases["group"][local].to_numpy(), size, info.seed))
     roles[local] = np.where(drawn, "calibration", "test")
     note = (
         f"The model is that of {info.origin['study']}. The calibration and test cases are from "
         f"{site}, and an image is unfamiliar if it is unusual there."
     )
-    cases = old.cases.assign(role=roles)[kept]
-    source = replace(old, name=name, cases=cases, notes=(note,))
+    cases = whole.cases.assign(role=roles)[kept]
+    source = replace(whole, name=name, cases=cases, notes=(note,))
     heads = {
-        own: replace(head, log_probabilities=head.log_probabilities[rows])
-        for own, head in validation.heads.items()
+        calibration: replace(head, log_probabilities=head.log_probabilities[rows])
+        for calibration, head in validation.heads.items()
     }
-    if near:
+    if neighbours:
         # The guarantee now speaks of the site's patients, so they are what is familiar.
-        units, far = unit_codes(old.cases[local], info.per_image), near.distances[rows]
-        references = (np.cumsum(kept) - 1)[near.reference_cases]
-        near = Neighbours(references, near.references, near.similar[rows], far, far, units)
-    features, origin = features_of(info, settings.cache), info.origin | {"kind": RECALIBRATED}
-    heads = with_metrics(source, settings, heads)
-    return _assembled(info, source, features, settings, heads, near, origin)
+        units, distances = (
+            unit_codes(whole.cases[local], info.per_image),
+            neighbours.distances[rows],
+        )
+        references = (np.cumsum(kept) - 1)[neighbours.reference_cases]
+        neighbours = Neighbours(
+            references, neighbours.references, neighbours.similar[rows], distances, distances, units
+        )
+    features, origin = features_of(info, context.cache), info.origin | Origin(kind=RECALIBRATED)
+    heads = with_metrics(source, context, heads)
+    return _assembled(info, source, features, context, heads, neighbours, origin)
 
 
 def _assembled(
     home: StudyInfo,
     source: Source,
     features: Features,
-    settings: Settings,
+    context: RunContext,
     heads: dict[str, Head],
-    near: Neighbours | None,
-    origin: dict[str, Any],
+    neighbours: Neighbours | None,
+    origin: Origin,
 ) -> StoredStudy:
     home_roles = ROLES[:3] if origin["kind"] == VALIDATION else ROLES[:2]
     site_roles = {f"'{origin['study']}'": home_roles, origin["site"]: ROLES[len(home_roles) :]}
     study = assemble(
         source,
         features,
-        settings,
+        context,
         heads=heads,
-        neighbours=near,
+        neighbours=neighbours,
         tune_nll=home.tune_nll,
         device=home.device,
-        request=request(source, settings),
+        request=request(source, context),
         origin=origin,
         site_roles=site_roles,
     )
@@ -151,47 +172,50 @@ def _assembled(
     return replace(study, info=replace(study.info, has_pictures=pictures))
 
 
-def refuse_if_taken(name: str, kind: str, settings: Settings, fingerprint: str = "") -> None:
-    """Doing the same again is harmless. Anything else under that name needs --replace."""
-    stored = [file.info for file in whole_studies(name, settings)]
+def refuse_if_taken(name: str, kind: str, context: RunContext, fingerprint: str = "") -> None:
+    """Refuses a name that holds another kind of study or, without --replace, other cases."""
+    stored = [file.info for file in whole_studies(name, context)]
     if any(info.origin.get("kind") != kind for info in stored):
         raise UserError(
             f"'{name}' is another study in the cache. Choose another name, or remove it first."
         )
-    if fingerprint and not settings.replace and {a.fingerprint for a in stored} - {fingerprint}:
-        raise UserError(
-            f"'{name}' is already in the cache, with other cases. Add --replace to overwrite it, "
-            "or choose another name."
-        )
+    if (
+        fingerprint
+        and not context.config.replace
+        and {a.fingerprint for a in stored} - {fingerprint}
+    ):
+        cause = f"'{name}' is already in the cache, with other cases"
+        remedy = "Add --replace to overwrite it, or choose another name."
+        raise UserError(Notice("needs-replace", cause, remedy, option="replace"))
 
 
-def warn_of_stale_validations(homes: Sequence[StudyFile], settings: Settings) -> None:
+def warn_of_stale_validations(homes: Sequence[StudyFile], context: RunContext) -> None:
     """Names each study that still holds an earlier fit of these, with the command to renew it."""
     fitted = {(home.dataset, home.backbone): home.info.created for home in homes}
-    for file in settings.cache.readable()[0]:
+    for file in context.cache.readable()[0]:
         info = file.info
         home = info.origin.get("study", ""), info.backbone
         if info.borrows_heads and info.created < fitted.get(home, ""):
-            settings.reporter.warn(
+            context.reporter.warn(
                 f"'{info.dataset}' keeps the earlier fit of {home[0]} with {info.backbone}. "
                 f"To renew it, run: {info.command} --replace"
             )
 
 
-def warn_of(study: Study, settings: Settings, said: Sequence[str] = ()) -> None:
+def warn_of(study: Study, context: RunContext, reported: Sequence[str] = ()) -> None:
     for warning in study.info.warnings:
-        if warning not in said:
-            settings.reporter.warn(warning)
+        if warning not in reported:
+            context.reporter.warn(warning)
 
 
-def store(study: StoredStudy, settings: Settings) -> Study:
+def store(study: StoredStudy, context: RunContext) -> Study:
     """Saves it, under the caller's lock, with thumbnails of its own to outlive its home study."""
-    info, cache, cases = study.info, settings.cache, study.cases
-    stored_study(info.dataset, info.backbone, settings)  # Refuses one that opens only in part.
-    refuse_if_taken(info.dataset, info.origin["kind"], settings, info.fingerprint)
+    info, cache, cases = study.info, context.cache, study.cases
+    stored_study(info.dataset, info.backbone, context)  # Refuses one that opens only in part.
+    refuse_if_taken(info.dataset, info.origin["kind"], context, info.fingerprint)
     shown = cases["role"].isin(POOL).to_numpy(copy=True)
     if study.neighbours:
         shown[study.neighbours.reference_cases] = True
     hashes = cases["hash"][shown].tolist()
     cache.thumbnails(info.dataset).adopt(cache.thumbnails_anywhere(), hashes)
-    return Study(cache, save(study, settings))
+    return Study(cache, save(study, context))

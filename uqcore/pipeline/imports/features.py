@@ -12,11 +12,12 @@ from uqcore.data.imports.outputs import sum_to_one
 from uqcore.data.source import Source
 from uqcore.data.tables.columns import named_like
 from uqcore.errors import UserError, listing
-from uqcore.pipeline.config import Settings
+from uqcore.notices import Notice
+from uqcore.pipeline.context import RunContext
 from uqcore.stats.arrays import Ints
 from uqcore.store.shards import Shards
 
-_OWN_HASHES = "imported"
+_SHARED_KEY = "imported"
 """The key of vectors stored under the hash of their own bytes, which any table can share."""
 _NOT_FINITE = "A feature must be a finite number. Mend it, or remove the row or the column."
 _TOO_LARGE = (
@@ -26,19 +27,20 @@ _TOO_LARGE = (
 
 
 def _vectors(table: NumberTable, columns: list[str], rows: Ints) -> Iterator[tuple[int, bytes]]:
-    for found, values in table.numbers(columns, rows):
+    """Each row's number and its features as float32 bytes."""
+    for batch_rows, values in table.numbers(columns, rows):
         with np.errstate(over="ignore"):
             vectors = values.astype("<f4", order="C")
         if (faults := np.argwhere(~np.isfinite(vectors))).size:
             row, column = faults[0]
             remedy = _TOO_LARGE if np.isfinite(values[row, column]) else _NOT_FINITE
-            raise table.refuse_cell(int(found[row]), columns[column], remedy)
+            raise table.refuse_cell(int(batch_rows[row]), columns[column], remedy)
         vectors += 0  # Turns -0.0 into 0.0: equal rows must have equal bytes.
-        yield from zip(found.tolist(), map(np.ndarray.tobytes, vectors), strict=True)
+        yield from zip(batch_rows.tolist(), map(np.ndarray.tobytes, vectors), strict=True)
 
 
-def read(source: Source, table: NumberTable, columns: list[str], settings: Settings) -> Source:
-    """Adds the hash of each case's `numbers`, which is empty where it has no row."""
+def read(source: Source, table: NumberTable, columns: list[str], context: RunContext) -> Source:
+    """The source with the hash of each case's `numbers`, which is empty where it has no row."""
     if not columns:
         raise UserError(
             f"{table.title} has no numeric column besides its label, patient, split and ids. "
@@ -50,32 +52,32 @@ def read(source: Source, table: NumberTable, columns: list[str], settings: Setti
     for count, (row, vector) in enumerate(_vectors(table, columns, rows.to_numpy())):
         hashes[row] = content_hash(vector)
         if count % 1024 == 0:
-            settings.reporter.progress(f"Checking {table.title}", count, len(rows))
+            context.reporter.progress(f"Checking {table.title}", count, len(rows))
     note = f"{len(columns):,} features were imported from {table.title} ({listing(columns, 6)})."
     source = replace(
         source, cases=source.cases.assign(numbers=rows.map(hashes)), notes=(*source.notes, note)
     )
     if suspects := [name for name in columns if named_like(name, "label")]:
-        source = source.warn(
-            f"{listing(suspects)} is used as a feature, but is named like a label. If it tells "
-            "the label, every figure is too good: remove it."
-        )
+        summary = f"{listing(suspects)} is used as a feature, but is named like a label"
+        remedy = "If it tells the label, every figure is too good: remove it."
+        source = source.warn(Notice("label-as-feature", summary, remedy))
     if len(columns) == len(source.classes) and sum_to_one(table.head_numbers[columns].to_numpy()):
-        source = source.warn(
-            "The features look like probabilities. To judge them as they are, with no probe "
-            "fitted on top, give --outputs probabilities."
+        summary = "The features look like probabilities"
+        remedy = (
+            "To judge them as they are, with no probe fitted on top, give --outputs probabilities."
         )
+        source = source.warn(Notice("outputs-as-features", summary, remedy, option="outputs"))
     return source
 
 
 def store(
-    source: Source, table: NumberTable, columns: list[str], settings: Settings
+    source: Source, table: NumberTable, columns: list[str], context: RunContext
 ) -> tuple[str, Shards]:
     """The key of the stored vectors, and their shards. Identical images share the first's."""
-    cases, key = source.cases.drop_duplicates("hash"), _OWN_HASHES
+    cases, key = source.cases.drop_duplicates("hash"), _SHARED_KEY
     if (cases["hash"] != cases["numbers"]).any():
         key += "-" + content_hash("".join(cases["hash"] + cases["numbers"]).encode())[:16]
-    shards = settings.cache.embeddings(source.name, key, "fp32")
+    shards = context.cache.embeddings(source.name, key, "fp32")
     shards.drop_damaged()
     absent = pd.Index(shards.missing(cases["hash"].tolist()), dtype=object)
     todo = cases[absent.get_indexer(pd.Index(cases["hash"])) >= 0]
@@ -85,5 +87,5 @@ def store(
             for count, (row, vector) in enumerate(_vectors(table, columns, todo["row"].to_numpy())):
                 keep(hashes[row], vector, "")
                 if count % 1024 == 0:
-                    settings.reporter.progress(f"Storing {table.title}", count, len(todo))
+                    context.reporter.progress(f"Storing {table.title}", count, len(todo))
     return key, shards

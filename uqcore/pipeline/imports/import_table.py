@@ -1,6 +1,6 @@
 """A table of features or of a model's outputs becomes a study, alone or in a stored data set."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import pandas as pd
 
@@ -8,147 +8,137 @@ from uqcore.data.images.decoding import content_hash
 from uqcore.data.imports.cases import matched_rows, standalone_source
 from uqcore.data.imports.column_roles import DescribedRows, describe_rows
 from uqcore.data.imports.numeric_table import NumberTable
-from uqcore.data.readers.dispatch import ReadOptions
 from uqcore.data.readers.grades import grade_order, in_grade_order
 from uqcore.data.source import Source
 from uqcore.data.splits import limited, with_output_roles, with_roles
 from uqcore.errors import UserError, listing
-from uqcore.pipeline.config import Settings
+from uqcore.pipeline.config import RunConfig
+from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.embedding.features import Features
 from uqcore.pipeline.imports import features as import_features
 from uqcore.pipeline.imports import outputs as import_outputs
 from uqcore.pipeline.imports.thumbnails import store_thumbnails, with_picture_hashes
-from uqcore.pipeline.training.assembly import source_of
-from uqcore.pipeline.training.dataset_run import (
+from uqcore.pipeline.saving import (
     refuse_unless_replacing,
     save,
     stored_study,
     study_lock,
     whole_studies,
 )
+from uqcore.pipeline.training.assembly import source_of
 from uqcore.pipeline.training.fit import fit_study
-from uqcore.pipeline.training.open_source import named
-from uqcore.pipeline.training.preparation import announce, fingerprint, request
+from uqcore.pipeline.training.preparation import announce, fingerprint, named, request
 from uqcore.store.cache import StudyFile, file_name
 from uqcore.store.study_file import read_study
 
 
-@dataclass(frozen=True)
-class Import:
-    table: NumberTable
-    options: ReadOptions
-    outputs: str | None
-    unseen: bool
-    name: str | None
-    modality: str | None
-    backbone: str = ""
-
-    @property
-    def study(self) -> str:
-        return self.backbone.strip() or f"imported-{'outputs' if self.outputs else 'features'}"
-
-
-def import_table(asked: Import, settings: Settings) -> StudyFile:
-    """Until the study is put together, each case has its `row` and the hash of its `numbers`."""
-    table, reporter = asked.table, settings.reporter
-    dataset = table.path.stem if asked.name is None else asked.name.strip()
-    file_name(asked.study)
-    host = _host(dataset, asked.study, settings)
-    reporter.progress(f"Reading {table.title}")
-    described = describe_rows(table, asked.options.flags, joins=host is not None)
+def import_table(table: NumberTable, context: RunContext) -> StudyFile:
+    """The table's study. Until it is stored, each case has its `row` and a hash, `numbers`."""
+    config, kind = context.config, context.config.outputs
+    if config.weights or len(config.backbones) > 1:
+        raise UserError(
+            "An imported table is one model's work, and no network is run on it. Give no "
+            "--weights, and one --backbone at most, as the name of its study."
+        )
+    dataset = table.path.stem if config.name is None else config.name.strip()
+    backbone = "".join(config.backbones).strip() or f"imported-{'outputs' if kind else 'features'}"
+    file_name(backbone)  # Refuses a name that the cache cannot hold.
+    context = context.with_options(backbone=backbone, features=None if kind else True)
+    host = _host(dataset, backbone, context)
+    context.reporter.progress(f"Reading {table.title}")
+    described = describe_rows(table, config.read_options.flags, joins=host is not None)
     if host:
-        source, settings = _joining(host, asked, described, settings)
+        source, context = _joining(host, table, described, context)
     else:
-        source = _alone(asked, described, settings)
+        source = _alone(table, described, config)
     logits = None
-    if asked.outputs:
-        source = import_outputs.unseen_cases(source, described, asked.study, asked.unseen)
-        source, logits = import_outputs.read(source, table, described, asked.outputs)
+    if kind:
+        source = import_outputs.unseen_cases(source, described, backbone, config.unseen)
+        source, logits = import_outputs.read(source, table, described, kind)
     else:
-        source = import_features.read(source, table, described.numbers, settings)
-    if not host:
-        source = with_picture_hashes(_one_row_each(source, table.title), settings)
-        source = (with_output_roles if asked.outputs else with_roles)(source, settings.seed)
+        source = import_features.read(source, table, described.numbers, context)
+    source = without_repeated_rows(source, table.title)
+    if host:
+        _require_every_case(source, table.title, bool(kind))
     else:
-        source = _complete(_one_row_each(source, table.title), table.title, bool(asked.outputs))
-    announce(source, settings)
-    with study_lock(dataset, asked.study, settings):
-        return _brought_up_to_date(asked, source, described, logits, settings)
+        source = with_picture_hashes(source, context)
+        source = (with_output_roles if kind else with_roles)(source, config.seed)
+    announce(source, context)
+    with study_lock(dataset, backbone, context):
+        return _brought_up_to_date(table, source, described, logits, context)
 
 
 def _brought_up_to_date(
-    asked: Import,
+    table: NumberTable,
     source: Source,
     described: DescribedRows,
     logits: pd.DataFrame | None,
-    settings: Settings,
+    context: RunContext,
 ) -> StudyFile:
-    table, dataset, reporter = asked.table, source.name, settings.reporter
+    config, [backbone] = context.config, context.config.backbones
     numbers = content_hash("".join(source.cases["numbers"]).encode())
-    digest = content_hash(f"{asked.outputs} {numbers} {request(source, settings)}".encode())
-    stored = stored_study(dataset, asked.study, settings)
+    digest = content_hash(f"{config.outputs} {numbers} {request(source, context)}".encode())
+    stored = stored_study(source.name, backbone, context)
     unchanged = stored and stored.info.weights_hash == digest
-    if stored and unchanged and not settings.refit:
-        store_thumbnails(source, settings)
-        reporter.note(f"{dataset} with {asked.study} is up to date.")
-        return stored
     if stored and not unchanged:
-        same_cases = stored.info.fingerprint == fingerprint(source, settings)
+        same_cases = stored.info.fingerprint == fingerprint(source, context)
         difference = "other numbers or columns" if same_cases else "other cases or settings"
-        refuse_unless_replacing(stored, difference, settings)
-    store_thumbnails(source, settings)
+        refuse_unless_replacing(stored, difference, context)
+    store_thumbnails(source, context)
+    if stored and unchanged and not config.refit:
+        context.reporter.note(f"{source.name} with {backbone} is up to date.")
+        return stored
     if logits is not None:
-        features = Features(asked.study, "", weights_hash=digest, mode="fp64")
-        return save(import_outputs.study_of(source, logits, features, settings), settings)
-    key, shards = import_features.store(source, table, described.numbers, settings)
-    features = Features(asked.study, key, shards, weights_hash=digest)
-    return save(fit_study(source, features, settings), settings)
+        features = Features(backbone, "", weights_hash=digest, mode="fp64")
+        return save(import_outputs.study_of(source, logits, features, context), context)
+    key, shards = import_features.store(source, table, described.numbers, context)
+    features = Features(backbone, key, shards, weights_hash=digest)
+    return save(fit_study(source, features, context), context)
 
 
-def _host(dataset: str, study: str, settings: Settings) -> StudyFile | None:
+def _host(dataset: str, study: str, context: RunContext) -> StudyFile | None:
     """The study whose cases an import takes: the latest made from images, if there is one."""
-    stored = whole_studies(dataset, settings)
+    stored = whole_studies(dataset, context)
     others = [file for file in stored if file.backbone != study or file.info.request]
     return max(others, key=lambda f: (bool(f.info.request), f.info.created), default=None)
 
 
-def _alone(asked: Import, described: DescribedRows, settings: Settings) -> Source:
-    source = named(standalone_source(asked.table, described), asked.name, asked.modality)
-    if asked.options.order:
-        source = in_grade_order(source, asked.options.order)
+def _alone(table: NumberTable, described: DescribedRows, config: RunConfig) -> Source:
+    """The table's rows as a data set of their own."""
+    source = named(standalone_source(table, described), config)
+    if config.order:
+        source = in_grade_order(source, config.order)
     source = replace(source, cases=source.cases.assign(row=source.cases.index))
-    return limited(source, settings.limit, settings.seed)
+    return limited(source, config.limit, config.seed)
 
 
 def _joining(
-    host: StudyFile, asked: Import, described: DescribedRows, settings: Settings
-) -> tuple[Source, Settings]:
-    """A case that the table lacks has row 0."""
-    info, source, title = host.info, source_of(read_study(host.path)), asked.table.title
-    order = asked.options.order
+    host: StudyFile, table: NumberTable, described: DescribedRows, context: RunContext
+) -> tuple[Source, RunContext]:
+    """The host's cases and settings. A case that the table lacks has row 0."""
+    info, source, title = host.info, source_of(read_study(host.path)), table.title
+    config = context.config
     differing = {
-        "--limit": settings.limit,
-        "--seed": settings.seed not in (0, info.seed),
-        "--per-image": settings.per_image and not info.per_image,
-        "--order": order and grade_order(info.classes, order) != info.classes,
+        "--limit": config.limit,
+        "--seed": config.seed not in (0, info.seed),
+        "--per-image": config.per_image and not info.per_image,
+        "--order": config.order and grade_order(info.classes, config.order) != info.classes,
     }
     if flags := [flag for flag, differs in differing.items() if differs]:
         raise UserError(
             f"{title} joins '{source.name}' and takes its cases and settings. Drop "
             f"{listing(flags)}, or choose another --name."
         )
-    rows = matched_rows(asked.table, described, source)
+    rows = matched_rows(table, described, source)
     cases = source.cases.join(rows.rename("row")).fillna({"row": 0}).astype({"row": int})
     notes = [f"{title} joins '{source.name}', and takes its labels, patients and roles."]
     if extra := len(described.rows) - len(rows):
         notes.append(f"{extra} rows of {title} name no case of '{source.name}', and are not used.")
-    source = replace(source, cases=cases, notes=tuple(notes))
-    return source, replace(
-        settings, seed=info.seed, per_image=info.per_image, prerequisites=info.commands
-    )
+    context = replace(context, command=context.recorded_command)
+    return replace(source, cases=cases, notes=tuple(notes)), context.building_on(info)
 
 
-def _one_row_each(source: Source, title: str) -> Source:
+def without_repeated_rows(source: Source, title: str) -> Source:
     """Repeated rows count once, unless their numbers differ."""
     cases = source.cases.drop_duplicates(["image", "numbers"])
     clashes: pd.DataFrame = cases[cases.duplicated("image", keep=False)]
@@ -161,8 +151,8 @@ def _one_row_each(source: Source, title: str) -> Source:
     return replace(source, cases=cases)
 
 
-def _complete(source: Source, title: str, outputs: bool) -> Source:
-    """Outputs need no training cases, and can do without tuning cases if they have none at all."""
+def _require_every_case(source: Source, title: str, outputs: bool) -> None:
+    """Refuses a table that lacks cases. Outputs may lack the training cases, and all of `tune`."""
     cases = source.cases
     absent, tune = cases["numbers"] == "", cases["role"] == "tune"
     if outputs:
@@ -179,4 +169,3 @@ def _complete(source: Source, title: str, outputs: bool) -> Source:
             f"{listing(sorted(set(lacking['role'])))}): {listing(lacking['image'], 5)}. Studies "
             "are compared on the same cases, so add them, or choose another --name."
         )
-    return source

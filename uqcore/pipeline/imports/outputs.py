@@ -13,11 +13,11 @@ from uqcore.data.source import Source, folded, natural_order
 from uqcore.data.splits import has_held_out_split
 from uqcore.errors import UserError, listing
 from uqcore.notices import Notice
-from uqcore.pipeline.config import Settings
+from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.embedding.features import Features
 from uqcore.pipeline.training.assembly import assemble, truth_of
 from uqcore.pipeline.training.dataset_run import may_have_seen, stated_unseen, tuned_on_training
-from uqcore.pipeline.training.scoring import in_role, tuned_raps, with_metrics
+from uqcore.pipeline.training.scoring import fit_warning, in_role, tuned_raps, with_metrics
 from uqcore.stats.conformal.scores import Raps
 from uqcore.stats.linear import Linear
 from uqcore.stats.temperature import search_temperature
@@ -25,6 +25,11 @@ from uqcore.store.records import POOL, Head, StoredStudy
 
 _MIN_LOG = float(np.log(np.finfo(np.float64).tiny))
 """Stands in for the log of zero when heads are ranked, since infinities would tie them."""
+_NO_TUNING_OUTPUTS = Notice(
+    "no-tuning-outputs",
+    "There are no outputs for the tuning cases, so the temperature stays at 1, RAPS keeps its "
+    "defaults, and this study is never the recommended one",
+)
 
 
 def _noted(source: Source, note: str) -> Source:
@@ -32,7 +37,7 @@ def _noted(source: Source, note: str) -> Source:
 
 
 def unseen_cases(source: Source, described: DescribedRows, model: str, unseen: bool) -> Source:
-    """Makes sure that no case which the model trained on is calibrated or tested on."""
+    """The source, checked so that no case which the model trained on is held out."""
     cases = source.cases
     stated = cases["row"].map(described.rows["split"]).fillna("")
     trained = stated == "train"
@@ -56,17 +61,21 @@ def unseen_cases(source: Source, described: DescribedRows, model: str, unseen: b
         learnt = trained | ((cases["split"] == "train") & (stated == "") & (not unseen))
         at_risk = (learnt & (cases["role"] == "tune") & (cases["row"] > 0)).any()
         return source.warn(tuned_on_training(model)) if at_risk else source
+    return without_train_rows(source, trained)
+
+
+def without_train_rows(source: Source, trained: "pd.Series[bool]") -> Source:
     if trained.all():
         raise UserError("Every row is in the train split. Add outputs for held-out cases.")
     if trained.any():
         source = _noted(source, f"The {trained.sum()} rows of the train split are not used.")
-    return replace(source, cases=cases[~trained])
+    return replace(source, cases=source.cases[~trained])
 
 
 def read(
     source: Source, table: NumberTable, described: DescribedRows, kind: str
 ) -> tuple[Source, pd.DataFrame]:
-    """Adds the hash of each case's `numbers`, and gives the logits by row."""
+    """The source with the hash of each case's `numbers`, and the logits by row."""
     cases, joins = source.cases, "role" in source.cases
     if source.task.multi_label:
         raise UserError(f"'{source.name}' is multi-label. Only features can be imported into it.")
@@ -86,14 +95,14 @@ def read(
         raise UserError(f"{table.title} has only training cases of '{source.name}'. Add the rest.")
     logits = pd.DataFrame(read_logits(table, columns, source.classes, kind, rows), rows).dropna()
     values = np.ascontiguousarray(logits.to_numpy() + 0.0)
-    hashes = pd.Series([content_hash(own.tobytes()) for own in values], logits.index)
+    hashes = pd.Series([content_hash(row.tobytes()) for row in values], logits.index)
     source = _noted(source, f"The {kind} were imported from {table.title}. {columns.note}")
     source = replace(source, cases=cases.assign(numbers=cases["row"].map(hashes).fillna("")))
     return source if joins else _standing_alone(source, table, described, columns.by_class), logits
 
 
 def _refuse_two_orders(host: Source, described: DescribedRows, title: str) -> None:
-    """Alone, unnamed outputs follow the table's sorted labels. A data set may sort otherwise."""
+    """Refuses unnamed outputs that may follow the sorted labels or the data set's order."""
     alone = tuple(sorted(host.classes, key=natural_order))
     labels = set(map(folded, described.rows["label"].unique()))
     if alone != host.classes and not host.task.ordered and labels & set(map(folded, alone)):
@@ -107,6 +116,7 @@ def _refuse_two_orders(host: Source, described: DescribedRows, title: str) -> No
 def _standing_alone(
     source: Source, table: NumberTable, described: DescribedRows, by_class: dict[str, str]
 ) -> Source:
+    """The cases that have outputs, with the table's other numbers among their columns."""
     cases = source.cases
     empty = cases["numbers"] == ""
     # An export has no outputs for tuning cases. Any other gap could hide the hardest cases.
@@ -117,54 +127,53 @@ def _standing_alone(
     if empty.any():
         source = _noted(source, f"The {empty.sum()} val rows have no outputs, and are not used.")
     cases = cases[~empty]
-    # Equal outputs are not identical images, so each gets a turn, whatever the file's order.
-    turns = cases.sort_values(["patient", "labels", "image"]).groupby("numbers").cumcount()
+    # Equal outputs are not identical images, so each is numbered, whatever the file's order.
+    occurrences = cases.sort_values(["patient", "labels", "image"]).groupby("numbers").cumcount()
     columns = source.columns.drop(columns=list(by_class.values()), errors="ignore")
     spare = [n for n in described.numbers if n not in by_class.values() and "p_value:" not in n]
     if spare:
         columns = columns.join(table.texts(spare))
-    return replace(source, cases=cases.assign(occurrence=turns), columns=columns)
+    return replace(source, cases=cases.assign(occurrence=occurrences), columns=columns)
 
 
 def study_of(
-    source: Source, logits: pd.DataFrame, features: Features, settings: Settings
+    source: Source, logits: pd.DataFrame, features: Features, context: RunContext
 ) -> StoredStudy:
+    """The study of these logits, as they are and with a temperature."""
     rows, tune = source.cases["row"], in_role(source, "tune")
     on_tune = logits.reindex(rows[tune]).to_numpy()
     on_pool = logits.loc[rows[in_role(source, *POOL)]].to_numpy()
     truth, can_tune = truth_of(source)[tune], not np.isnan(on_tune).any()
     if can_tune:
-        temperature, warning = search_temperature(on_tune, truth.argmax(axis=1))
+        temperature, doubt = search_temperature(on_tune, truth.argmax(axis=1))
+        warnings = [fit_warning(doubt)] if doubt else []
     else:
-        temperature = 1.0
-        warning = (
-            "There are no outputs for the tuning cases, so the temperature stays at 1, RAPS keeps "
-            "its defaults, and this study is never the recommended one."
-        )
+        temperature, warnings = 1.0, [_NO_TUNING_OUTPUTS]
     linears = {"none": Linear(), "temperature": Linear(temperature=temperature)}
     heads, tune_nll = {}, {}
     for name, linear in linears.items():
         tuned = source.task.log_probabilities(linear.logits(on_tune))
-        raps = tuned_raps(source, settings, tuned) if can_tune else Raps()
+        raps = tuned_raps(source, context, tuned) if can_tune else Raps()
         parameters = {"T": linear.temperature} if name == "temperature" else {}
         scored = source.task.log_probabilities(linear.logits(on_pool))
         heads[name] = Head(linear, parameters, raps, tuned, scored, {}, {})
         tune_nll[name] = source.task.mean_nll(np.fmax(tuned, _MIN_LOG), truth)
-    warnings = [warning] if warning else []
     if ruled_out := np.isneginf(on_pool[truth_of(source)[in_role(source, *POOL)]]).sum():
-        warnings.append(
+        summary = (
             f"The true class has probability zero in {ruled_out} held-out cases, so the NLL is "
-            "infinite. If the probabilities were rounded, import logits or more digits."
+            "infinite"
         )
+        remedy = "If the probabilities were rounded, import logits or more digits."
+        warnings.append(Notice("zero-probability", summary, remedy))
     for warning in warnings:
-        settings.reporter.warn(warning)
+        context.reporter.warn(warning.text())
     return assemble(
         source,
         features,
-        settings,
-        heads=with_metrics(source, settings, heads),
+        context,
+        heads=with_metrics(source, context, heads),
         neighbours=None,
         tune_nll=tune_nll,
         device="cpu",
-        warnings=tuple(warnings),
+        warnings=warnings,
     )

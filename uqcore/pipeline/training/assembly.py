@@ -1,11 +1,9 @@
 """Putting a study together from its source and its fitted parts."""
 
 import platform
-import shlex
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,20 +13,21 @@ from uqcore.data.modalities import OTHER
 from uqcore.data.source import Source
 from uqcore.data.units import has_patients, patient_count
 from uqcore.notices import Notice, texts
-from uqcore.pipeline.config import Settings
+from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.embedding.features import Features
 from uqcore.pipeline.training.preparation import fingerprint
 from uqcore.stats.arrays import Bools
-from uqcore.store.records import Head, Neighbours, StoredStudy, StudyInfo
+from uqcore.store.records import Head, Neighbours, Origin, StoredStudy, StudyInfo
 
 _PACKAGES = ("uqcore", "torch", "timm", "numpy", "pillow", "duckdb")
 
 
 def truth_of(source: Source) -> Bools:
+    """The labels as a (cases, classes) matrix."""
     labels = source.cases["labels"].tolist()
     truth = np.zeros((len(labels), len(source.classes)), dtype=bool)
-    rows = np.repeat(np.arange(len(labels)), [len(own) for own in labels])
-    truth[rows, np.array([label for own in labels for label in own], dtype=np.int64)] = True
+    rows = np.repeat(np.arange(len(labels)), [len(of_case) for of_case in labels])
+    truth[rows, np.array([label for of_case in labels for label in of_case], dtype=np.int64)] = True
     return truth
 
 
@@ -54,26 +53,25 @@ def source_of(stored: StoredStudy) -> Source:
 def assemble(
     source: Source,
     features: Features,
-    settings: Settings,
+    context: RunContext,
     *,
     heads: dict[str, Head],
     neighbours: Neighbours | None,
     tune_nll: dict[str, float],
     device: str,
     request: str = "",
-    warnings: Sequence[Notice | str] = (),
-    origin: dict[str, Any] | None = None,
+    warnings: Sequence[Notice] = (),
+    origin: Origin | None = None,
     site_roles: Mapping[str, Sequence[str]] | None = None,
 ) -> StoredStudy:
+    """The study to store: the cases, the heads, and the record of how they were made."""
     cases, counts = source.cases, counts_by_role(source.cases, source.classes)
-    named = f" --backbone {shlex.quote(features.backbone)}"
-    named *= " --backbone " not in settings.command
     notices = (
         *(Notice.of(note, "note") for note in source.notes),
         *features.notes,
         *source.notices,
-        *data_warnings(cases, source.classes, settings.per_image, site_roles),
-        *map(Notice.of, warnings),
+        *data_warnings(cases, source.classes, context.config.per_image, site_roles),
+        *warnings,
     )
     info = StudyInfo(
         dataset=source.name,
@@ -86,17 +84,17 @@ def assemble(
         credit=source.credit,
         images=len(cases),
         patients=patient_count(cases) if has_patients(cases) else 0,
-        per_image=settings.per_image,
+        per_image=context.config.per_image,
         official_split=cases["split"].nunique() > 1,
-        has_pictures=bool(settings.cache.thumbnails(source.name).files()),
+        has_pictures=bool(context.cache.thumbnails(source.name).files()),
         class_counts={role: counts[role].tolist() for role in counts.columns},
         skipped=len(source.skipped),
         notes=texts(notices, "note"),
         warnings=texts(notices),
         tune_nll=tune_nll,
-        fingerprint=fingerprint(source, settings),
+        fingerprint=fingerprint(source, context),
         request=request,
-        seed=settings.seed,
+        seed=context.config.seed,
         model=features.model,
         weights_hash=features.weights_hash,
         embedding_key=features.key,
@@ -104,10 +102,11 @@ def assemble(
         device=device,
         versions={"python": platform.python_version()} | {p: version(p) for p in _PACKAGES},
         created=datetime.now(UTC).isoformat(timespec="milliseconds"),
-        command=settings.command + named * settings.command.startswith("uqcore run"),
+        command=context.recorded_command,
         origin=origin or {},
         notices=notices,
-        prerequisites=settings.prerequisites,
+        prerequisites=context.prerequisites,
+        config=context.config.keywords(recorded_only=True),
     )
     columns = source.columns.reindex(cases.index).fillna("").reset_index(drop=True)
     return StoredStudy(

@@ -4,11 +4,13 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
 
 from uqcore.data.source import Source
-from uqcore.pipeline.config import Settings
+from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.embedding.features import Features
 from uqcore.pipeline.reporter import Reporter
 from uqcore.pipeline.training.assembly import assemble, truth_of
 from uqcore.pipeline.training.scoring import (
+    fit_warning,
+    in_batches,
     in_role,
     reference_cases,
     score_cases,
@@ -26,18 +28,21 @@ T = TypeVar("T")
 
 
 def fit_study(
-    source: Source, features: Features, settings: Settings, request: str = ""
+    source: Source, features: Features, context: RunContext, request: str = ""
 ) -> StoredStudy:
-    settings.reporter.progress(f"Fitting {source.name} with {features.backbone}")
+    """Fits every head on the training cases, and scores and measures the held-out ones."""
+    context.reporter.progress(f"Fitting {source.name} with {features.backbone}")
     from uqcore.backbones.embedding.devices import choose_devices, describe_devices, half_precisions
     from uqcore.fitting.heads import fit_heads, float64_device, metrics_backend
 
     shards, hashes, truth = features.shards, source.cases["hash"], truth_of(source)
     assert shards is not None
-    device = choose_devices(settings.device)[0]
+    device = choose_devices(context.config.device)[0]
     # Only the first of several devices fits, and the CPU stands in for Apple's GPU.
-    asked = settings.device.partition(",")[0] if float64_device(device) == device else "cpu"
-    settings.reporter.note(f"Probes are fitted on {describe_devices(asked)}.")
+    fitting_device = (
+        context.config.device.partition(",")[0] if float64_device(device) == device else "cpu"
+    )
+    context.reporter.note(f"Probes are fitted on {describe_devices(fitting_device)}.")
     train, tune, pool = (in_role(source, *roles) for roles in (["train"], ["tune"], POOL))
     tune_vectors = shards.vectors(hashes[tune].tolist())
     (calibrated, problem), device = _with_cpu_fallback(
@@ -52,40 +57,40 @@ def fit_study(
         ),
         device,
         "fitting",
-        settings.reporter,
+        context.reporter,
     )
-    tune_nll = {name: problem.tune_nll(found.linear) for name, found in calibrated.items()}
+    tune_nll = {name: problem.tune_nll(fitted.linear) for name, fitted in calibrated.items()}
     del problem  # It holds the training set.
-    references = chosen = None
-    if features.model or settings.cache.thumbnails(source.name).files():
-        chosen = reference_cases(source, settings.seed)
-        references = unit_length(shards.vectors(hashes.iloc[chosen].tolist()))
-    linears = {name: found.linear for name, found in calibrated.items()}
+    references = reference_rows = None
+    if features.model or context.cache.thumbnails(source.name).files():
+        reference_rows = reference_cases(source, context.config.seed)
+        references = unit_length(shards.vectors(hashes.iloc[reference_rows].tolist()))
+    linears = {name: fitted.linear for name, fitted in calibrated.items()}
     scored, similar, distances = score_cases(
-        shards, hashes[pool].tolist(), linears, source.task, references
+        in_batches(shards, hashes[pool].tolist()), linears, source.task, references
     )
     heads = {}
-    for name, found in calibrated.items():
-        on_tune = source.task.log_probabilities(found.linear.logits(tune_vectors))
-        raps = tuned_raps(source, settings, on_tune)
-        heads[name] = Head(found.linear, found.parameters, raps, on_tune, scored[name], {}, {})
+    for name, fitted in calibrated.items():
+        on_tune = source.task.log_probabilities(fitted.linear.logits(tune_vectors))
+        raps = tuned_raps(source, context, on_tune)
+        heads[name] = Head(fitted.linear, fitted.parameters, raps, on_tune, scored[name], {}, {})
     neighbours = None
-    if references is not None and chosen is not None:
-        units = unit_codes(source.cases[pool], settings.per_image)
-        neighbours = Neighbours(chosen, references, similar, distances, distances, units)
-    warnings = tuple(found.warning for found in calibrated.values() if found.warning)
+    if references is not None and reference_rows is not None:
+        units = unit_codes(source.cases[pool], context.config.per_image)
+        neighbours = Neighbours(reference_rows, references, similar, distances, distances, units)
+    warnings = [fit_warning(fitted.warning) for fitted in calibrated.values() if fitted.warning]
     for warning in warnings:
-        settings.reporter.warn(warning)
+        context.reporter.warn(warning.text())
     measured, _ = _with_cpu_fallback(
-        lambda device: with_metrics(source, settings, heads, backend=metrics_backend(device)),
+        lambda device: with_metrics(source, context, heads, backend=metrics_backend(device)),
         device,
         "resampling",
-        settings.reporter,
+        context.reporter,
     )
     return assemble(
         source,
         features,
-        settings,
+        context,
         heads=measured,
         neighbours=neighbours,
         tune_nll=tune_nll,

@@ -1,4 +1,4 @@
-"""From a source as read to cases with content hashes and roles."""
+"""Reading a source, hashing its images, and the fingerprints that identify its studies."""
 
 import hashlib
 import json
@@ -9,11 +9,15 @@ from functools import partial
 
 from uqcore.data.checks import data_warnings
 from uqcore.data.images.decoding import UnreadableImage
+from uqcore.data.modalities import guess_modality, modality_named
 from uqcore.data.parallel import MIN_CORES, attempt, in_processes, in_threads, usable_cores
+from uqcore.data.readers.dispatch import read_source
 from uqcore.data.source import Files, Source
 from uqcore.errors import UserError, listing
 from uqcore.notices import DECODING, Notice, texts
-from uqcore.pipeline.config import Settings
+from uqcore.pipeline.config import RunConfig
+from uqcore.pipeline.context import RunContext
+from uqcore.pipeline.options import FilePath
 
 MAX_UNREADABLE_SHARE = 0.1
 _ALWAYS_TOLERATED = 5
@@ -22,18 +26,39 @@ _PROCESSES_FROM = 20_000
 _FRAME_COUNT = re.compile(r"holds \d+ frames")
 
 
-def with_hashes(source: Source, settings: Settings) -> Source:
+def open_source(spec: FilePath, context: RunContext) -> Source:
+    """A source's cases, under the name and modality that its studies will have."""
+
+    def report_download(done: int, total: int) -> None:
+        context.reporter.progress(f"Downloading {spec} (MB)", done >> 20, total >> 20)
+
+    config = context.config
+    source = read_source(spec, config.read_options, context.cache.downloads, report_download)
+    return named(source, config)
+
+
+def named(source: Source, config: RunConfig) -> Source:
+    guessed = source.modality or guess_modality(f"{source.name} {config.name or ''}")
+    return replace(
+        source,
+        name=source.name if config.name is None else config.name.strip(),
+        modality=modality_named(config.modality) if config.modality else guessed,
+    )
+
+
+def with_hashes(source: Source, context: RunContext) -> Source:
+    """The source with each image's content hash, and without the images that cannot be read."""
     if source.pixels is None or "hash" in source.cases:
         return source
     images, hashes, unreadable = source.cases["image"].tolist(), [], {}
     many = len(images) >= _PROCESSES_FROM and usable_cores() >= MIN_CORES
-    spread = in_processes if many and isinstance(source.pixels, Files) else in_threads
-    for image, found in zip(images, spread(source.pixels.hashers(images), 64), strict=True):
-        if isinstance(found, UnreadableImage):
-            unreadable[image] = str(found)
-        hashes.append(str(found))
+    in_parallel = in_processes if many and isinstance(source.pixels, Files) else in_threads
+    for image, outcome in zip(images, in_parallel(source.pixels.hashers(images), 64), strict=True):
+        if isinstance(outcome, UnreadableImage):
+            unreadable[image] = str(outcome)
+        hashes.append(str(outcome))
         if len(hashes) % 64 == 1:
-            settings.reporter.progress(f"Reading {source.name}", len(hashes), len(images))
+            context.reporter.progress(f"Reading {source.name}", len(hashes), len(images))
     if isinstance(source.pixels, Files):
         unreadable = _repeated_faults(source.pixels, images, hashes) | unreadable
     stop_if_many(unreadable, len(images))
@@ -41,16 +66,24 @@ def with_hashes(source: Source, settings: Settings) -> Source:
 
 
 def _repeated_faults(files: Files, images: list[str], hashes: list[str]) -> dict[str, str]:
-    """A failed copy leaves many identical files, which embedding would count as one fault."""
-    repeated = [own for own, count in Counter(hashes).most_common(_REPEATS_TRIED) if count > 1]
-    loaders = files.loaders([images[hashes.index(own)] for own in repeated])
+    """Why each of many identical files cannot be read. Embedding would count them as one fault."""
+    repeated = [
+        digest for digest, count in Counter(hashes).most_common(_REPEATS_TRIED) if count > 1
+    ]
+    loaders = files.loaders([images[hashes.index(digest)] for digest in repeated])
     tried = zip(repeated, (attempt(partial(load, 1)) for load in loaders), strict=True)
-    faults = {own: str(found) for own, found in tried if isinstance(found, UnreadableImage)}
-    return {image: faults[own] for image, own in zip(images, hashes, strict=True) if own in faults}
+    faults = {
+        digest: str(outcome) for digest, outcome in tried if isinstance(outcome, UnreadableImage)
+    }
+    return {
+        image: faults[digest]
+        for image, digest in zip(images, hashes, strict=True)
+        if digest in faults
+    }
 
 
 def stop_if_many(unreadable: dict[str, str], images: int) -> None:
-    """So many faults are rarely accidents, and what is left may be a biased sample."""
+    """Stops the run if so many images are unreadable that the rest may be a biased sample."""
     if len(unreadable) > max(_ALWAYS_TOLERATED, MAX_UNREADABLE_SHARE * images):
         examples = listing((f"{image} ({why})" for image, why in unreadable.items()), 3)
         raise UserError(
@@ -60,6 +93,7 @@ def stop_if_many(unreadable: dict[str, str], images: int) -> None:
 
 
 def skipped_lines(skipped: dict[str, str]) -> list[str]:
+    """One line for each reason that images were left out."""
     by_reason = defaultdict(list)
     for image, reason in skipped.items():
         by_reason["name no image in the folder" if reason.startswith("row ") else reason].append(
@@ -71,7 +105,7 @@ def skipped_lines(skipped: dict[str, str]) -> list[str]:
 
 
 def decoding_notices(notes: dict[str, str]) -> tuple[Notice, ...]:
-    """From each image's note. Clips of many lengths make one notice, and not one each."""
+    """The images' notes, grouped. Clips of many lengths make one notice, and not one each."""
     by_kind = defaultdict(list)
     for image, note in notes.items():
         by_kind[_FRAME_COUNT.sub("holds several frames", note)].append(image)
@@ -84,29 +118,35 @@ def decoding_notices(notes: dict[str, str]) -> tuple[Notice, ...]:
     return tuple(notices)
 
 
-def announce(source: Source, settings: Settings) -> None:
-    reporter = settings.reporter
+def announce(source: Source, context: RunContext) -> None:
+    """Reports the cases, their roles and the warnings about them, before the slow part."""
+    reporter = context.reporter
     reporter.plan(source)
     for note in source.notes:
         reporter.note(note)
-    checks = data_warnings(source.cases, source.classes, settings.per_image)
+    checks = data_warnings(source.cases, source.classes, context.config.per_image)
     for warning in [*skipped_lines(source.skipped), *source.warnings, *texts(checks)]:
         reporter.warn(warning)
 
 
-def fingerprint(source: Source, settings: Settings) -> str:
-    """Studies that share it were scored on the same cases, in the same roles and resamples."""
-    heading = [source.classes, source.task.multi_label, settings.per_image, settings.seed]
+def fingerprint(source: Source, context: RunContext) -> str:
+    """A hash of the cases, roles and resamples. Only studies that share it are compared."""
+    heading = [
+        source.classes,
+        source.task.multi_label,
+        context.config.per_image,
+        context.config.seed,
+    ]
     digest = hashlib.sha256(json.dumps(heading).encode())
     for column in ("image", "hash", "patient", "role", "labels"):
         digest.update(json.dumps(source.cases[column].tolist(), default=int).encode())
     return digest.hexdigest()[:32]
 
 
-def request(source: Source, settings: Settings) -> str:
-    """The fingerprint, and all else that a stored study takes from its source."""
+def request(source: Source, context: RunContext) -> str:
+    """A hash of the fingerprint and of all else that a stored study takes from its source."""
     columns = source.columns.reindex(source.cases.index)
-    digest = hashlib.sha256(fingerprint(source, settings).encode())
+    digest = hashlib.sha256(fingerprint(source, context).encode())
     digest.update(
         json.dumps([source.modality, source.task.ordered, list(columns.columns)]).encode()
     )

@@ -1,6 +1,6 @@
 """Scoring held-out cases with fitted heads. Nothing here needs torch."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +8,8 @@ import pandas as pd
 
 from uqcore.data.source import Source
 from uqcore.data.splits import REFERENCE_STREAM
-from uqcore.pipeline.config import Settings
+from uqcore.notices import Notice
+from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.training.assembly import truth_of
 from uqcore.stats.arrays import Bools, Floats, Ints
 from uqcore.stats.conformal.random_draws import uniform_from_hashes
@@ -31,29 +32,33 @@ def in_role(source: Source, *roles: str) -> Bools:
     return source.cases["role"].isin(roles).to_numpy()
 
 
-def _in_parts(shards: Shards, hashes: list[str]) -> Iterator[Vectors]:
+def fit_warning(text: str) -> Notice:
+    """What a fit said of its own result, such as a temperature at its bound."""
+    return Notice("doubtful-fit", text.removesuffix("."))
+
+
+def in_batches(shards: Shards, hashes: list[str]) -> Iterator[Vectors]:
     for start in range(0, len(hashes), _ROWS_AT_ONCE):
         yield shards.vectors(hashes[start : start + _ROWS_AT_ONCE])
 
 
 def score_cases(
-    shards: Shards,
-    hashes: list[str],
+    batches: Iterable[Vectors | Floats],
     linears: Mapping[str, Linear],
     task: Task,
     references: Vectors | None,
 ) -> tuple[dict[str, Floats], Ints, Floats]:
     """Each head's log-probabilities, and each case's nearest references and distance."""
     scored: dict[str, list[Floats]] = {name: [] for name in linears}
-    near = []
-    for vectors in _in_parts(shards, hashes):
+    neighbours = []
+    for vectors in batches:
         inputs = vectors.astype(np.float64)
         for name, linear in linears.items():
             scored[name].append(task.log_probabilities(linear.logits(inputs)))
         if references is not None:
-            near.append(nearest(references, vectors))
-    similar = np.concatenate([rows for rows, _ in near] or [np.empty((0, 0), dtype=np.int64)])
-    distances = np.concatenate([far for _, far in near] or [np.empty(0)])
+            neighbours.append(nearest(references, vectors.astype(np.float32, copy=False)))
+    similar = np.concatenate([rows for rows, _ in neighbours] or [np.empty((0, 0), dtype=np.int64)])
+    distances = np.concatenate([distance for _, distance in neighbours] or [np.empty(0)])
     return {name: np.concatenate(scored.pop(name)) for name in linears}, similar, distances
 
 
@@ -65,36 +70,38 @@ def reference_cases(source: Source, seed: int) -> Ints:
     return np.sort(train.index.to_numpy()[np.argsort(draws)[:MAX_REFERENCES]])
 
 
-def tuned_raps(source: Source, settings: Settings, tune_log_probabilities: Floats) -> Raps:
+def tuned_raps(source: Source, context: RunContext, tune_log_probabilities: Floats) -> Raps:
     if "raps" not in source.task.methods:
         return Raps()
     tune = in_role(source, "tune")
     cases = source.cases[tune]
     return tune_raps(
         tune_log_probabilities,
-        np.array([own[0] for own in cases["labels"]]),
-        unit_codes(cases, settings.per_image),
-        uniform_from_hashes(cases["hash"].tolist(), settings.seed),
+        np.array([labels[0] for labels in cases["labels"]]),
+        unit_codes(cases, context.config.per_image),
+        uniform_from_hashes(cases["hash"].tolist(), context.config.seed),
     )
 
 
 def with_metrics(
     source: Source,
-    settings: Settings,
+    context: RunContext,
     heads: Mapping[str, Head],
     roles: tuple[str, ...] = POOL,
     backend: Backend = NUMPY,
 ) -> dict[str, Head]:
     """Adds the metrics of the held-out cases in these roles, on resamples that all heads share."""
-    settings.reporter.progress(f"Measuring {source.name}")
-    chosen = in_role(source, *roles)
-    truth, rows = truth_of(source)[chosen], chosen[in_role(source, *POOL)]
+    context.reporter.progress(f"Measuring {source.name}")
+    measured = in_role(source, *roles)
+    truth, rows = truth_of(source)[measured], measured[in_role(source, *POOL)]
     predictions = [
         source.task.evaluator(head.log_probabilities[rows], truth) for head in heads.values()
     ]
-    units = unit_codes(source.cases[chosen], settings.per_image)
-    resampled = replicates(predictions, units, seed=settings.seed, backend=backend)
+    units = unit_codes(source.cases[measured], context.config.per_image)
+    resampled = replicates(predictions, units, seed=context.config.seed, backend=backend)
     return {
-        name: replace(head, metrics=point_metrics(own, len(truth)), replicates=again)
-        for (name, head), own, again in zip(heads.items(), predictions, resampled, strict=True)
+        name: replace(head, metrics=point_metrics(prediction, len(truth)), replicates=resamples)
+        for (name, head), prediction, resamples in zip(
+            heads.items(), predictions, resampled, strict=True
+        )
     }

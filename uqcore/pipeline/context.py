@@ -1,0 +1,44 @@
+"""What every step of a run is handed: its cache, its reporter and its options."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+from uqcore.pipeline.config import RunConfig
+from uqcore.pipeline.reporter import Reporter, Terminal
+from uqcore.store.cache import Cache
+from uqcore.store.records import StudyInfo
+
+
+@dataclass(frozen=True)
+class RunContext:
+    """A run under way. Its config has no source if the cases come from memory."""
+
+    cache: Cache
+    reporter: Reporter = field(default_factory=Reporter)
+    config: RunConfig = field(default_factory=lambda: RunConfig(""))
+    command: str = ""
+    """The command to record in place of the config's, such as that of `demo` or `validate`."""
+    prerequisites: tuple[str, ...] = ()
+    """The commands that made the study which this run builds on."""
+
+    @classmethod
+    def of(cls, config: RunConfig) -> Self:
+        """With the cache and the kind of progress that the config asks for."""
+        reporter = config.progress
+        if isinstance(reporter, bool):
+            reporter = Terminal() if reporter else Reporter()
+        return cls(Cache.at(config.cache), reporter, config)
+
+    @property
+    def recorded_command(self) -> str:
+        """Empty where no command can repeat the run."""
+        return self.command or (self.config.command() if self.config.source else "")
+
+    def building_on(self, info: StudyInfo) -> Self:
+        """The same, with a stored study's seed and units, and its commands as prerequisites."""
+        context = self.with_options(seed=info.seed, per_image=info.per_image)
+        return replace(context, prerequisites=info.commands)
+
+    def with_options(self, **options: Any) -> Self:
+        """The same, with these fields of its config changed."""
+        return replace(self, config=replace(self.config, **options))

@@ -1,0 +1,66 @@
+"""Storing a study, and deciding whether it may take the place of a stored one."""
+
+from contextlib import AbstractContextManager
+
+from uqcore.errors import UserError
+from uqcore.notices import Notice
+from uqcore.pipeline.context import RunContext
+from uqcore.store.cache import StudyFile
+from uqcore.store.records import StoredStudy
+from uqcore.store.study_file import DamagedStudy, UnreadableStudy, read_study
+
+
+def needs_replace(cause: str) -> UserError:
+    remedy = "Add --replace to overwrite it, or choose another --name."
+    return UserError(Notice("needs-replace", cause.removesuffix("."), remedy, option="replace"))
+
+
+def study_lock(dataset: str, backbone: str, context: RunContext) -> AbstractContextManager[None]:
+    """The lock that a run, an import or a validation holds while it makes that study."""
+    waiting = f"Waiting for another run of {dataset} with {backbone} to finish."
+    return context.cache.lock(dataset, backbone, lambda: context.reporter.note(waiting))
+
+
+def whole_studies(dataset: str, context: RunContext) -> list[StudyFile]:
+    """A data set's studies that open. One that does not, and may be whole, needs --replace."""
+    files = []
+    for file in context.cache.files(dataset):
+        try:
+            file.check(thorough=True)
+            files.append(file)
+        except UnreadableStudy as error:
+            _refuse_unless_lost(file, error, context)
+    return files
+
+
+def _refuse_unless_lost(file: StudyFile, error: UnreadableStudy, context: RunContext) -> None:
+    if not (isinstance(error, DamagedStudy) or context.config.replace) and file.path.exists():
+        raise needs_replace(str(error)) from error
+
+
+def stored_study(dataset: str, backbone: str, context: RunContext) -> StudyFile | None:
+    """The stored study, if it is whole."""
+    for file in context.cache.files(dataset):
+        if file.backbone == backbone:
+            try:
+                read_study(file.path)
+                context.cache.tidy(file)
+                return file
+            except DamagedStudy:
+                context.reporter.warn(f"The stored study with {backbone} is damaged: refitting.")
+            except UnreadableStudy as error:
+                _refuse_unless_lost(file, error, context)
+    return None
+
+
+def refuse_unless_replacing(stored: StudyFile, difference: str, context: RunContext) -> None:
+    if not context.config.replace:
+        raise needs_replace(
+            f"'{stored.dataset}' already has a study '{stored.backbone}', with {difference}"
+        )
+
+
+def save(study: StoredStudy, context: RunContext) -> StudyFile:
+    file = context.cache.save(study)
+    context.reporter.note(f"Stored {file.dataset} with {file.backbone}.")
+    return file
