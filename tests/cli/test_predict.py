@@ -1,5 +1,6 @@
 import json
 
+import pillow_heif
 import pytest
 
 from tests.data.images.test_dicom import dicom
@@ -40,6 +41,7 @@ def test_an_unfamiliar_image_gets_a_warning_and_no_label_in_any_format(cli, tmp_
     scans = tmp_path / "scans"
     scans.mkdir()
     (scans / "IM0001").write_bytes(dicom(STRIPES, PatientName="Quixote^Alonso"))
+    pillow_heif.register_heif_opener()
     for kind in ("JPEG", "PNG", "TIFF", "HEIF"):
         (scans / f"{kind}.dat").write_bytes(stripes(kind))
     done = cli("predict", scans, *TILES)

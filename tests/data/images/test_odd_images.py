@@ -1,9 +1,12 @@
 """Deep, turned, layered and damaged files, against arrays worked out here."""
 
 import gzip
+import io
+import warnings
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 from tests.data.files import encoded, png, tiff
@@ -28,8 +31,8 @@ def test_deep_grey_spans_its_range_in_every_type_and_byte_order(dtype, deflate):
     low, high = (-3, 5) if "f" in dtype else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     values = (low + RANDOM[..., 0] * (high - low)).astype(dtype)
     exact = values.astype(float)
-    found = pixels(tiff((values, {}), order=dtype[0], deflate=deflate))[..., 0]
-    assert np.abs(found - 255 * (exact - exact.min()) / np.ptp(exact)).max() <= 0.51
+    shown = pixels(tiff((values, {}), order=dtype[0], deflate=deflate))[..., 0]
+    assert np.abs(shown - 255 * (exact - exact.min()) / np.ptp(exact)).max() <= 0.51
 
 
 @pytest.mark.parametrize("bits", [8, 10, 12, 14, 16])
@@ -39,6 +42,37 @@ def test_colour_in_a_sixteen_bit_file_is_scaled_by_the_bits_in_use(bits):
     files.append(png(32, 16, 16, 2, b"".join(b"\0" + row.tobytes() for row in values)))
     for content in files:
         assert np.abs(pixels(content) - values / (2**bits - 1) * 255).max() <= 1
+
+
+def written(values, **options):
+    buffer = io.BytesIO()
+    tifffile.imwrite(buffer, values, **options)
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize("compression", ["lzw", "packbits", "zstd", "lzma"])
+@pytest.mark.parametrize("layout", [{"rowsperstrip": 5}, {"tile": (16, 16)}])
+def test_a_compressed_deep_tiff_is_the_same_picture(compression, layout):
+    for values in (GREY.astype("u2") * 16, GREY.astype("f4") / 7, COLOURS.astype("u2") * 16):
+        content = written(values, compression=compression, predictor=True, **layout)
+        assert np.array_equal(pixels(content), pixels(tiff((values, {}))))
+        with pytest.raises(UnreadableImage, match="damaged"):
+            decode(content[:-5])
+
+
+def test_a_deep_tiff_that_lacks_a_strip_is_refused_and_not_filled_with_black():
+    for tags in ({278: 4}, {279: 0}):
+        with pytest.raises(UnreadableImage, match="damaged"):
+            decode(tiff((GREY.astype("u2"), tags), deflate=True))
+
+
+def test_a_damaged_tiff_raises_no_warning_and_leaves_no_filter():
+    content = tiff((GREY, {270: "A description, which is stored after the pixels"}))
+    with warnings.catch_warnings(record=True, action="always") as heard:
+        before = list(warnings.filters)
+        with pytest.raises(UnreadableImage):
+            decode(content[:-60])
+        assert (heard, warnings.filters) == ([], before)
 
 
 @pytest.mark.parametrize("form", ["JPEG", "PNG", "TIFF", "WEBP"])
@@ -97,7 +131,7 @@ def test_a_tile_cut_from_a_slide_is_a_picture():
         (b"8BPS\0\1", "Photoshop.*export it as PNG"),
         (tiff((COLOURS.astype("u2"), {284: 2})), "separate 16-bit planes"),
     ],
-    ids=lambda own: own if isinstance(own, str) else "",
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_what_is_no_single_picture_is_refused_by_its_content(content, message):
     with pytest.raises(UnreadableImage, match=message):

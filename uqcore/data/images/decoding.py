@@ -3,23 +3,24 @@
 import hashlib
 import io
 import os
+import re
 import warnings
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
-import pillow_heif
-from PIL import Image, ImageFile
+import numpy as np
+from PIL import ExifTags, Image
+from pillow_heif import HeifImageFile
 
 from uqcore.data import limits
-from uqcore.data.images import high_bit_depth, tiff
+from uqcore.data.images import tiff
 from uqcore.data.images.formats import format_of, refusal_of_content, refusal_of_name
+from uqcore.data.images.high_bit_depth import colour_image, png_samples, stretch_to_bytes
 from uqcore.errors import UserError
-
-pillow_heif.register_heif_opener()
-# A file that cannot be read is named, with the cause. These warnings name none.
-warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.TiffImagePlugin|pydicom\.")
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 DECODER_VERSION = 1
 """Part of every embedding's key. Raise it when the same file would decode to other pixels."""
@@ -28,7 +29,12 @@ THUMBNAIL_SIDE = 224
 MASK_NOTE = "The picture has only a few flat colours, as a mask has. If it is one, remove it."
 _DAMAGED = "damaged, cut short or in a form that cannot be decoded"
 _MAX_MASK_COLOURS = 8
-_EXIF_ORIENTATION = 274
+_PNG_16_BIT_COLOUR = (b"\x10\x02", b"\x10\x06")  # The header's bit depth and colour type.
+# A file that cannot be read is named, with the cause. These warnings name none.
+_IGNORED_WARNINGS = (
+    ("ignore", None, UserWarning, re.compile(r"PIL\.TiffImagePlugin|pydicom\."), 0),
+    ("ignore", None, Image.DecompressionBombWarning, None, 0),
+)
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -46,6 +52,8 @@ class UnreadableImage(UserError):
 
 @dataclass(frozen=True)
 class Picture:
+    """A decoded image."""
+
     image: Image.Image
     note: str | None = None
     """What the reader chose where the file left a choice, and what it doubts."""
@@ -60,6 +68,7 @@ def read_image(path: str | os.PathLike[str]) -> Image.Image:
 
 
 def read_file(path: Path) -> bytes:
+    """An image file's bytes, unless its name or its size rules it out."""
     if refusal := refusal_of_name(path.name):
         raise UnreadableImage(refusal)
     try:
@@ -72,7 +81,7 @@ def read_file(path: Path) -> bytes:
 
 
 def decode(content: bytes, least_side: int | None = None) -> Picture:
-    """The content decides the format, whatever the file is called.
+    """The picture in a file's bytes. They decide the format, whatever the file is called.
 
     With `least_side`, a large JPEG is decoded at a fraction of its size, but no smaller than that.
     """
@@ -80,14 +89,15 @@ def decode(content: bytes, least_side: int | None = None) -> Picture:
     if form is None:
         raise UnreadableImage(refusal_of_content(content))
     try:
-        if form == "DICOM":
-            from uqcore.data.images.dicom import decode_dicom  # pydicom is slow to import.
+        with _without_decoder_warnings():
+            if form == "DICOM":
+                from uqcore.data.images.dicom import decode_dicom  # pydicom is slow to import.
 
-            image, frames, remark = decode_dicom(content)
-            used = 0
-        else:
-            image, frames, used = _decode_common(content, form, least_side)
-            remark = MASK_NOTE * (form != "JPEG" and _is_flat(image))
+                image, frames, remark = decode_dicom(content)
+                used = 0
+            else:
+                image, frames, used = _decode_common(content, form, least_side)
+                remark = MASK_NOTE if form != "JPEG" and _is_flat(image) else ""
     except UserError as error:
         raise UnreadableImage(str(error)) from error
     except Image.DecompressionBombError as error:
@@ -97,50 +107,66 @@ def decode(content: bytes, least_side: int | None = None) -> Picture:
     except Exception as error:
         # Decoders raise all sorts, and their messages may quote a DICOM header.
         raise UnreadableImage(_DAMAGED) from error
-    which = f"Frame {used + 1}" if used else "The first"
-    chosen = f"The file holds {frames} frames. {which} was used." * (frames > 1)
-    return Picture(image, f"{chosen} {remark}".strip() or None)
+    if frames > 1:
+        which = f"Frame {used + 1}" if used else "The first"
+        remark = f"The file holds {frames} frames. {which} was used. {remark}".strip()
+    return Picture(image, remark or None)
+
+
+@contextmanager
+def _without_decoder_warnings() -> Iterator[None]:
+    """Each call adds and removes its own filters, as `catch_warnings` is not safe in threads."""
+    filters = cast(list[object], warnings.filters)
+    filters[:0] = _IGNORED_WARNINGS
+    try:
+        yield
+    finally:
+        for entry in _IGNORED_WARNINGS:
+            with suppress(ValueError):  # Another thread has reset the filters.
+                filters.remove(entry)
 
 
 def _decode_common(
     content: bytes, form: str, least_side: int | None
 ) -> tuple[Image.Image, int, int]:
-    """The picture, the number of frames, and which of them it is."""
-    pages = tiff.frames_of(content) if form == "TIFF" else []
+    """The picture in any format but DICOM, the number of frames, and which of them it is."""
+    pages = tiff.frames_of(content) if form == "TIFF" else {}
+    first = min(pages, default=0)
+    if pages and (deep := tiff.high_bit_depth_page(content, first, pages[first])):
+        return _upright_rgb(deep, pages[first].get(ExifTags.Base.Orientation)), len(pages), 0
     if form == "PNG":
         _check_png(content)
-
-    def open_frame() -> ImageFile.ImageFile:
-        opened = Image.open(io.BytesIO(content), formats=[form])
+    file = io.BytesIO(content)
+    with HeifImageFile(file) if form == "HEIF" else Image.open(file, formats=[form]) as opened:
         if pages:
-            opened.seek(pages[0])
-        return opened
-
-    with open_frame() as opened:
+            opened.seek(first)
         frames = len(pages) or getattr(opened, "n_frames", 1)
-        limits.check_size(*opened.size, frames)
+        limits.check_size(opened.width, opened.height, frames)
         used = 0 if pages else opened.tell()
         if least_side:
             opened.draft(None, (least_side, least_side))
-        if high_bit_depth.is_deep_grey(opened):
-            image = high_bit_depth.deep_grey(opened)
-        elif high_bit_depth.is_deep_colour(opened):
-            image = high_bit_depth.deep_colour(opened, open_frame())
+        if opened.mode in ("I", "F") or opened.mode.startswith("I;16"):
+            image = Image.fromarray(stretch_to_bytes(np.asarray(opened)))
+        elif form == "PNG" and content[24:26] in _PNG_16_BIT_COLOUR:
+            image = colour_image(png_samples(content), has_alpha=opened.mode == "RGBA")
         else:
-            opened.load()
+            opened.load()  # This turns a TIFF upright already, and drops its tag.
             image = opened
-        # Loading a TIFF has turned it already, and dropped the tag. `exif_transpose` is not used,
-        # as it fails on any odd tag that it cannot write back.
-        turn = _UPRIGHT.get(opened.getexif().get(_EXIF_ORIENTATION, 1))
-    if turn is not None:
+        orientation = opened.getexif().get(ExifTags.Base.Orientation)
+    return _upright_rgb(image, orientation), frames, used
+
+
+def _upright_rgb(image: Image.Image, orientation: int | None) -> Image.Image:
+    # `exif_transpose` fails on any odd tag that it cannot write back.
+    if (turn := _UPRIGHT.get(orientation or 1)) is not None:
         image = image.transpose(turn)
     image = _over_black(image) if image.has_transparency_data else image.convert("RGB")
     image.info.clear()  # Comments and EXIF can name the patient, and would reach the thumbnail.
-    return image, frames, used
+    return image
 
 
 def _over_black(image: Image.Image) -> Image.Image:
-    """A fourth channel that is zero throughout is padding, and not transparency."""
+    """The image laid over black. A fourth channel that is all zero is padding, and is dropped."""
     image = image.convert("RGBA")
     if image.getchannel("A").getbbox():
         image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image)
@@ -148,7 +174,7 @@ def _over_black(image: Image.Image) -> Image.Image:
 
 
 def _check_png(content: bytes) -> None:
-    """Pillow skips the pixels' checksums, and may show a damaged file as another picture."""
+    """Verifies the pixels' checksums. Pillow skips them, and may show another picture."""
     view, start = memoryview(content), 8
     while (kind := content[start + 4 : start + 8]) not in (b"IEND", b""):
         end = start + 8 + int.from_bytes(view[start : start + 4])
@@ -159,7 +185,7 @@ def _check_png(content: bytes) -> None:
 
 
 def _is_flat(image: Image.Image) -> bool:
-    """Black or white, and a few other colours. Of blank pictures, only black may be a mask."""
+    """Whether it has a mask's few colours. Of blank pictures, only a black one may be a mask."""
     colours = [colour for _, colour in image.getcolors(_MAX_MASK_COLOURS) or []]
     return (0, 0, 0) in colours or (len(colours) > 1 and (255, 255, 255) in colours)
 

@@ -10,7 +10,7 @@ from pydicom.multival import MultiValue
 from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi, pixel_array
 
 from uqcore.data.images.dicom_header import open_dicom
-from uqcore.data.images.greyscale import stretch_to_bytes
+from uqcore.data.images.high_bit_depth import stretch_to_bytes
 from uqcore.data.limits import check_size
 
 _BLANK_WINDOW = "The file's window hides the whole picture, so its full range was used."
@@ -35,7 +35,7 @@ def decode_dicom(content: bytes) -> tuple[Image.Image, int, str]:
 
 
 def _lift_frame_settings(header: pydicom.Dataset) -> None:
-    """Enhanced files keep the rescale and the window in functional groups."""
+    """Copies an enhanced file's rescale and window out of its functional groups."""
     for groups in ("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence"):
         for group in (header.get(groups) or [])[:1]:
             for name in ("PixelValueTransformationSequence", "FrameVOILUTSequence"):
@@ -67,7 +67,7 @@ def _rescaled(frame: NDArray[Any], header: pydicom.Dataset) -> NDArray[Any]:
 
 
 def _is_padding(frame: NDArray[Any], header: pydicom.Dataset) -> NDArray[np.bool_]:
-    """The filler around a round field of view, which is far outside the picture's own range."""
+    """Which pixels are the filler around a round field of view, far outside the picture's range."""
     value, limit = header.get("PixelPaddingValue"), header.get("PixelPaddingRangeLimit")
     if not isinstance(value, int):
         return np.zeros(frame.shape, dtype=bool)
@@ -77,7 +77,7 @@ def _is_padding(frame: NDArray[Any], header: pydicom.Dataset) -> NDArray[np.bool
 
 
 def _is_negative(header: pydicom.Dataset) -> bool:
-    """Both fields say the same thing, so together they still invert once."""
+    """Whether low values are white. Two fields can say so, and together they still invert once."""
     return bool(
         header.PhotometricInterpretation == "MONOCHROME1"
         or header.get("PresentationLUTShape") == "INVERSE"

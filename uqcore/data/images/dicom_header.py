@@ -26,7 +26,7 @@ _SLICED_IMAGE_TYPES = {"VOLUME", "RECON TOMO", "RECON GATED TOMO", "TOMOSYNTHESI
 
 
 def open_dicom(content: bytes) -> tuple[pydicom.Dataset, int]:
-    """The file, and its number of frames."""
+    """The parsed file, and its number of frames."""
     _check_inflated_size(content)
     header = pydicom.dcmread(io.BytesIO(content), force=True)
     if "TransferSyntaxUID" not in header.file_meta:
@@ -55,7 +55,7 @@ def _refuse_other_kinds(header: pydicom.Dataset, frames: int) -> None:
 
 
 def _check_inflated_size(content: bytes) -> None:
-    """pydicom inflates a deflated file whole, however large that turns out."""
+    """Refuses a deflated file that is too large once inflated. pydicom would inflate it whole."""
     file = io.BytesIO(content)
     file.seek(_PREAMBLE if content[_PREAMBLE - 4 : _PREAMBLE] == b"DICM" else 0)
     meta = read_dataset(file, False, True, stop_when=lambda tag, *_: tag.group != 2)

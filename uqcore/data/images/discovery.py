@@ -15,12 +15,12 @@ _SYSTEM_NAMES = frozenset(
 )
 # As scanners name DICOM files: IM000012, or a dotted UID.
 _NUMBERED = re.compile(r"[^.]*\d[^.]*(\.\d+)*")
-_SAMPLED, _MAX_CLASSES, _DEEPEST = 3, 64, 8
+_SAMPLE_SIZE, _MAX_CLASSES, _MAX_DEPTH = 3, 64, 8
 
 
 @dataclass
 class Pictures:
-    """Paths are relative to the folder."""
+    """The picture files below a folder, by their paths relative to it."""
 
     images: list[str] = field(default_factory=list)
     refused: dict[str, str] = field(default_factory=dict)
@@ -41,30 +41,31 @@ def find_images(root: Path) -> list[str]:
 
 
 def find_pictures(root: Path) -> Pictures:
-    """Links are followed, unless they lead back to a folder that holds them."""
-    found = Pictures()
+    """Lists `root` at any depth. Links are followed, unless they lead to a folder above them."""
+    pictures = Pictures()
     for folder, subfolders, files in os.walk(root, followlinks=True, onerror=_refuse):
-        here = Path(folder).relative_to(root)
-        above = {(root / step).resolve() for step in (here, *here.parents)}
-        above.update(*(place.parents for place in list(above)))
+        relative = Path(folder).relative_to(root)
+        ancestors = {(root / step).resolve() for step in (relative, *relative.parents)}
+        ancestors.update(*(place.parents for place in list(ancestors)))
         subfolders[:] = [
             name
             for name in subfolders
-            if not is_hidden(name) and Path(folder, name).resolve() not in above
+            if not is_hidden(name) and Path(folder, name).resolve() not in ancestors
         ]
-        prefix = f"{here.as_posix()}/" if here.parts else ""
+        prefix = f"{relative.as_posix()}/" if relative.parts else ""
         for name, refusal in _pictures_in(folder, files).items():
             image = prefix + name
             if (readable := image.encode(errors="replace").decode()) != image:
-                found.refused[readable] = "its name is not UTF-8 text: rename it"
+                pictures.refused[readable] = "its name is not UTF-8 text: rename it"
             elif refusal:
-                found.refused[image] = refusal
+                pictures.refused[image] = refusal
             else:
-                found.images.append(image)
-    return Pictures(sorted(found.images), dict(sorted(found.refused.items())))
+                pictures.images.append(image)
+    return Pictures(sorted(pictures.images), dict(sorted(pictures.refused.items())))
 
 
 def _pictures_in(folder: str, files: list[str]) -> dict[str, str | None]:
+    """The names that are pictures, each with the reason if it is refused."""
     names = [name for name in files if not is_hidden(name)]
     refusals = {name: refusal_of_name(name) for name in names}
     kept = {name for name in names if refusals[name] or looks_like_image(Path(folder, name))}
@@ -79,13 +80,13 @@ def sample_images(root: Path) -> list[str]:
     """A few images of each folder, and a few of the folders where there are very many."""
     images: list[str] = []
     for folder, subfolders, files in os.walk(root, followlinks=True):
-        here = Path(folder).relative_to(root)
+        relative = Path(folder).relative_to(root)
         inner = sorted(name for name in subfolders if not is_hidden(name))
-        inner = inner[:_SAMPLED] if len(inner) > _MAX_CLASSES else inner
-        subfolders[:] = inner if len(here.parts) < _DEEPEST else []
+        inner = inner[:_SAMPLE_SIZE] if len(inner) > _MAX_CLASSES else inner
+        subfolders[:] = inner if len(relative.parts) < _MAX_DEPTH else []
         visible = (name for name in sorted(files) if not is_hidden(name))
         pictures = (name for name in visible if looks_like_image(Path(folder, name)))
-        images += [(here / name).as_posix() for name in islice(pictures, _SAMPLED)]
+        images += [(relative / name).as_posix() for name in islice(pictures, _SAMPLE_SIZE)]
     return sorted(images)
 
 

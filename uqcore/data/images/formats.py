@@ -5,13 +5,12 @@ from pathlib import Path
 
 from uqcore.data.limits import VIDEO, VOLUME, WHOLE_SLIDE
 
-HEAD = 352
-"""Bytes that are enough to tell."""
+_SIGNATURE_BYTES = 352
 SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".heic", ".heif", ".bmp", ".webp"}
     | {".gif", ".jp2", ".j2k", ".pgm", ".ppm", ".dcm", ".dicom", ".ima"}
 )
-NOT_AN_IMAGE = "not a JPEG, PNG, TIFF, HEIC or DICOM image"
+_NOT_AN_IMAGE = "not a JPEG, PNG, TIFF, HEIC or DICOM image"
 _EXPORT = "a format that is not read: export it as PNG or TIFF"
 
 # Pillow's names. DICOM is first, as its preamble may be a TIFF header.
@@ -47,34 +46,35 @@ _REFUSED_NAMES = {
     r"mp4|avi|mov|mkv|wmv|mpe?g": VIDEO,
     r"avif|jxl|psd|dng|cr[23]|nef|arw|nd2|lif": _EXPORT,
 }
-_REFUSED_NAME = re.compile(rf"\.(?:{'|'.join(f'({own})' for own in _REFUSED_NAMES)})$", re.I)
+_REFUSED_NAME = re.compile(rf"\.(?:{'|'.join(f'({ends})' for ends in _REFUSED_NAMES)})$", re.I)
 
 
 def format_of(content: bytes) -> str | None:
-    found = _FORMAT.match(content)
-    return found and ("DICOM" if found.lastgroup == "BARE" else found.lastgroup)
+    """Pillow's name for the format, or DICOM, or None if the format is not read."""
+    match = _FORMAT.match(content)
+    return match and ("DICOM" if match.lastgroup == "BARE" else match.lastgroup)
 
 
 def refusal_of_content(content: bytes) -> str:
     """Why a file of no known format is not read."""
     reasons = (why for mark, why in _REFUSED_CONTENT.items() if re.match(mark, content, re.S))
-    return next(reasons, NOT_AN_IMAGE if content else f"{NOT_AN_IMAGE}: the file is empty")
+    return next(reasons, _NOT_AN_IMAGE if content else f"{_NOT_AN_IMAGE}: the file is empty")
 
 
 def refusal_of_name(name: str) -> str | None:
-    """Slides and volumes are gigabytes, which need not be read to be refused."""
-    found = _REFUSED_NAME.search(name)
-    return list(_REFUSED_NAMES.values())[found.lastindex - 1] if found and found.lastindex else None
+    """Why a file of this name is not read, if so. It spares opening gigabytes of slide."""
+    match = _REFUSED_NAME.search(name)
+    return list(_REFUSED_NAMES.values())[match.lastindex - 1] if match and match.lastindex else None
 
 
 def looks_like_image(path: Path) -> bool:
-    """By its suffix or, for the many DICOM files that have none, by its first bytes."""
+    """Whether its suffix or, as many DICOM files have none, its first bytes are an image's."""
     if path.suffix.lower() in SUFFIXES:
         return True
     try:
         if path.name.upper() == "DICOMDIR" or not path.is_file():
             return False
         with path.open("rb") as file:
-            return format_of(file.read(HEAD)) is not None
+            return format_of(file.read(_SIGNATURE_BYTES)) is not None
     except OSError:
         return False

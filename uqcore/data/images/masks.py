@@ -20,34 +20,34 @@ _MASK_FILE = re.compile(
     r"[ _.-](mask|seg|segmentation)([ _-]?\d+)?$|^mask([ _.-]|\d|$)", re.IGNORECASE
 )
 _LAST_WORD = re.compile(r"[ _.-]+[^ _.-]*$")
-_SAMPLED, _MAX_FAMILIES, _SIDE = 3, 100, 128
+_SAMPLE_SIZE, _MAX_FAMILIES, _SIDE = 3, 100, 128
 
 
 def is_mask(image: str) -> bool:
-    """By its name alone."""
+    """Whether its name or its folder's says that it is a mask."""
     *folders, name = image.split("/")
     in_mask_folder = any(_MASK_FOLDER.fullmatch(plain(folder)) for folder in folders)
     return in_mask_folder or bool(_MASK_FILE.search(os.path.splitext(name)[0]))
 
 
 def find_masks(root: Path, images: list[str]) -> set[str]:
-    """Those named as masks, and those that are named after another image and look like one."""
+    """The files that are named as masks, or are named after another image and look like one."""
     masks = set(filter(is_mask, images))
     families = _companions([image for image in images if image not in masks])
     flat: list[str] = []
     for family in sorted(families, key=len, reverse=True)[:_MAX_FAMILIES]:
-        sample = family[:: max(1, len(family) // _SAMPLED)][:_SAMPLED]
-        if all(_shows_a_mask(root / image) for image in sample):
-            flat += [image for image in family if _shows_a_mask(root / image)]
+        sample = family[:: max(1, len(family) // _SAMPLE_SIZE)][:_SAMPLE_SIZE]
+        if all(_looks_flat(root / image) for image in sample):
+            flat += [image for image in family if _looks_flat(root / image)]
     # Where every picture is flat, such as drawings or ECG traces, that says nothing.
     others = sorted(set(images) - masks - set(flat))[:: max(1, len(images) // _MAX_FAMILIES)]
-    if flat and not all(_shows_a_mask(root / image) for image in others):
+    if flat and not all(_looks_flat(root / image) for image in others):
         masks.update(flat)
     return masks
 
 
 def _companions(images: list[str]) -> list[list[str]]:
-    """Files such as `7_gt.png` or `outlines/7.png` beside a `7.jpg`, by the way they are named."""
+    """Files such as `7_gt.png` or `outlines/7.png` beside a `7.jpg`, grouped by naming pattern."""
     names = [os.path.splitext(image.rpartition("/")[2]) for image in images]
     stems = Counter(stem for stem, _ in names)
     families = defaultdict(list)
@@ -64,8 +64,8 @@ def _without_numbers(name: str) -> str:
     return re.sub(r"\d+", "0", name)
 
 
-def _shows_a_mask(path: Path) -> bool:
-    """Flat regions with sharp edges. A JPEG's are only nearly flat."""
+def _looks_flat(path: Path) -> bool:
+    """Whether it shows flat regions with sharp edges. A JPEG's are only nearly flat."""
     try:
         image = decode(read_file(path), _SIDE * 8).image
     except UnreadableImage:
