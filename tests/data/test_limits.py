@@ -31,7 +31,7 @@ from uqcore.data.readers.dispatch import ReadOptions, read_source
 
 cap = psutil.Process().memory_info().data + 600 * 10**6
 resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
-said = {}
+refusals = {}
 for path in Path(sys.argv[1]).iterdir():
     try:
         if path.is_dir() or path.suffix in (".csv", ".xlsx", ".npz"):
@@ -39,8 +39,8 @@ for path in Path(sys.argv[1]).iterdir():
         else:
             uqcore.read_image(path)
     except uqcore.UserError as error:
-        said[path.name] = str(error)
-print(json.dumps(said))
+        refusals[path.name] = str(error)
+print(json.dumps(refusals))
 """
 REFUSALS = {
     "wide.png": "120 million pixels",
@@ -86,7 +86,7 @@ def sparse_workbook():
 
 
 @pytest.fixture(scope="module")
-def said(tmp_path_factory):
+def refusals(tmp_path_factory):
     root = tmp_path_factory.mktemp("limits")
     contents = {
         "wide.png": png(11_000, 11_000, 8, 2, b""),
@@ -117,8 +117,8 @@ def said(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", REFUSALS)
-def test_the_refusal_states_the_limit(name, said):
-    assert REFUSALS[name] in said[name]
+def test_the_refusal_states_the_limit(name, refusals):
+    assert REFUSALS[name] in refusals[name]
 
 
 def test_what_is_just_within_the_limits_is_taken():

@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from functools import partial
 
 import psutil
@@ -14,11 +16,11 @@ def two_processes(monkeypatch):
 
 
 def test_an_endless_job_is_read_only_a_little_ahead_and_leaves_no_process():
-    asked = []
-    results = in_processes(iter(lambda: asked.append(1) or os.getpid, None), 64)
+    submitted = []
+    results = in_processes(iter(lambda: submitted.append(1) or os.getpid, None), 64)
     workers = {next(results) for _ in range(100)}
     results.close()
-    assert len(asked) < 100 + 2 * 64
+    assert len(submitted) < 100 + 2 * 64
     assert len(workers - {os.getpid()}) == 2
     assert not any(map(psutil.pid_exists, workers))
 
@@ -26,3 +28,22 @@ def test_an_endless_job_is_read_only_a_little_ahead_and_leaves_no_process():
 def test_a_process_that_dies_is_an_error_and_no_hang():
     with pytest.raises(UserError, match="ended early"):
         list(in_processes([partial(os._exit, 1)] * 100, 64))
+
+
+def test_workers_do_not_run_the_script_again_and_end_when_it_is_killed(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(
+        "import itertools, os\n"
+        "from uqcore.data import parallel\n"
+        "parallel.usable_cores = lambda: 1\n"
+        "results = parallel.in_processes(itertools.repeat(os.getpid), 64)\n"
+        "print(next(results), flush=True)\n"
+        "input()\n"
+    )
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([sys.executable, script], **pipes) as parent:
+        assert int(parent.stdout.readline()) != parent.pid
+        parent.kill()
+        parent.wait()
+        rest, _ = parent.communicate(timeout=30)  # The pipe is open for as long as a worker lives.
+    assert rest == b""

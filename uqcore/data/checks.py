@@ -14,7 +14,7 @@ _MIN_IN_ROLE = {
     "calibration": (50, "coverage will stray far from its target"),
     "test": (50, "measured coverage has a wide range"),
 }
-_COPIES_NAMED = 5
+_MAX_COPIES_NAMED = 5
 
 
 def counts_by_role(cases: pd.DataFrame, classes: tuple[str, ...]) -> pd.DataFrame:
@@ -35,7 +35,7 @@ def data_warnings(
     sites = {site: cases[cases["role"].isin(roles)] for site, roles in (site_roles or {}).items()}
     return [
         *(n for site, part in (sites or {"": cases}).items() for n in _missing_ids(part, site)),
-        *_scarce(cases, classes, per_image),
+        *_too_few_cases(cases, classes, per_image),
         *_absent_from_splits(cases, classes),
         *_doubtful_copies(cases),
     ]
@@ -54,13 +54,15 @@ def _missing_ids(cases: pd.DataFrame, site: str) -> Iterator[Notice]:
         yield Notice("some-patient-ids", summary, "Each counts as a patient.")
 
 
-def _scarce(cases: pd.DataFrame, classes: tuple[str, ...], per_image: bool) -> Iterator[Notice]:
+def _too_few_cases(
+    cases: pd.DataFrame, classes: tuple[str, ...], per_image: bool
+) -> Iterator[Notice]:
     counts = counts_by_role(cases, classes)
     # A model's outputs need no training.
     roles = [role for role in _MIN_IN_ROLE if role != "train" or (cases["role"] == role).any()]
     for role in roles:
-        in_role, (fewest, consequence) = cases[cases["role"] == role], _MIN_IN_ROLE[role]
-        if (count := unit_count(in_role, per_image)) < fewest:
+        in_role, (minimum, consequence) = cases[cases["role"] == role], _MIN_IN_ROLE[role]
+        if (count := unit_count(in_role, per_image)) < minimum:
             units = "images" if count == len(in_role) else "distinct images"
             units = "patients" if has_patients(in_role) and not per_image else units
             yield Notice("small-role", f"Too few {units} for {role} ({count}): {consequence}")
@@ -94,7 +96,7 @@ def _doubtful_copies(cases: pd.DataFrame) -> Iterator[Notice]:
             "Identical images are filed under different patient ids:",
             copies,
             "Patients who share an image stay in one role, and count as one. Check their ids.",
-            _COPIES_NAMED,
+            _MAX_COPIES_NAMED,
         )
     if copies := _copies_differing_in("labels", cases):
         yield Notice.naming(
@@ -102,7 +104,7 @@ def _doubtful_copies(cases: pd.DataFrame) -> Iterator[Notice]:
             "Identical images carry different labels:",
             copies,
             "The copies were kept, in one role. Remove the wrong ones.",
-            _COPIES_NAMED,
+            _MAX_COPIES_NAMED,
         )
 
 

@@ -1,4 +1,4 @@
-"""How much input is taken, and what to do with what is not. docs/files.md lists these."""
+"""Limits on input, and the remedy for what exceeds them. docs/files.md lists these."""
 
 import math
 from collections.abc import Iterable
@@ -31,7 +31,7 @@ TOO_MANY_BYTES = (
 
 
 def check_size(width: int, height: int, frames: int = 1) -> None:
-    """For what a header declares, before any pixel is decoded."""
+    """Refuses the size that a header declares, before any pixel is decoded."""
     if width * height > MAX_PIXELS:
         raise UserError(TOO_MANY_PIXELS)
     if frames > MAX_FRAMES:

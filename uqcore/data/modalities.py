@@ -13,12 +13,13 @@ _WORDS = {
 MODALITIES = tuple(_WORDS)
 
 
-def modality_named(given: str) -> str:
-    found = (name for name, words in _WORDS.items() if re.fullmatch(words, plain(given)))
-    return next(found, given.strip().casefold() or OTHER)
+def modality_named(word: str) -> str:
+    """The modality that a word such as 'CXR' means, or else the word itself."""
+    known = (name for name, words in _WORDS.items() if re.fullmatch(words, plain(word)))
+    return next(known, word.strip().casefold() or OTHER)
 
 
 def guess_modality(dataset: str) -> str:
-    """From a word in the data set's name, such as `cxr-kermany`."""
+    """The modality that a word in the data set's name gives, as in `cxr-kermany`."""
     guesses = {modality_named(word) for word in re.split(r"[\W_]+", dataset)} & set(MODALITIES)
     return guesses.pop() if len(guesses) == 1 else OTHER

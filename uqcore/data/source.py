@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -23,18 +24,18 @@ Loader = Callable[[int | None], Picture]
 
 
 class Pixels(Protocol):
-    """Where a source's images are. Both methods yield work for threads, in the order asked."""
+    """Where a source's images are. Both methods yield a task for each image, to run on a thread."""
 
     def hashers(self, images: Sequence[str]) -> Iterator[Callable[[], str]]: ...
 
     def loaders(self, images: Sequence[str]) -> Iterator[Loader]: ...
 
 
-@dataclass(frozen=True)
-class Files:
-    """Images named by their path from `root`."""
+class EncodedPixels(ABC):
+    """The `Pixels` of images that each have a file's bytes, which are hashed as they are."""
 
-    root: Path
+    @abstractmethod
+    def content(self, image: str) -> bytes: ...
 
     def hashers(self, images: Sequence[str]) -> Iterator[Callable[[], str]]:
         return (partial(self._hash, image) for image in images)
@@ -43,10 +44,20 @@ class Files:
         return (partial(self._load, image) for image in images)
 
     def _hash(self, image: str) -> str:
-        return content_hash(read_file(self.root / image))
+        return content_hash(self.content(image))
 
     def _load(self, image: str, least_side: int | None) -> Picture:
-        return decode(read_file(self.root / image), least_side)
+        return decode(self.content(image), least_side)
+
+
+@dataclass(frozen=True)
+class Files(EncodedPixels):
+    """Images named by their path from `root`."""
+
+    root: Path
+
+    def content(self, image: str) -> bytes:
+        return read_file(self.root / image)
 
 
 def drawn(draw: Callable[[], Image.Image]) -> Loader:
@@ -56,8 +67,9 @@ def drawn(draw: Callable[[], Image.Image]) -> Loader:
 
 @dataclass(frozen=True)
 class Source:
-    """`cases` has `image`, `labels` (a tuple of class indices), `patient` and `split`.
+    """A data set as read: its classes, its cases and where their pixels are.
 
+    `cases` has `image`, `labels` (a tuple of class indices), `patient` and `split`.
     Missing patients and splits are empty text. `columns` holds the user's table, row for row.
     """
 
@@ -78,11 +90,12 @@ class Source:
     """Why each file or row was left out."""
 
     def without(self, reasons: dict[str, str]) -> "Source":
+        """A copy without these images, each recorded in `skipped` with its reason."""
         kept = self.cases[~self.cases["image"].isin(list(reasons))]
         return replace(self, cases=kept, skipped=self.skipped | reasons)
 
     def warn(self, *warnings: Notice | str) -> "Source":
-        """With these warnings too. One that names a file or a patient must be a `Notice`."""
+        """A copy with these warnings too. One that names a file or a patient must be a `Notice`."""
         return replace(self, notices=(*self.notices, *map(Notice.of, warnings)))
 
     @property
@@ -98,15 +111,16 @@ def labelled_source(
     classes: Sequence[str] | None = None,
     columns: pd.DataFrame | None = None,
 ) -> Source:
-    """From text columns `image` and `label`, and `patient` and `split` where they are known."""
+    """A source from text columns `image` and `label`, and `patient` and `split` if known."""
     rows = rows.reindex(columns=["image", "label", "patient", "split"], fill_value="")
     labels = one_spelling(rows["label"])
     classes = tuple(classes or sorted(set(labels), key=natural_order))
     if len(classes) < 2:
-        raise UserError(
-            f"Only one class was found ({listing(classes)}), and a classifier needs two. "
+        summary = f"Only one class was found ({listing(classes)}), and a classifier needs two"
+        remedy = (
             "Put each class in a folder of its own, or name the right column with --label-column."
         )
+        raise UserError(Notice("one-class", summary, remedy, option="label_column"))
     check_classes(len(classes))
     index = {label: (k,) for k, label in enumerate(classes)}
     cases = rows.drop(columns="label").assign(
@@ -118,25 +132,25 @@ def labelled_source(
 
 
 def one_spelling(values: Iterable[str]) -> list[str]:
-    """'Normal' and 'normal ', or '2' and '2.0', become their commonest spelling."""
-    given, counts = list(values), Counter[str]()
-    tidy = {own: _tidy(own) for own in set(given)}
-    counts.update(map(tidy.__getitem__, given))
-    spellings: dict[str, str] = {}
-    for spelling, _ in sorted(counts.items(), key=lambda item: (-item[1], item[0])):
-        spellings.setdefault(spelling.casefold(), spelling)
-    chosen = {own: spellings[spelling.casefold()] for own, spelling in tidy.items()}
-    return [chosen[own] for own in given]
+    """Each value in its commonest spelling: 'Normal' for 'normal ', and '2' for '2.0'."""
+    values = list(values)
+    tidy = {value: _tidy(value) for value in set(values)}
+    counts = Counter(map(tidy.__getitem__, values))
+    commonest: dict[str, str] = {}
+    for spelling in sorted(counts, key=lambda spelling: (-counts[spelling], spelling)):
+        commonest.setdefault(spelling.casefold(), spelling)
+    chosen = {value: commonest[spelling.casefold()] for value, spelling in tidy.items()}
+    return [chosen[value] for value in values]
 
 
 def _tidy(value: str) -> str:
-    """macOS spells an accented letter as two characters, and others as one."""
+    """With single spaces, no trailing '.0', and accents composed, which macOS stores apart."""
     words = unicodedata.normalize("NFC", value).split()
     return re.sub(r"^(\d+)[.,](?!000$)0+$", r"\1", " ".join(words))
 
 
 def natural_order(name: str) -> list[tuple[int, str]]:
-    """Sorts numbers as numbers: 2 before 10."""
+    """A sort key that orders numbers as numbers: 2 before 10."""
     parts = re.split(r"(\d+)", name.casefold())
     return [(int(part), part) if position % 2 else (0, part) for position, part in enumerate(parts)]
 

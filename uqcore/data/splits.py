@@ -20,7 +20,7 @@ _LIMIT_STREAM, _ROLE_STREAM, _HALVING_STREAM, REFERENCE_STREAM = 1, 2, 3, 4
 
 
 def limited(source: Source, limit: int | None, seed: int) -> Source:
-    """`limit` cases in their class proportions, with every class kept and 40% for the pool."""
+    """A sample of `limit` cases in their class proportions: every class, and 40% held out."""
     cases = source.cases
     if limit is None or limit >= len(cases):
         return source
@@ -32,9 +32,9 @@ def limited(source: Source, limit: int | None, seed: int) -> Source:
     draws = pd.Series(uniform_from_hashes(names, seed, _LIMIT_STREAM), index=cases.index)
     strata = draws.groupby([cases["split"], _strata(cases)])
     place_in_class = (strata.rank() - 1) / strata.transform("size") + draws * 1e-9
-    turn = place_in_class.groupby(cases["split"]).rank() / share
+    priority = place_in_class.groupby(cases["split"]).rank() / share
     note = f"Limited to {limit} of {len(cases)} images."
-    kept = cases[turn.rank(method="first") <= limit]
+    kept = cases[priority.rank(method="first") <= limit]
     return replace(source, cases=kept, notes=(*source.notes, note))
 
 
@@ -79,6 +79,7 @@ def has_held_out_split(source: Source) -> bool:
 def _with_halves(
     source: Source, roles: "pd.Series[Any]", needed: tuple[str, ...], seed: int
 ) -> Source:
+    """Sets `role`, after halving the held-out pool into calibration and test."""
     cases, pool = source.cases, roles == _POOL
     roles[pool] = _halved(cases[pool], seed)
     if missing := [role for role in needed if role not in set(roles)]:
@@ -102,7 +103,7 @@ def _no_case_for(role: str, cases: pd.DataFrame, pool: "pd.Series[bool]") -> str
 
 
 def _without_leaks(source: Source) -> Source:
-    """Where an official split divides a group, only its most held-out part stays."""
+    """Keeps only the most held-out part of each group that an official split divides."""
     cases = source.cases
     depth = cases["split"].map({"": 0, "train": 0, "val": 1, "test": 2})
     leaked = cases["image"][depth < depth.groupby(cases["group"]).transform("max")]
@@ -146,16 +147,16 @@ def _stratified(cases: pd.DataFrame, shares: dict[str, float], seed: int) -> "pd
     dealt = dict.fromkeys(shares, 0)
     roles: dict[int, str] = {}
     for _, groups in _shuffled_groups(cases, seed, _ROLE_STREAM).groupby("stratum"):
-        for turn, group in enumerate(groups.index):
+        for position, group in enumerate(groups.index):
             behind = {
                 role: share * (len(roles) + 1) - dealt[role] for role, share in shares.items()
             }
-            roles[group] = max(behind, key=behind.__getitem__) if turn else next(iter(shares))
+            roles[group] = max(behind, key=behind.__getitem__) if position else next(iter(shares))
             dealt[roles[group]] += 1
     return cases["group"].map(roles)
 
 
 def _halved(pool: pd.DataFrame, seed: int) -> "pd.Series[str]":
-    """At random, not by class: the guarantee needs the two halves to be exchangeable."""
+    """Calibration or test, at random and not by class: the two must be exchangeable."""
     groups = _shuffled_groups(pool, seed, _HALVING_STREAM).index
     return pool["group"].isin(groups[::2]).map({True: "calibration", False: "test"})

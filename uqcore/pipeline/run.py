@@ -1,13 +1,11 @@
 """A run from end to end: from a source to its stored studies."""
 
-import os
 from dataclasses import replace
-from pathlib import Path
 
 from uqcore.backbones.catalogue import BACKBONES, DEFAULT_BACKBONE
 from uqcore.backbones.lookup import backbones_named
 from uqcore.data.imports.numeric_table import NumberTable
-from uqcore.data.inputs import table_to_import
+from uqcore.data.inputs import FilePath, open_input
 from uqcore.pipeline.config import RunConfig, ValidateConfig
 from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.embedding.cluster import check_cluster
@@ -26,8 +24,11 @@ def run_studies(config: RunConfig, table: NumberTable | None = None) -> list[Stu
     if config.ray is not None:  # Hashing a million images comes before the first use.
         check_cluster(config.ray)
     with context.reporter:
-        table = table or _table_to_import(context)
-        files = [import_table(table, context)] if table else _from_images(context)
+        opened = table or _opened_source(context)
+        if isinstance(opened, NumberTable):
+            files = [import_table(opened, context)]
+        else:
+            files = _from_images(opened, context)
         studies = [Study(context.cache, file) for file in files]
         if config.test_on is not None:
             studies = [site for study in studies for site in _sites(study, context)]
@@ -36,10 +37,10 @@ def run_studies(config: RunConfig, table: NumberTable | None = None) -> list[Stu
         return studies
 
 
-def _table_to_import(context: RunContext) -> NumberTable | None:
+def _opened_source(context: RunContext) -> NumberTable | FilePath:
     config = context.config
-    table, decision = table_to_import(
-        Path(os.path.expanduser(config.source)),
+    opened, decision = open_input(
+        config.source,
         config.read_options,
         features=config.features,
         outputs=config.outputs,
@@ -48,14 +49,14 @@ def _table_to_import(context: RunContext) -> NumberTable | None:
     )
     if decision:
         context.reporter.note(decision)
-    return table
+    return opened
 
 
-def _from_images(context: RunContext) -> list[StudyFile]:
+def _from_images(spec: FilePath, context: RunContext) -> list[StudyFile]:
     config = context.config
     spellings = config.backbones or (DEFAULT_BACKBONE,)
     backbones = backbones_named(spellings, config.weights)
-    source = open_source(config.source, context)
+    source = open_source(spec, context)
     if config.test_on is not None:  # A wrong column should not wait for the model.
         column_and_site(config.test_on, list(source.columns.columns))
     return DatasetRun(source, context).under_each(backbones, spellings)

@@ -1,6 +1,5 @@
 import hashlib
 import io
-import os
 import stat
 import threading
 import zipfile
@@ -17,6 +16,7 @@ from uqcore.data.datasets.catalogue import DATASETS
 from uqcore.data.datasets.downloads import Download, fetch, unpack
 from uqcore.data.readers.dispatch import ReadOptions, read_source
 from uqcore.errors import UserError
+from uqcore.temporary import temporary_folder
 
 CONTENT = bytes(range(256)) * 2500
 
@@ -219,14 +219,12 @@ def test_nowhere_to_unpack_is_a_message(tmp_path):
         unpack(archive, archive / "out" / "a")
 
 
-def test_what_a_killed_run_left_half_unpacked_goes_after_a_day(tmp_path):
+def test_what_a_killed_run_left_half_unpacked_is_removed(tmp_path):
     archive = zip_at(tmp_path / "a.zip", {"x": "1"})
-    for name in (".unpacking-old/all", ".unpacking-live"):
-        (tmp_path / name).mkdir(parents=True)
-    for path in (tmp_path / ".unpacking-old", archive):
-        os.utime(path, (0, 0))
-    unpack(archive, tmp_path / "a")
-    assert {path.name for path in tmp_path.iterdir()} == {"a.zip", "a", ".unpacking-live"}
+    (tmp_path / ".staging-old/unpacked").mkdir(parents=True)
+    with temporary_folder(tmp_path) as live:
+        unpack(archive, tmp_path / "a")
+        assert {path.name for path in tmp_path.iterdir()} == {"a.zip", "a", live.name}
 
 
 def test_a_zip_too_large_for_the_disk_is_refused_before_it_fills_it(tmp_path, monkeypatch):

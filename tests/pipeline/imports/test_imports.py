@@ -13,7 +13,8 @@ from uqcore import UserError
 from uqcore.backbones.catalogue import BACKBONES
 from uqcore.dashboard.data_page.origins import request_of
 from uqcore.data.imports.column_roles import describe_rows
-from uqcore.data.inputs import table_to_import
+from uqcore.data.imports.numeric_table import NumberTable
+from uqcore.data.inputs import open_input
 from uqcore.data.readers.dispatch import ReadOptions
 from uqcore.data.tables.columns import ColumnFlags
 from uqcore.pipeline.context import RunContext
@@ -46,7 +47,8 @@ def held_out(stored):
 
 def decided(path, **options):
     options = {"features": None, "outputs": None, "names_a_network": False} | options
-    return table_to_import(path, ReadOptions(), joins=False, **options)
+    opened, decision = open_input(path, ReadOptions(), joins=False, **options)
+    return opened if isinstance(opened, NumberTable) else None, decision
 
 
 def test_features_give_scikit_learns_probe_and_a_change_needs_replace(tmp_path):

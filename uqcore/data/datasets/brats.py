@@ -3,9 +3,8 @@
 import json
 import os
 import tarfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -19,11 +18,11 @@ from uqcore.data.datasets.layouts import (
     stem_of,
 )
 from uqcore.data.datasets.record import Dataset
-from uqcore.data.images.decoding import Picture, content_hash, decode
 from uqcore.data.images.discovery import is_hidden, visible_entries
-from uqcore.data.source import Loader, Source, labelled_source
+from uqcore.data.source import EncodedPixels, Source, labelled_source
 from uqcore.data.tables.sheets import read_sheet
 from uqcore.errors import UserError
+from uqcore.notices import Notice
 
 # Teams number the classes differently, so only these codes are trusted.
 _NAMES = {
@@ -40,12 +39,13 @@ _NAMES = {
 }
 _CODES_OF_2024 = {"CT", "PN", "MP", "NC", "IC", "WM"}
 _CLASS_MAP, _SHARDS = "class_map.json", "shard-*.tar"
-_DEEPEST_WRAPPING, _MAX_ENTRIES_IN_WRAPPER = 3, 12
+_MAX_WRAPPER_DEPTH, _MAX_ENTRIES_IN_WRAPPER = 3, 12
 _MAPPING = {"Name", "Patient"}
 _UNLABELLED = "has no label"
-_BY_TILE = (
-    "BraTS-Path without patient ids can only be split by tile. Tiles of one slide are on both "
-    "sides, so a new patient would fare far worse than shown."
+_BY_TILE = Notice(
+    "split-by-tile",
+    "BraTS-Path without patient ids can only be split by tile",
+    "Tiles of one slide are on both sides, so a new patient would fare far worse than shown.",
 )
 
 
@@ -74,14 +74,15 @@ def _is_unlabelled(image: str) -> bool:
 
 
 def _in_order(labels: Sequence[str]) -> tuple[str, ...]:
-    found = set(labels)
-    return tuple(own for own in dict.fromkeys([*_NAMES.values(), *sorted(found)]) if own in found)
+    """The classes that occur: the known ones in their order, then any others."""
+    present, known = set(labels), _NAMES.values()
+    return (*(name for name in known if name in present), *sorted(present.difference(known)))
 
 
 def _shard_folder(path: Path) -> Path | None:
     """The folder of labelled shards: `path`, or the only such folder a few levels inside it."""
     levels = [path]
-    for _ in range(_DEEPEST_WRAPPING + 1):
+    for _ in range(_MAX_WRAPPER_DEPTH + 1):
         if sharded := list(filter(_is_sharded, levels)):
             return sharded[0] if len(sharded) == 1 else None
         levels = [inner for outer in levels for inner in _possible_wrappers(outer)]
@@ -114,25 +115,13 @@ def _class_codes(path: Path) -> dict[str, str]:
 
 
 @dataclass(frozen=True)
-class TarMembers:
+class TarMembers(EncodedPixels):
     """Images named `<shard>/<member>`, read in place: the shards hold 160 GB."""
 
     root: Path
     spans: dict[str, tuple[int, int]]
 
-    def hashers(self, images: Sequence[str]) -> Iterator[Callable[[], str]]:
-        return (partial(self._hash, image) for image in images)
-
-    def loaders(self, images: Sequence[str]) -> Iterator[Loader]:
-        return (partial(self._load, image) for image in images)
-
-    def _hash(self, image: str) -> str:
-        return content_hash(self._content(image))
-
-    def _load(self, image: str, least_side: int | None) -> Picture:
-        return decode(self._content(image), least_side)
-
-    def _content(self, image: str) -> bytes:
+    def content(self, image: str) -> bytes:
         start, size = self.spans[image]
         with (self.root / image.partition("/")[0]).open("rb") as shard:
             shard.seek(start)
@@ -168,9 +157,9 @@ def _read_shards(path: Path) -> Source:
     codes, patients = _class_codes(path), _patients(path)
     spans, labels = dict[str, tuple[int, int]](), dict[str, str]()
     for shard in sorted(path.glob(_SHARDS)):
-        own, numbers = _index(shard)
-        spans |= own
-        labels |= {image: codes[numbers[image]] for image in own if numbers.get(image) in codes}
+        members, numbers = _index(shard)
+        spans |= members
+        labels |= {image: codes[numbers[image]] for image in members if numbers.get(image) in codes}
     names = [_NAMES.get(code, code) for code in labels.values()]
     rows = pd.DataFrame({"image": list(labels), "label": names})
     rows["patient"] = [patients.get(stem_of(image), "") for image in labels]

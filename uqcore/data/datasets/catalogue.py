@@ -25,7 +25,8 @@ DATASETS: dict[str, Dataset] = {
 
 
 def matching_dataset(path: Path, images: list[str]) -> Dataset | None:
-    return next((own for own in DATASETS.values() if own.layout.matches(path, images)), None)
+    """The published data set whose layout these files have, if any."""
+    return next((d for d in DATASETS.values() if d.layout.matches(path, images)), None)
 
 
 def recognise(path: str | os.PathLike[str]) -> str | None:

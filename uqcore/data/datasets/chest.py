@@ -16,16 +16,20 @@ from uqcore.data.datasets.layouts import (
     stem_of,
 )
 from uqcore.data.datasets.record import UNKNOWN_LICENCE, Dataset
+from uqcore.data.readers.class_folders import NOT_IN_A_CLASS
 from uqcore.data.source import Source
 from uqcore.errors import UserError
+from uqcore.notices import Notice
 
 _RSNA_TRAIN, _RSNA_TEST = "stage_2_train_images", "stage_2_test_images"
 _RSNA_LABELS, _RSNA_DETAILS = "stage_2_train_labels.csv", "stage_2_detailed_class_info.csv"
 _RSNA_COLUMNS = ("patientId", "Target")
 RSNA_MAPPINGS = "pneumonia-challenge-dataset-mappings_2018.json"
-_NO_MAPPINGS = (
-    "RSNA's patientId names an image, not a patient. To keep patients whole, put "
-    f"https://s3.amazonaws.com/east1.public.rsna.org/AI/2018/{RSNA_MAPPINGS} beside {_RSNA_LABELS}."
+_NO_MAPPINGS = Notice(
+    "no-patient-mappings",
+    "RSNA's patientId names an image, not a patient",
+    "To keep patients whole, put https://s3.amazonaws.com/east1.public.rsna.org/AI/2018/"
+    f"{RSNA_MAPPINGS} beside {_RSNA_LABELS}.",
 )
 _COVID_FOLDERS = {
     "COVID": "COVID-19",
@@ -36,11 +40,11 @@ _COVID_FOLDERS = {
 
 
 class RsnaCompetition:
-    """The tables have a row for each box, so an image may have several."""
+    """The competition's DICOM folder and tables, which have a row for each box of an image."""
 
     def matches(self, path: Path, images: list[str]) -> bool:
-        ours = {folder_of(image) for image in images} <= {"", _RSNA_TRAIN, _RSNA_TEST}
-        bases = parents_of(images, _RSNA_TRAIN) if ours else []
+        known_folders = {folder_of(image) for image in images} <= {"", _RSNA_TRAIN, _RSNA_TEST}
+        bases = parents_of(images, _RSNA_TRAIN) if known_folders else []
         return bool(bases) and (path / bases[0] / _RSNA_LABELS).is_file()
 
     def read(self, path: Path, images: list[str], classes: tuple[str, ...]) -> Source:
@@ -86,13 +90,14 @@ class CovidFolders:
                 try:
                     table = published_table(sheet, "FILE NAME", "URL")
                 except UserError:
-                    warnings.append(f"{sheet.name} cannot be read, so its sources are left out.")
+                    summary = f"{sheet.name} cannot be read, so its sources are left out"
+                    warnings.append(Notice("unused-table", summary))
                     continue
                 # It writes NORMAL-1 for Normal-1.png.
                 origins.update(zip(table["FILE NAME"].str.casefold(), table["URL"], strict=True))
         if origins:
             rows["source"] = [origins.get(stem_of(image).casefold(), "") for image in kept]
-        why = {True: "a lung mask", False: "not in a class folder"}
+        why = {True: "a lung mask", False: NOT_IN_A_CLASS}
         source = source_of_rows(path, images, rows, classes, lambda image: why["/" in image])
         return source.warn(*warnings)
 
@@ -113,9 +118,11 @@ RSNA_PNEUMONIA = Dataset(
     citation="Radiological Society of North America, Pneumonia Detection Challenge, Kaggle, 2018.",
     layout=RsnaCompetition(),
     access="Get rsna-pneumonia-detection-challenge from Kaggle (login, and accept its rules).",
-    warnings=(
+    caveat=Notice(
+        "known-shortcut",
         "In RSNA Pneumonia, 'No lung opacity' is not normal: over half of those images show "
-        "something else. AP views are positive four times as often as PA, which a model can use.",
+        "something else",
+        "AP views are positive four times as often as PA, which a model can use.",
     ),
 )
 
@@ -128,8 +135,10 @@ COVID_RADIOGRAPHY = Dataset(
     citation="COVID-19 Radiography Database, Kaggle tawsifurrahman/covid19-radiography-database.",
     layout=CovidFolders(),
     access="Get tawsifurrahman/covid19-radiography-database, version 5, from Kaggle (login).",
-    warnings=(
+    caveat=Notice(
+        "known-shortcut",
         "The classes of COVID-19 Radiography come from different sources, so a model may learn the "
-        "source. 14,863 of its images are RSNA Pneumonia's: neither is external to the other.",
+        "source",
+        "14,863 of its images are RSNA Pneumonia's: neither is external to the other.",
     ),
 )

@@ -6,28 +6,23 @@ import os
 import shutil
 import time
 import zipfile
-import zlib
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from http import HTTPStatus
 from importlib.metadata import version
 from pathlib import Path
-from tempfile import TemporaryDirectory
-
-from filelock import FileLock
 
 from uqcore.data.limits import MEGABYTE
-from uqcore.data.readers.archives import points_outside
+from uqcore.data.readers.archives import DAMAGE, Members, extract
 from uqcore.errors import UserError
+from uqcore.temporary import file_lock, sweep, temporary_folder
 
 ATTEMPTS = 3
 """Failures allowed for one file. One that got further than any before it does not count."""
 PAUSE_SECONDS = 1.0
 STALL_SECONDS = 30.0
-_ABANDONED_SECONDS = 24 * 3600
 _CHUNK_BYTES = 2**16
-_UNPACKING = ".unpacking-"
+_MAKE_ROOM = "Make room there, or choose another cache with --cache."
 
 
 @dataclass(frozen=True)
@@ -43,17 +38,12 @@ def fetch(download: Download, folder: Path, report: Callable[[int, int], None]) 
     path = folder / download.name
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with ExitStack() as stack:
-            with suppress(
-                OSError, NotImplementedError
-            ):  # A read-only folder, or one without locks.
-                stack.enter_context(FileLock(folder / f".{download.name}.lock"))
+        with file_lock(folder / f".{download.name}.lock", if_taken=lambda: None):
             if not _is_intact(path, download):
                 _download_with_retries(download, path, report)
     except OSError as error:
         raise UserError(
-            f"Cannot save {download.name} in {folder}: {error.strerror}. "
-            "Make room there, or choose another cache with --cache."
+            f"Cannot save {download.name} in {folder}: {error.strerror}. {_MAKE_ROOM}"
         ) from error
     return path
 
@@ -123,38 +113,28 @@ def _size_of(path: Path) -> int:
 
 
 def unpack(archive: Path, target: Path) -> Path:
-    """Unpacks once. `target` appears only when it is whole."""
+    """Unpacks a downloaded ZIP, unless `target` exists. That appears only when it is whole."""
+
+    def check_room(_: Members, size: int) -> None:
+        if size > shutil.disk_usage(target.parent).free:
+            cause = f"{os.strerror(errno.ENOSPC)} for its {size / MEGABYTE:,.0f} MB"
+            raise OSError(errno.ENOSPC, cause)
+
     if target.exists():
         return target
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        _remove_abandoned(target.parent)
-        with TemporaryDirectory(prefix=_UNPACKING, dir=target.parent) as scratch:
-            with zipfile.ZipFile(archive) as opened:
-                if name := next(filter(points_outside, opened.namelist()), None):
-                    raise zipfile.BadZipFile(f"'{name[:120]}' points outside its folder")
-                size = sum(entry.file_size for entry in opened.infolist())
-                if size > shutil.disk_usage(scratch).free:
-                    cause = f"{os.strerror(errno.ENOSPC)} for its {size / MEGABYTE:,.0f} MB"
-                    raise OSError(errno.ENOSPC, cause)
-                opened.extractall(Path(scratch, "all"))  # It makes plain files of links.
-            Path(scratch, "all").rename(target)
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+        sweep(target.parent)
+        with temporary_folder(target.parent) as scratch:
+            (unpacked := scratch / "unpacked").mkdir()
+            extract(archive, unpacked, check_room)
+            unpacked.rename(target)
+    except DAMAGE as error:
         raise UserError(
             f"Cannot unpack {archive.name}: {error}. Delete {archive} and try again."
         ) from error
     except OSError as error:
         if not target.is_dir():  # Otherwise another run finished first.
             raise UserError(
-                f"Cannot unpack {archive.name} in {target.parent}: {error.strerror}. "
-                "Make room there, or choose another cache with --cache."
+                f"Cannot unpack {archive.name} in {target.parent}: {error.strerror}. {_MAKE_ROOM}"
             ) from error
     return target
-
-
-def _remove_abandoned(folder: Path) -> None:
-    """Removes what killed runs left half unpacked, which may be gigabytes."""
-    for path in folder.glob(f"{_UNPACKING}*"):
-        with suppress(OSError):
-            if time.time() - path.stat().st_mtime > _ABANDONED_SECONDS:
-                shutil.rmtree(path)

@@ -20,7 +20,7 @@ from uqcore.data.source import Source
 from uqcore.errors import UserError
 from uqcore.tasks import GRADES_TASK
 
-DR_GRADES = ("No DR", "Mild", "Moderate", "Severe", "Proliferative")
+_DR_GRADES = ("No DR", "Mild", "Moderate", "Severe", "Proliferative")
 _IDRID_PARTS = {"train": ("a.", "Training"), "test": ("b.", "Testing")}
 _IDRID_COLUMNS = ("Image name", "Retinopathy grade")
 _OEDEMA = "Risk of macular edema"
@@ -28,21 +28,19 @@ _APTOS_COLUMNS = ("id_code", "diagnosis")
 
 
 class RetinaFolders(ClassFolders):
-    """Kaggle's archive may hold every image twice."""
+    """The class folders of Kaggle's archive, which may hold every image twice."""
 
-    def read(self, path: Path, images: list[str], classes: tuple[str, ...]) -> Source:
-        inside = [image for image in images if folder_of(image)]
-        rows = self.rows([i for i in inside if "repository" not in i.split("/")] or inside, classes)
-        why = {True: "a copy under repository/", False: "not in a class folder"}
-        return source_of_rows(path, images, rows, classes, lambda image: why["/" in image])
+    def rows(self, images: list[str], classes: tuple[str, ...]) -> pd.DataFrame:
+        originals = [image for image in images if "repository" not in image.split("/")]
+        return super().rows(originals or images, classes)
 
 
 class IdridGrading:
-    """Both splits number their images from 001, and IDRiD's other tasks use the same folders."""
+    """IDRiD's grading task. Both splits count from 001, and its other tasks use like folders."""
 
     def matches(self, path: Path, images: list[str]) -> bool:
-        ours = all(stem_of(image).startswith("IDRiD_") for image in in_folders(images))
-        return ours and self._base(path, images) is not None
+        well_named = all(stem_of(image).startswith("IDRiD_") for image in in_folders(images))
+        return well_named and self._base(path, images) is not None
 
     def read(self, path: Path, images: list[str], classes: tuple[str, ...]) -> Source:
         base, parts, missing = self._base(path, images) or "", [], dict[str, str]()
@@ -63,7 +61,8 @@ class IdridGrading:
     def _base(self, path: Path, images: list[str]) -> str | None:
         places = parents_of(images, "a. Training Set")
         bases = (place.removesuffix("1. Original Images/") for place in places)
-        return next((own for own in bases if (path / own / self._sheet("train")).is_file()), None)
+        sheet = self._sheet("train")
+        return next((base for base in bases if (path / base / sheet).is_file()), None)
 
 
 class AptosCompetition:
@@ -75,7 +74,7 @@ class AptosCompetition:
         except (UserError, IndexError):
             return False
         # These are common names, so the table must be the competition's in every respect.
-        grades = {str(grade) for grade in range(len(DR_GRADES))}
+        grades = {str(grade) for grade in range(len(_DR_GRADES))}
         return tuple(table.columns) == _APTOS_COLUMNS and set(table["diagnosis"]) <= grades
 
     def read(self, path: Path, images: list[str], classes: tuple[str, ...]) -> Source:
@@ -100,7 +99,9 @@ RETINA = Dataset(
     classes=("Normal", "Cataract", "Glaucoma", "Retinal disease"),
     licence=UNKNOWN_LICENCE,
     citation="Cataract data set, Kaggle jr2ngb/cataractdataset.",
-    layout=RetinaFolders(("1_normal", "2_cataract", "2_glaucoma", "3_retina_disease")),
+    layout=RetinaFolders(
+        ("1_normal", "2_cataract", "2_glaucoma", "3_retina_disease"), "a copy under repository/"
+    ),
     access="Get jr2ngb/cataractdataset from Kaggle (login), or GitHub yiweichen04/retina_dataset.",
 )
 
@@ -108,7 +109,7 @@ IDRID = Dataset(
     name="idrid",
     title="IDRiD: diabetic retinopathy grades",
     modality="fundus",
-    classes=DR_GRADES,
+    classes=_DR_GRADES,
     task=GRADES_TASK,
     licence="CC BY 4.0",
     citation="Porwal et al., Indian Diabetic Retinopathy Image Dataset (IDRiD), IEEE DataPort, "
@@ -124,7 +125,7 @@ APTOS_2019 = Dataset(
     name="aptos2019",
     title="APTOS 2019: diabetic retinopathy grades",
     modality="fundus",
-    classes=DR_GRADES,
+    classes=_DR_GRADES,
     task=GRADES_TASK,
     licence=UNKNOWN_LICENCE,
     citation="Asia Pacific Tele-Ophthalmology Society, APTOS 2019 Blindness Detection, Kaggle.",

@@ -6,9 +6,8 @@ from pathlib import Path, PurePosixPath
 
 import pandas as pd
 
-from uqcore.data.readers.class_folders import place_in_folders
+from uqcore.data.readers.class_folders import NOT_IN_A_CLASS, place_in_folders
 from uqcore.data.readers.labels_table import one_row_each
-from uqcore.data.readers.npz import read_npz
 from uqcore.data.source import Files, Source, labelled_source, one_spelling
 from uqcore.data.tables.sheets import read_sheet
 from uqcore.errors import UserError, listing
@@ -17,36 +16,27 @@ UNLABELLED = "the competition's test images have no labels"
 
 
 @dataclass(frozen=True)
-class NpzFile:
-    """A file in MedMNIST's layout, known by its name."""
-
-    name: str
-    multi_label: bool = False
-
-    def matches(self, path: Path, images: list[str]) -> bool:
-        return path.name.casefold() == self.name and path.is_file()
-
-    def read(self, path: Path, images: list[str], classes: tuple[str, ...]) -> Source:
-        return read_npz(path, classes, self.multi_label)
-
-
-@dataclass(frozen=True)
 class ClassFolders:
     """One folder for each class, in the order of the record's classes, at any depth."""
 
     folders: tuple[str, ...]
+    why_left_out: str = ""
+    """Why an image in a class folder is not used, where a subclass's `rows` drops some."""
 
     def matches(self, path: Path, images: list[str]) -> bool:
         return {folder_of(image) for image in images} - {""} == set(self.folders)
 
     def read(self, path: Path, images: list[str], classes: tuple[str, ...]) -> Source:
         rows = self.rows([image for image in images if folder_of(image)], classes)
-        return source_of_rows(path, images, rows, classes, lambda _: "not in a class folder")
+        return source_of_rows(path, images, rows, classes, self._reason)
 
     def rows(self, images: list[str], classes: tuple[str, ...]) -> pd.DataFrame:
         names = dict(zip(self.folders, classes, strict=True))
         labels = [names[folder_of(image)] for image in images]
         return pd.DataFrame({"image": images, "label": labels, "split": folder_splits(images)})
+
+    def _reason(self, image: str) -> str:
+        return self.why_left_out if "/" in image else NOT_IN_A_CLASS
 
 
 def folder_of(image: str) -> str:
@@ -58,7 +48,7 @@ def stem_of(image: str) -> str:
 
 
 def in_folders(images: list[str]) -> list[str]:
-    """A picture that lies beside a data set's folders says nothing of which one it is."""
+    """The images that lie in some folder, if any do. A stray beside them identifies nothing."""
     return [image for image in images if "/" in image] or images
 
 
@@ -71,10 +61,11 @@ def folder_splits(images: list[str]) -> list[str]:
 def parents_of(images: list[str], folder: str) -> list[str]:
     """Each place that holds a folder of this name with images in it, the shallowest first."""
     held = {image.rpartition("/")[0] for image in images if folder_of(image) == folder}
-    return sorted((place.removesuffix(folder) for place in held), key=lambda own: (len(own), own))
+    return sorted(sorted(place.removesuffix(folder) for place in held), key=len)
 
 
 def published_table(path: Path, *needed: str) -> pd.DataFrame:
+    """A table that comes with a data set, which must have the `needed` columns."""
     table = read_sheet(path, lambda cell: cell in needed)
     if missing := [name for name in needed if name not in table.columns]:
         raise UserError(
@@ -120,7 +111,7 @@ def source_of_rows(
     why_left_out: Callable[[str], str],
     missing: dict[str, str] | None = None,
 ) -> Source:
-    """Columns of `rows` beyond the usual four are kept as the cases' own."""
+    """The source of these rows, with every other image skipped. Further columns are kept."""
     used = set(rows["image"])
     skipped = {image: why_left_out(image) for image in images if image not in used}
     extra = rows.drop(columns=["image", "label", "patient", "split"], errors="ignore").fillna("")

@@ -13,10 +13,15 @@ from uqcore.data.readers.labels_table import read_splits
 from uqcore.data.source import Source
 from uqcore.data.tables.sheets import SHEET_SUFFIXES, read_sheet
 from uqcore.errors import UserError
+from uqcore.notices import Notice
 
 _NAME = re.compile(r"Anonymous_(\d+)_(\d+)_0([123])(?!\d)")
 _CROP = re.compile(r"crop|preprocess|lung|\.tiff?$", re.IGNORECASE)
 _HEADINGS = {"filename", "set"}
+_CROPS_ONLY = Notice("crops-only", "Only POLCOVID's lung crops were found, so those are used")
+_NO_METADATA = Notice(
+    "no-published-split", "POLCOVID's metadata table was not found, so its split is not used"
+)
 
 
 def _kind(image: str) -> str:
@@ -45,19 +50,21 @@ class PolcovidNames:
                 "hospital": parts[0],
             }
         )
-        warnings = ["Only POLCOVID's lung crops were found, so those are used."] * (kind == "crop")
-        if found := _metadata(path, kept.tolist()):
-            title, table = found
+        warnings = [_CROPS_ONLY] if kind == "crop" else []
+        if metadata := _metadata(path, kept.tolist()):
+            title, table = metadata
             table = table.assign(split=read_splits(table["set"], title, "set"))
             listed = table.set_index(table["filename"].map(_key))
-            own = listed[~listed.index.duplicated()].reindex(kept.map(_key)).set_index(rows.index)
-            rows = rows.assign(**own.filter(["split", "quality"]))[own["split"].notna()]
+            listed = listed[~listed.index.duplicated()]
+            listed = listed.reindex(kept.map(_key)).set_index(rows.index)
+            rows = rows.assign(**listed.filter(["split", "quality"]))[listed["split"].notna()]
             if rows.empty:
                 raise UserError(f"{title} lists none of these images. Move it out of the folder.")
-            if bad := int((own.filter(["quality"]) == "Bad").to_numpy().sum()):
-                warnings.append(f"{title} marks {bad} of the images as bad. They are kept.")
+            if bad := int((listed.filter(["quality"]) == "Bad").to_numpy().sum()):
+                summary = f"{title} marks {bad} of the images as bad"
+                warnings.append(Notice("marked-bad", summary, "They are kept."))
         else:
-            warnings.append("POLCOVID's metadata table was not found, so its split is not used.")
+            warnings.append(_NO_METADATA)
 
         def why(image: str) -> str:
             return "not in the metadata" if _kind(image) == kind else f"POLCOVID {_kind(image)}"
@@ -66,12 +73,12 @@ class PolcovidNames:
 
 
 def _key(name: str) -> str:
-    found = _NAME.search(name)
-    return found[0] if found else name
+    match = _NAME.search(name)
+    return match[0] if match else name
 
 
 def _metadata(path: Path, images: list[str]) -> tuple[str, pd.DataFrame] | None:
-    """Known by its columns, in a folder that leads to the images or in one beside them."""
+    """The name and cells of the metadata table, in a folder above the images or beside them."""
     above = {path / folder for image in images for folder in PurePosixPath(image).parents}
     for folder in sorted(above | {entry for entry in visible_entries(path) if entry.is_dir()}):
         for sheet in visible_entries(folder):
@@ -92,8 +99,9 @@ POLCOVID = Dataset(
     citation="Suwalska et al., POLCOVID, Scientific Data, doi:10.1038/s41597-023-02229-5, 2023.",
     layout=PolcovidNames(),
     access="Get syn50877085 from Synapse (login): the original images and the metadata.",
-    warnings=(
+    caveat=Notice(
+        "known-shortcut",
         "Two of POLCOVID's 15 hospitals give two thirds of its normal images, so a model may learn "
-        "the hospital.",
+        "the hospital",
     ),
 )

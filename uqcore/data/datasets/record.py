@@ -9,6 +9,7 @@ from urllib.parse import quote
 from uqcore.data.datasets.downloads import Download, fetch, unpack
 from uqcore.data.source import Source
 from uqcore.errors import UserError
+from uqcore.notices import Notice, texts
 from uqcore.tasks import CLASSES_TASK, Task
 
 OPEN = "Open. Downloaded on first use."
@@ -16,7 +17,7 @@ UNKNOWN_LICENCE = "unknown"
 
 
 class Layout(Protocol):
-    """A data set's files as published. `images` lists those below `path`; a file has none."""
+    """A reader of one data set's files as published. `images` lists those below `path`."""
 
     def matches(self, path: Path, images: list[str]) -> bool: ...
 
@@ -25,6 +26,8 @@ class Layout(Protocol):
 
 @dataclass(frozen=True)
 class Dataset:
+    """A published data set: its facts, its downloads, and the layout that reads its files."""
+
     name: str
     title: str
     modality: str
@@ -36,14 +39,19 @@ class Dataset:
     access: str = OPEN
     """How to get it."""
     downloads: tuple[Download, ...] = ()
-    warnings: tuple[str, ...] = ()
+    caveat: Notice | None = None
+    """A known trap of the data, which every study of it carries."""
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return texts([self.caveat] if self.caveat else [])
 
     def read(self, path: Path, images: list[str]) -> Source:
         source = self.layout.read(path, images, self.classes)
         if set(source.classes).isdisjoint(self.classes):  # Other data under a well-known name.
             return source
         return replace(
-            source.warn(*self.warnings),
+            source.warn(self.caveat) if self.caveat else source,
             modality=self.modality,
             task=self.task if self.task.ordered else source.task,
             known_as=self.name,

@@ -8,6 +8,7 @@ import pandas as pd
 from uqcore.data.datasets.layouts import in_folders, source_of_rows
 from uqcore.data.datasets.record import Dataset, from_zenodo
 from uqcore.data.source import Source
+from uqcore.notices import Notice
 
 _FOLDERS = """
     Adrenocortical_carcinoma Bladder_Urothelial_Carcinoma Brain_Lower_Grade_Glioma
@@ -21,7 +22,7 @@ _FOLDERS = """
     Stomach_adenocarcinoma Testicular_Germ_Cell_Tumors Thymoma Thyroid_carcinoma
     Uterine_Carcinosarcoma Uterine_Corpus_Endometrial_Carcinoma Uveal_Melanoma
 """.split()  # noqa: SIM905 - one name a line would fill the screen
-_NAMES = {own: own.replace("_", " ").capitalize().replace("b-cell", "B-cell") for own in _FOLDERS}
+_NAMES = {key: key.replace("_", " ").capitalize().replace("b-cell", "B-cell") for key in _FOLDERS}
 # A slide's barcode starts with the patient's, whose second part is the hospital.
 _TILE = re.compile(
     r"(?:^|/)(?P<label>[^/]+)/(?P<scale>[0-5])/"
@@ -30,7 +31,7 @@ _TILE = re.compile(
 
 
 class TcgaTiles:
-    """Each cancer type is a download of its own, so any two or more make a study."""
+    """The tiles of any two or more cancer types, each of which is a download of its own."""
 
     def matches(self, path: Path, images: list[str]) -> bool:
         tiles = (_TILE.search(image) for image in in_folders(images))
@@ -40,11 +41,11 @@ class TcgaTiles:
         tiles = pd.Series(in_folders(images))
         rows = tiles.str.extract(_TILE).assign(image=tiles)
         rows["label"] = rows["label"].map(_NAMES)
-        found = set(rows["label"])
-        present = tuple(name for name in classes if name in found)
+        labels = set(rows["label"])
+        present = tuple(name for name in classes if name in labels)
         source = source_of_rows(path, images, rows, present, lambda _: "not in a slide's folder")
-        part = f"Only {len(present)} of TCGA Uniform Tumor's {len(classes)} cancer types are here."
-        return source if present == classes else source.warn(part)
+        part = f"Only {len(present)} of TCGA Uniform Tumor's {len(classes)} cancer types are here"
+        return source if present == classes else source.warn(Notice("some-classes", part))
 
 
 TCGA_UT = Dataset(
@@ -58,5 +59,8 @@ TCGA_UT = Dataset(
     layout=TcgaTiles(),
     access="Open. Downloaded on first use (1.6 million tiles in 32 ZIP files).",
     downloads=tuple(from_zenodo(5889558, f"{folder}.zip", None) for folder in _FOLDERS),
-    warnings=("In TCGA the hospital goes with the cancer type, so a model may learn its stain.",),
+    caveat=Notice(
+        "known-shortcut",
+        "In TCGA the hospital goes with the cancer type, so a model may learn its stain",
+    ),
 )

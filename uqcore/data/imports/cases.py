@@ -11,13 +11,13 @@ from uqcore.data.imports.column_roles import DescribedRows
 from uqcore.data.imports.numeric_table import NumberTable
 from uqcore.data.readers.labels_table import find_image_column, one_row_each
 from uqcore.data.source import Files, Source, labelled_source, one_spelling
-from uqcore.data.tables.columns import ColumnFlags
+from uqcore.data.tables.columns import ColumnFlags, columns_note
 from uqcore.data.tables.file_index import FileIndex
 from uqcore.errors import UserError, listing
 
 
 def standalone_source(table: NumberTable, described: DescribedRows) -> Source:
-    """Its cases are indexed by row number. It has pixels if any image lies beside the table."""
+    """The table as a data set, indexed by row number. It has pixels if images lie beside it."""
     title, root = table.title, table.path.parent.resolve()
     rows = described.rows.assign(image=described.names)
     unnamed = rows.index[rows["image"] == ""]
@@ -32,8 +32,7 @@ def standalone_source(table: NumberTable, described: DescribedRows) -> Source:
     source = labelled_source(
         table.path.stem, rows, pixels, classes=classes, columns=described.columns
     )
-    used = ", ".join(f"{kind} '{name}'" for kind, name in described.column_of.items() if name)
-    notes = [f"Columns of {title}: {used}."]
+    notes = [columns_note(title, described.column_of)]
     if described.column_of["image"] and not files:
         notes.append(f"The images that {title} names are not beside it, so none is shown.")
     return replace(source, skipped=skipped, notes=tuple(notes))
@@ -46,8 +45,8 @@ def _files_named(written: "pd.Series[str]", root: Path) -> dict[int, str]:
     with suppress(UserError):
         if images := find_images(root):
             files = FileIndex(root, images)
-            found = zip(written.index, map(files.matches, written), strict=True)
-            return {row: own[0] for row, own in found if len(own) == 1}
+            matches = zip(written.index, map(files.matches, written), strict=True)
+            return {row: paths[0] for row, paths in matches if len(paths) == 1}
     return {}
 
 
@@ -60,14 +59,16 @@ def matched_rows(table: NumberTable, described: DescribedRows, stored: Source) -
         if not described.column_of["image"]:
             column = find_image_column(described.columns, ColumnFlags(), files)
             written = described.columns[column] if column else written
-        found = [[name] if name in cases else files.matches(name) for name in written]
-        for row, own in zip(written.index, found, strict=True):
-            if len(own) > 1:
+        matches = [[name] if name in cases else files.matches(name) for name in written]
+        for row, paths in zip(written.index, matches, strict=True):
+            if len(paths) > 1:
                 raise UserError(
                     f"Row {row} of {table.title}: '{written[row]}' may be any of "
-                    f"{listing(own, 3)}. Write more of its path."
+                    f"{listing(paths, 3)}. Write more of its path."
                 )
-        written = pd.Series([own[0] if own else None for own in found], written.index).dropna()
+        written = pd.Series(
+            [paths[0] if paths else None for paths in matches], written.index
+        ).dropna()
     if written.empty:
         raise UserError(
             f"'{stored.name}' is already in the cache, and no row of {table.title} names one of "
@@ -81,20 +82,20 @@ def matched_rows(table: NumberTable, described: DescribedRows, stored: Source) -
 
 
 def _check_labels(
-    given: "pd.Series[str]", rows: "pd.Series[int]", stored: Source, title: str
+    labels: "pd.Series[str]", rows: "pd.Series[int]", stored: Source, title: str
 ) -> None:
-    """A label may be the class's name or its place, from 0."""
-    spelt = [label.casefold() for label in one_spelling(given)]
+    """Refuses labels that differ from the stored ones. Each is a class's name or its index."""
+    spelt = [label.casefold() for label in one_spelling(labels)]
     codes = {name.casefold(): code for code, name in enumerate(stored.classes)}
     if codes.keys().isdisjoint(spelt):
         codes = {str(code): code for code in range(len(stored.classes))}
     cases = stored.cases.loc[rows.index]
     clashes = [
-        f"{image} (row {row}: '{label}', not '{stored.classes[own]}')"
-        for row, image, (own,), label, key in zip(
-            rows, cases["image"], cases["labels"], given, spelt, strict=True
+        f"{image} (row {row}: '{label}', not '{stored.classes[code]}')"
+        for row, image, (code,), label, key in zip(
+            rows, cases["image"], cases["labels"], labels, spelt, strict=True
         )
-        if label and codes.get(key) != own
+        if label and codes.get(key) != code
     ]
     if clashes:
         raise UserError(

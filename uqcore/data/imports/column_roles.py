@@ -9,8 +9,8 @@ import pandas as pd
 from uqcore.data.imports.numeric_table import NumberTable
 from uqcore.data.readers.labels_table import read_splits
 from uqcore.data.source import plain
-from uqcore.data.tables.columns import ColumnFlags, named_like
-from uqcore.errors import UserError, listing
+from uqcore.data.tables.columns import ColumnFlags, named_like, which_column
+from uqcore.errors import listing
 
 _ROW_COUNTER = re.compile(r"column 1|Unnamed: \d+(\.\d+)?|__index_level_\d+__|level_0|index|row")
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|ids|uid|uuid|idx|index|identifier))|.*[a-z](Id|ID)")
@@ -23,7 +23,7 @@ def is_id(name: str) -> bool:
 
 
 def fractional_columns(table: NumberTable) -> set[str]:
-    """Measurements, whatever they are called: 'lesion' of 0.73 is no patient."""
+    """The columns that hold fractions. Whatever its name, a 'lesion' of 0.73 is no patient."""
     numbers = table.head_numbers
     values = numbers.to_numpy()
     return set(numbers.columns[(np.isfinite(values) & (values != values.round())).any(axis=0)])
@@ -33,7 +33,7 @@ def number_columns(table: NumberTable, flags: ColumnFlags) -> list[str]:
     """Every numeric column that is not the label, the image, the patient, the split or an id."""
     if table.matrix:
         return list(table.matrix)
-    flagged = {plain(flag) for flag in vars(flags).values() if flag}
+    flagged = flags.plain_names
     fractional = fractional_columns(table)
     label = flags.find("label", _describing(table, flags))
     return [
@@ -44,7 +44,8 @@ def number_columns(table: NumberTable, flags: ColumnFlags) -> list[str]:
 
 
 def _describing(table: NumberTable, flags: ColumnFlags) -> pd.DataFrame:
-    flagged = {plain(flag) for flag in vars(flags).values() if flag}
+    """The first rows of the columns that may be the image, label, patient or split."""
+    flagged = flags.plain_names
     numbers = fractional_columns(table) | set(table.matrix)
     numbers |= {name for name in table.headings if name.startswith(_EXPORTED)}
     return table.head[[n for n in table.headings if n not in numbers or plain(n) in flagged]]
@@ -52,6 +53,8 @@ def _describing(table: NumberTable, flags: ColumnFlags) -> pd.DataFrame:
 
 @dataclass(frozen=True)
 class DescribedRows:
+    """What an imported table says about its cases, apart from their numbers."""
+
     rows: pd.DataFrame
     """`image`, `label`, `patient` and `split` as text, by row number. Any may be empty."""
     columns: pd.DataFrame
@@ -59,6 +62,7 @@ class DescribedRows:
     column_of: dict[str, str | None]
     """The heading of the image, label, patient and split column, where there is one."""
     numbers: list[str]
+    """The headings of the features or outputs."""
 
     @property
     def names(self) -> "pd.Series[str]":
@@ -66,45 +70,43 @@ class DescribedRows:
         if self.column_of["image"]:
             return self.rows["image"]
         for name, ids in self.columns.items():
-            usable = is_id(str(name)) and not (_ROW_COUNTER.fullmatch(str(name)) and _counts(ids))
-            if usable and ids.is_unique and (ids != "").all():
+            counts_rows = _ROW_COUNTER.fullmatch(str(name)) and ids.str.isdigit().all()
+            if is_id(str(name)) and not counts_rows and ids.is_unique and (ids != "").all():
                 return ids
         return pd.Series([f"row {row:07d}" for row in self.rows.index], self.rows.index)
 
 
-def _counts(ids: "pd.Series[str]") -> bool:
-    return bool(ids.str.isdigit().all())
-
-
 def describe_rows(table: NumberTable, flags: ColumnFlags, joins: bool) -> DescribedRows:
-    """A table that `joins` a data set needs no labels, and takes that data set's patients."""
+    """Reads all but the numbers. A table that `joins` a data set needs no labels or patients."""
     numbers = number_columns(table, flags)
     taken = set(numbers)
     kept = [n for n in table.headings if n not in taken and not n.startswith(_EXPORTED)]
     head = _describing(table, flags)
     head = head[[name for name in head.columns if name not in taken]]
-    found = {kind: flags.find(kind, head) for kind in ("image", "label", "split")}
-    if not kept or not (found["label"] or joins):
-        raise UserError(
-            f"Which column of {table.title} holds the label? Give --label-column, "
-            f"one of: {listing(_describing(table, flags).columns) or listing(table.headings)}."
-        )
+    column_of = {kind: flags.find(kind, head) for kind in ("image", "label", "split")}
+    if not kept or not (column_of["label"] or joins):
+        choices = listing(_describing(table, flags).columns) or listing(table.headings)
+        raise which_column("label", table.title, choices)
     columns = table.texts(kept)
-    asked = [name for name in head.columns if not _ROW_COUNTER.fullmatch(name) or flags.patient]
-    found["patient"] = None if joins else flags.find_patient(columns[asked], set(found.values()))
+    candidates = [
+        name for name in head.columns if not _ROW_COUNTER.fullmatch(name) or flags.patient
+    ]
+    column_of["patient"] = (
+        None if joins else flags.find_patient(columns[candidates], set(column_of.values()))
+    )
     rows = pd.DataFrame(
-        {kind: _unescaped(columns[name]) if name else "" for kind, name in found.items()},
+        {kind: _unescaped(columns[name]) if name else "" for kind, name in column_of.items()},
         index=columns.index,
     )
-    if found["split"]:
-        rows["split"] = read_splits(rows["split"], table.title, found["split"])
+    if column_of["split"]:
+        rows["split"] = read_splits(rows["split"], table.title, column_of["split"])
     if table.class_names:
         names = {str(code): name for code, name in enumerate(table.class_names)}
         if rows["label"].isin(list(names)).all():
             rows["label"] = rows["label"].map(names)
-    return DescribedRows(rows, columns.loc[:, (columns != "").any()], found, numbers)
+    return DescribedRows(rows, columns.loc[:, (columns != "").any()], column_of, numbers)
 
 
 def _unescaped(cells: "pd.Series[str]") -> "pd.Series[str]":
-    """`uqcore export` guards a would-be formula with an apostrophe, and Parquet has NaN."""
+    """Without the apostrophe that `uqcore export` puts before a formula, or Parquet's NaN."""
     return cells.str.replace(r"^'([=+\-@])", r"\1", regex=True).replace("nan", "")

@@ -1,6 +1,6 @@
 """CSV, Excel and Parquet files as tables of numbers."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from pyarrow import csv
 
 from uqcore.data.imports.numeric_table import ROWS_AT_ONCE, Batch, NumberTable
-from uqcore.data.tables.sheets import read_sheet, reading, text_layout
+from uqcore.data.tables.sheets import Sheet, reading
 from uqcore.errors import UserError
 
 _BYTES_AT_ONCE = 4 << 20
@@ -29,9 +29,12 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 class TextTable(NumberTable):
-    def __init__(self, path: Path, is_heading: Callable[[str], bool]) -> None:
-        super().__init__(path)
-        self._separator, self._header, self.headings = text_layout(path, is_heading)
+    """A CSV or TSV file, streamed."""
+
+    def __init__(self, sheet: Sheet) -> None:
+        super().__init__(sheet.path)
+        self._header, self.headings = sheet.header()
+        self._separator = sheet.separator
         self.comma_separated = self._separator == ","
 
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
@@ -57,9 +60,11 @@ class TextTable(NumberTable):
 
 
 class WorkbookTable(NumberTable):
-    def __init__(self, path: Path, is_heading: Callable[[str], bool]) -> None:
-        super().__init__(path)
-        self._cells = read_sheet(path, is_heading)
+    """An Excel file, held whole."""
+
+    def __init__(self, sheet: Sheet) -> None:
+        super().__init__(sheet.path)
+        self._cells = sheet.cells
         self.headings = list(self._cells.columns)
 
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
@@ -68,7 +73,7 @@ class WorkbookTable(NumberTable):
 
 
 class ParquetTable(NumberTable):
-    """Rows count from 1. A column of lists of numbers, `v`, is the columns `v[0]`, `v[1]`, ..."""
+    """A Parquet file, with rows from 1. A column `v` of lists is the columns `v[0]`, `v[1]`, ..."""
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
@@ -113,7 +118,7 @@ class ParquetTable(NumberTable):
                 f"'{name}', where others have {width}. Mend or remove the row."
             )
         values = column.flatten().to_numpy(zero_copy_only=False).reshape(-1, width)
-        return [pa.array(own) for own in np.ascontiguousarray(values.T)]
+        return [pa.array(element) for element in np.ascontiguousarray(values.T)]
 
 
 def _holds_vectors(kind: pa.DataType) -> bool:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import IO, Any
 from zipfile import ZipFile
 
 import numpy as np
@@ -10,9 +9,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from uqcore.data.imports.numeric_table import ROWS_AT_ONCE, Batch, NumberTable
-from uqcore.data.readers.npz import open_npz, read_member
+from uqcore.data.readers.npz import open_npz, read_header, read_member
 from uqcore.data.readers.split_names import split_named
 from uqcore.errors import UserError, listing
+
+Shapes = dict[str, tuple[int, ...]]
 
 _MATRIX_NAMES = {
     None: ("features", "embeddings", "x"),
@@ -24,29 +25,19 @@ _SINGULAR = {"y": "label", "labels": "label", "ids": "id", "paths": "path", "spl
 _SINGULAR |= {f"{name}s": name for name in ("image", "filename", "patient", "target")}
 
 
-def holds_images(path: Path) -> bool:
-    with open_npz(path) as archive:
-        return any(len(shape) > 2 for shape in _shapes(archive).values())
-
-
-def _header(member: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
-    major, _ = np.lib.format.read_magic(member)
-    if major == 1:
-        return np.lib.format.read_array_header_1_0(member)
-    return np.lib.format.read_array_header_2_0(member)
-
-
-def _shapes(archive: ZipFile) -> dict[str, tuple[int, ...]]:
+def array_shapes(path: Path) -> Shapes:
+    """The shape of each array in the file, from its header alone."""
     shapes = {}
-    for name in archive.namelist():
-        if name.endswith(".npy"):
-            with archive.open(name) as member:
-                shapes[name.removesuffix(".npy")] = _header(member)[0]
+    with open_npz(path) as archive:
+        for name in archive.namelist():
+            if name.endswith(".npy"):
+                with archive.open(name) as member:
+                    shapes[name.removesuffix(".npy")] = read_header(member)[0]
     return shapes
 
 
 def _split_and_name(key: str) -> tuple[str, str]:
-    """'train_features' and 'X_train' are parts of one column."""
+    """The split and the column of a key such as 'train_features' or 'X_train'."""
     first, last = key.partition("_"), key.rpartition("_")
     for word, rest in ((first[0], first[2]), (last[2], last[0])):
         if rest and (split := split_named(word)):
@@ -55,12 +46,11 @@ def _split_and_name(key: str) -> tuple[str, str]:
 
 
 class ArrayTable(NumberTable):
-    """Rows count from 1, and on through train, val and test where each has its own arrays."""
+    """A `.npz` file. Rows count from 1, and on through each split that has its own arrays."""
 
-    def __init__(self, path: Path, outputs: str | None) -> None:
+    def __init__(self, path: Path, shapes: Shapes, outputs: str | None) -> None:
         super().__init__(path)
         with open_npz(path) as archive:
-            shapes = _shapes(archive)
             for key in set(_CLASS_NAMES) & set(shapes):
                 self.class_names = read_member(archive, key).astype(str).ravel().tolist()
         self._parts: dict[str, dict[str, str]] = {}
@@ -78,24 +68,24 @@ class ArrayTable(NumberTable):
         flat = [name for name in flat if name != self._name]
         self.matrix = [f"{self._name}[{k}]" for k in range(shape[1] if shape[1:] else 1)]
         for split, keys in self._parts.items():
-            own = [shapes.get(keys.get(name, ""), (-1,)) for name in (self._name, *flat)]
-            if own[0][1:] != shape[1:] or {each[0] for each in own} != {max(own[0][0], 0)}:
+            sizes = [shapes.get(keys.get(name, ""), (-1,)) for name in (self._name, *flat)]
+            if sizes[0][1:] != shape[1:] or {size[0] for size in sizes} != {max(sizes[0][0], 0)}:
                 raise UserError(
                     f"The {split} arrays of {self.title} do not match the others. Each split "
                     f"needs {listing([self._name, *flat])}, with a row for each case."
                 )
-        self._own_split = "" not in self._parts and "split" not in flat
-        self.headings = [*flat, *["split"] * self._own_split, *self.matrix]
+        self._split_by_name = "" not in self._parts and "split" not in flat
+        self.headings = [*flat, *(["split"] if self._split_by_name else []), *self.matrix]
 
     def _choose_matrix(self, keys: dict[str, str], outputs: str | None) -> str:
         named = [name for name in keys if name.casefold() in _MATRIX_NAMES[outputs]]
         wide = [name for name, key in keys.items() if self._shapes[key][1:] > (1,)]
-        if len(found := named or wide) != 1 or len(self._shapes[keys[found[0]]]) > 2:
+        if len(matrices := named or wide) != 1 or len(self._shapes[keys[matrices[0]]]) > 2:
             raise UserError(
                 f"{self.title} needs one matrix called '{_MATRIX_NAMES[outputs][0]}', with a row "
                 f"for each case, and an array 'labels'. It holds: {listing(self._shapes)}."
             )
-        return found[0]
+        return matrices[0]
 
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
         places, start = {name: k for k, name in enumerate(self.matrix)}, 1
@@ -103,28 +93,28 @@ class ArrayTable(NumberTable):
             for split, keys in self._parts.items():
                 count = self._shapes[keys[self._name]][0]
                 flat = {n: read_member(archive, keys[n]).ravel() for n in columns if n in keys}
-                if self._own_split:
+                if self._split_by_name:
                     flat["split"] = np.full(count, split)
                 blocks = _blocks(archive, keys[self._name])
-                for at in range(0, count, ROWS_AT_ONCE):
-                    rows = np.arange(at, min(at + ROWS_AT_ONCE, count))
+                for offset in range(0, count, ROWS_AT_ONCE):
+                    rows = np.arange(offset, min(offset + ROWS_AT_ONCE, count))
                     wide = not places.keys().isdisjoint(columns)
                     block = np.ascontiguousarray(next(blocks).T) if wide else np.empty(0)
-                    own = (block[places[n]] if n in places else flat[n][rows] for n in columns)
-                    yield start + rows, [pa.array(values) for values in own]
+                    arrays = (block[places[n]] if n in places else flat[n][rows] for n in columns)
+                    yield start + rows, [pa.array(values) for values in arrays]
                 start += count
 
 
 def _blocks(archive: ZipFile, key: str) -> Iterator[NDArray[np.float64]]:
     with archive.open(f"{key}.npy") as member:
-        shape, column_major, kind = _header(member)
+        shape, column_major, kind = read_header(member)
         if kind.kind not in "biuf":
             raise UserError(f"'{key}' must hold numbers, not {kind}. Save it as a plain array.")
         width = shape[1] if shape[1:] else 1
         whole = read_member(archive, key) if column_major else None  # It has no rows to stream.
-        for at in range(0, shape[0], ROWS_AT_ONCE):
+        for offset in range(0, shape[0], ROWS_AT_ONCE):
             if whole is None:
                 values = np.frombuffer(member.read(ROWS_AT_ONCE * width * kind.itemsize), kind)
             else:
-                values = whole[at : at + ROWS_AT_ONCE]
+                values = whole[offset : offset + ROWS_AT_ONCE]
             yield values.reshape(-1, width).astype(np.float64)

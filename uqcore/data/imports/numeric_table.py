@@ -23,6 +23,8 @@ Batch = tuple[Ints, list[pa.Array]]
 
 
 class NumberTable(ABC):
+    """A table to import. A subclass gives its `headings`, and its cells in `batches`."""
+
     headings: list[str]
     matrix: Sequence[str] = ()
     """The columns of an array that the file itself sets apart as its numbers, if it has one."""
@@ -52,38 +54,41 @@ class NumberTable(ABC):
 
     def texts(self, columns: Sequence[str]) -> pd.DataFrame:
         """Trimmed text, indexed by row number, less empty rows and repeated headers."""
-        telling = [*columns, *self.head_numbers.columns[-1:]]
-        return self._as_text(list(dict.fromkeys(telling)))[list(columns)]
+        with_a_number = [*columns, *self.head_numbers.columns[-1:]]
+        return self._as_text(list(dict.fromkeys(with_a_number)))[list(columns)]
 
     def numbers(self, columns: Sequence[str], rows: Ints) -> Iterator[tuple[Ints, Floats]]:
-        """These rows in the file's order. A cell that holds no number is NaN."""
+        """Batches of these rows, in the file's order, with their row numbers. A bad cell is NaN."""
         wanted = pd.Index(np.unique(rows))
         # Between commas, "1,250" beside 0.5 is a thousands mark, not a decimal comma.
         sample = self.head[list(columns)].to_numpy(dtype=object).ravel()
         commas = not (self.comma_separated and any("." in cell for cell in sample))
-        for found, arrays in self.batches(columns):
-            keep = wanted.get_indexer(pd.Index(found)) >= 0
+        for row_numbers, arrays in self.batches(columns):
+            keep = wanted.get_indexer(pd.Index(row_numbers)) >= 0
             if not keep.any():
                 continue
             alike = len({array.type for array in arrays}) == 1
             parts = [pa.concat_arrays(arrays)] if alike else arrays
             values = np.concatenate([_parsed(part, commas) for part in parts])
-            yield found[keep], values.reshape(len(columns), -1).T[keep]
+            yield row_numbers[keep], values.reshape(len(columns), -1).T[keep]
 
     def refuse_cell(self, row: int, column: str, remedy: str) -> UserError:
+        """The error that quotes a cell."""
         cell = str(self._as_text([column], keep_empty=True).at[row, column])
         held = f"has '{cell}'" if cell else "has no value"
         return UserError(f"Row {row} of {self.title} {held} in the column '{column}'. {remedy}")
 
     def _as_text(
-        self, columns: Sequence[str], most: int | None = None, keep_empty: bool = False
+        self, columns: Sequence[str], max_rows: int | None = None, keep_empty: bool = False
     ) -> pd.DataFrame:
         parts, numbers, count = [], [], 0
         for rows, arrays in self.batches(columns):
-            parts.append(pa.table([_text(array[:most]) for array in arrays], names=list(columns)))
-            numbers.append(rows[:most])
+            parts.append(
+                pa.table([_text(array[:max_rows]) for array in arrays], names=list(columns))
+            )
+            numbers.append(rows[:max_rows])
             count += len(rows)
-            if most and count >= most:
+            if max_rows and count >= max_rows:
                 break
         if count:
             cells = pa.concat_tables(parts)

@@ -20,6 +20,8 @@ _SUM_TOLERANCE = 0.03
 
 @dataclass(frozen=True)
 class OutputColumns:
+    """The column of each class's output."""
+
     by_class: dict[str, str]
     """Of two classes, one alone may have a column. A class that no row has may have one too."""
     note: str
@@ -35,6 +37,7 @@ def _words(name: str) -> str:
 def match_columns(
     table: NumberTable, numeric: Sequence[str], classes: Sequence[str], kind: str
 ) -> OutputColumns:
+    """Matches outputs to classes: by the file's list of classes, by name, or else by order."""
     if table.class_names:
         stated = _by_stated_classes(table, classes)
         return OutputColumns(stated, f"Outputs, matched by the file's classes: {_pairs(stated)}.")
@@ -47,13 +50,14 @@ def match_columns(
     columns = [name for name in columns if name in numeric] or columns
     hinted = [name for name in columns if _HINTS[kind] in name.casefold()]
     columns = hinted or columns
-    own = [_class_in(name, classes) for name in columns]
+    classes_named = [_class_in(name, classes) for name in columns]
     if len(columns) == 1 and len(classes) == 2:
-        named_class = None if table.matrix else own[0]
+        named_class = None if table.matrix else classes_named[0]
         single = {named_class or classes[1]: columns[0]}
         note = f"One output for two classes, read as {_pairs(single)}."
         return OutputColumns(single, note, by_position=not named_class)
-    misplaced = any(a and not a.isdigit() and a != b for a, b in zip(own, classes, strict=False))
+    pairs = zip(classes_named, classes, strict=False)
+    misplaced = any(named and not named.isdigit() and named != name for named, name in pairs)
     if len(columns) != len(classes) or misplaced:
         raise UserError(
             f"Cannot match the {len(columns)} numeric columns of {table.title} "
@@ -106,21 +110,21 @@ def _by_name(columns: Sequence[str], classes: Sequence[str], kind: str) -> dict[
     spelt = {name: _words(name) for name in classes}
     for column in columns:
         words = _words(column)
-        for name, own in spelt.items():
-            before, found, after = words.rpartition(own)
-            if found:
+        for name, class_words in spelt.items():
+            before, match, after = words.rpartition(class_words)
+            if match:
                 families[before, after][name] = column
-    whole = {k: own for k, own in families.items() if len(set(own.values())) == len(classes)}
-    whole = {k: own for k, own in whole.items() if _HINTS[kind] in "".join(k)} or whole
+    whole = {k: names for k, names in families.items() if len(set(names.values())) == len(classes)}
+    whole = {k: names for k, names in whole.items() if _HINTS[kind] in "".join(k)} or whole
     if len(whole) > 1:
-        examples = listing(own[classes[0]] for own in whole.values())
+        examples = listing(names[classes[0]] for names in whole.values())
         raise UserError(f"Several sets of columns may be the outputs ({examples}). Keep one.")
     if not whole:
         return {}
     [family] = whole.values()
     # Leaving out the column of a class with no cases would inflate all the others.
-    before, found, after = family[classes[0]].rpartition(classes[0])
-    if found and (before or after):
+    before, match, after = family[classes[0]].rpartition(classes[0])
+    if match and (before or after):
         for column in columns:
             sibling = column.startswith(before) and column.endswith(after)
             if sibling and column not in family.values():
@@ -131,13 +135,13 @@ def _by_name(columns: Sequence[str], classes: Sequence[str], kind: str) -> dict[
 def read_logits(
     table: NumberTable, columns: OutputColumns, classes: Sequence[str], kind: str, rows: Ints
 ) -> Floats:
-    """For these rows, in their order. A row with no output at all is NaN throughout."""
+    """The logits of these rows, in their order. A row with no output at all is NaN throughout."""
     names = [columns.by_class[name] for name in classes if name in columns.by_class]
     parts = list(table.numbers(names, rows))
-    places = np.searchsorted(np.concatenate([found for found, _ in parts]), rows)
+    places = np.searchsorted(np.concatenate([numbers for numbers, _ in parts]), rows)
     values = np.concatenate([block for _, block in parts])[places]
-    given = ~np.isnan(values).all(axis=1)
-    if not given.any():
+    has_output = ~np.isnan(values).all(axis=1)
+    if not has_output.any():
         raise UserError(f"{table.title} has no outputs for any held-out case in {listing(names)}.")
     if kind == "logits":
         bad = np.isnan(values) | (values == np.inf) | (values == -np.inf).all(axis=1)[:, None]
@@ -145,10 +149,10 @@ def read_logits(
     else:
         bad = ~((values >= 0) & (values <= 1 + 1e-6))
         remedy = "A probability lies between 0 and 1. For logits, give --outputs logits."
-    if (faults := np.argwhere(bad & given[:, None])).size:
+    if (faults := np.argwhere(bad & has_output[:, None])).size:
         raise table.refuse_cell(int(rows[faults[0, 0]]), names[faults[0, 1]], remedy)
     if len(names) > 1:
-        _check_sums(values[given], rows[given], kind, table.title)
+        _check_sums(values[has_output], rows[has_output], kind, table.title)
     else:
         rest = values * 0 if kind == "logits" else 1 - np.minimum(values, 1)
         values = np.hstack([values, rest] if classes[0] in columns.by_class else [rest, values])

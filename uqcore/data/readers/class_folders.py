@@ -14,17 +14,19 @@ from uqcore.data.source import Files, Source, labelled_source
 from uqcore.errors import UserError, listing
 from uqcore.notices import Notice
 
+NOT_IN_A_CLASS = "not in a class folder"
+
 
 def place_in_folders(images: list[str]) -> pd.DataFrame:
     """Each image's `split` and `label` by its folders. Either may be empty."""
-    splits, paths = _places(images)
+    splits, paths = _splits_and_folders(images)
     labels = [path[0] if path else "" for path in paths]
     return pd.DataFrame({"image": images, "label": labels, "split": splits})
 
 
-def _places(images: list[str]) -> tuple[list[str], list[list[str]]]:
+def _splits_and_folders(images: list[str]) -> tuple[list[str], list[list[str]]]:
     """Each image's split, and its other folders from its class down."""
-    divide = cache(_divided)
+    divide = cache(_around_split)
     divided = [divide(image.rpartition("/")[0]) for image in images]
     splits = [split for _, split, _ in divided]
     # In siteA/train/normal and siteB/train/normal, the class is not the site.
@@ -39,13 +41,17 @@ def _places(images: list[str]) -> tuple[list[str], list[list[str]]]:
     return splits, paths
 
 
-def _divided(folder: str) -> tuple[list[str], str, list[str]]:
+def _around_split(folder: str) -> tuple[list[str], str, list[str]]:
     """The folders above the split folder, the split, and the folders below it."""
     parts = folder.split("/") if folder else []
     named = [split_named(part) for part in parts]
     for k, split in enumerate(named):
         if split:
-            below = [part for part, own in zip(parts[k:], named[k:], strict=True) if not own]
+            below = [
+                part
+                for part, inner_split in zip(parts[k:], named[k:], strict=True)
+                if not inner_split
+            ]
             return parts[:k], split, below
     return parts, "", []
 
@@ -55,21 +61,23 @@ def _recurring(pairs: Iterable[tuple[str, str]]) -> list[str]:
     outers = defaultdict(set)
     for outer, inner in set(pairs):
         outers[inner.casefold()].add(outer)
-    recurring = [inner for inner, own in outers.items() if len(own) > 1]
+    recurring = [inner for inner, parents in outers.items() if len(parents) > 1]
     return sorted(recurring) if 2 * len(recurring) > len(outers) else []
 
 
-def _doubts(images: list[str]) -> list[Notice]:
-    """Where another level of folders may be the classes."""
-    paths = [path for path in _places(images)[1] if path]
+def _nesting_warnings(images: list[str]) -> list[Notice]:
+    """A warning, if another level of folders may be the classes."""
+    paths = [path for path in _splits_and_folders(images)[1] if path]
     classes = {path[0].casefold() for path in paths}
     nested = {(path[0], path[1]) for path in paths if path[1:]}
     inner = shared if len(shared := _recurring(nested)) > 1 else []
     inner += [b for a, b in nested if b.casefold() in classes and b.casefold() != a.casefold()]
     if not inner:
-        divided = map(_divided, {image.rpartition("/")[0] for image in images})
+        divided = map(_around_split, {image.rpartition("/")[0] for image in images})
         outer = {"/".join(above) for above, split, _ in divided if split}
-        if len(outer) < 2 or any(own.rpartition("/")[2].casefold() in classes for own in outer):
+        if len(outer) < 2 or any(
+            folder.rpartition("/")[2].casefold() in classes for folder in outer
+        ):
             return []
         summary = f"The split folders in {len(outer)} folders were joined"
         remedy = (
@@ -86,7 +94,7 @@ def _doubts(images: list[str]) -> list[Notice]:
 
 
 def _in_placeholder_class(rows: pd.DataFrame) -> "pd.Series[bool]":
-    """A competition's `test/images` or `test/unknown`: a split's only folder, and new to train."""
+    """Which rows lie in a folder such as `test/unknown`: a split's only one, and new to train."""
     labels = rows["label"].str.casefold()
     alone = labels.groupby(rows["split"]).transform("nunique") == 1
     unseen = ~labels.isin(labels[~alone | (rows["split"] == "train")])
@@ -94,19 +102,19 @@ def _in_placeholder_class(rows: pd.DataFrame) -> "pd.Series[bool]":
 
 
 def read_class_folders(root: Path, images: list[str]) -> Source:
+    """The images below `root`, labelled by their folders. Masks and strays are skipped."""
     skipped = dict.fromkeys(sorted(find_masks(root, images)), LOOKS_LIKE_A_MASK)
-    masks = f" Left out as masks: {listing(skipped, 3)}. Rename any that are not." * bool(skipped)
+    masks = f"Left out as masks: {listing(skipped, 3)}. Rename any that are not." if skipped else ""
     pictures = [image for image in images if image not in skipped]
     if not pictures:
-        raise UserError(f"There are only masks in {root}.{masks}")
+        raise UserError(f"There are only masks in {root}. {masks}")
     rows = place_in_folders(pictures)
     unlabelled = (rows["label"] == "") | _in_placeholder_class(rows)
     if unlabelled.all():
-        raise UserError(
-            f"The images in {root} have no labels. Put each class in a folder of its own, "
-            "or give a table with --labels."
-        )
-    skipped |= dict.fromkeys(rows["image"][unlabelled], "not in a class folder")
+        summary = f"The images in {root} have no labels"
+        remedy = "Put each class in a folder of its own, or give a table with --labels."
+        raise UserError(Notice("no-labels", summary, remedy, option="labels"))
+    skipped |= dict.fromkeys(rows["image"][unlabelled], NOT_IN_A_CLASS)
     rows = rows[~unlabelled]
     outside = rows["split"] == ""
     if outside.any() and not outside.all():
@@ -117,5 +125,5 @@ def read_class_folders(root: Path, images: list[str]) -> Source:
     try:
         source = labelled_source(root.name, rows, Files(root))
     except UserError as error:
-        raise UserError(f"{error}{masks}") from error
-    return replace(source, skipped=skipped).warn(*_doubts(pictures))
+        raise UserError(replace(error.notice, detail=masks)) from error
+    return replace(source, skipped=skipped).warn(*_nesting_warnings(pictures))

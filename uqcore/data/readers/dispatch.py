@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from uqcore.data.datasets.catalogue import DATASETS, matching_dataset
-from uqcore.data.images.discovery import find_pictures, visible_entries
+from uqcore.data.images.discovery import Pictures, find_pictures, visible_entries
 from uqcore.data.images.formats import refusal_of_name
 from uqcore.data.readers.class_folders import read_class_folders
 from uqcore.data.readers.grades import in_grade_order
@@ -18,7 +18,7 @@ from uqcore.data.readers.npz import read_npz
 from uqcore.data.source import Source
 from uqcore.data.tables.columns import NO_COLUMN, AmbiguousColumn, ColumnFlags
 from uqcore.data.tables.file_index import FileIndex
-from uqcore.data.tables.sheets import OTHER_SHEET_SUFFIXES, SHEET_SUFFIXES, read_sheet
+from uqcore.data.tables.sheets import OTHER_SHEET_SUFFIXES, SHEET_SUFFIXES, Sheet
 from uqcore.errors import UserError, listing
 from uqcore.notices import Notice, texts
 
@@ -27,6 +27,8 @@ _ANY_SHEET = SHEET_SUFFIXES | OTHER_SHEET_SUFFIXES
 
 @dataclass(frozen=True)
 class ReadOptions:
+    """What the user says about how a source is labelled."""
+
     labels: Path | None = None
     flags: ColumnFlags = ColumnFlags()  # noqa: RUF009 - it is frozen
     order: tuple[str, ...] = ()
@@ -39,16 +41,21 @@ def read_source(
     downloads: Path,
     report: Callable[[int, int], None],
 ) -> Source:
-    """A path wins over a data set of the same name. `report` gets bytes downloaded, of all."""
-    path = _locate(os.fspath(spec), downloads.resolve(), report)
+    """The images and labels that `spec` names. A path wins over a data set of the same name.
+
+    `report` gets the bytes downloaded and their total. A `Sheet` is not read a second time.
+    """
+    path, flags = _locate(os.fspath(spec), downloads.resolve(), report), options.flags
     if path.is_dir():
-        source = _read_folder(path, options)
+        labels = Sheet(options.labels, flags.is_heading) if options.labels else None
+        source = _read_folder(path, find_pictures(path), labels, flags)
     elif path.suffix.lower() in _ANY_SHEET:
         if options.labels:
             raise UserError(f"{path.name} is a table too. With --labels, give the images' folder.")
-        source = _read_folder(path.parent, replace(options, labels=path))
+        labels = spec if isinstance(spec, Sheet) else Sheet(path, flags.is_heading)
+        source = _read_folder(path.parent, labels.pictures_beside, labels, flags)
     elif path.suffix.lower() == ".npz":
-        if options.labels or _named_columns(options.flags):
+        if options.labels or _named_columns(flags):
             raise UserError(f"{path.name} holds its own labels. Drop --labels and column flags.")
         source = _read_published(path, []) or read_npz(path)
     elif refusal := refusal_of_name(path.name):
@@ -79,43 +86,42 @@ def _read_published(path: Path, images: list[str]) -> Source | None:
     return dataset.read(path, images) if dataset else None
 
 
-def _without_denied_columns(source: Source, flags: ColumnFlags) -> Source:
-    """`--patient-column none` and `--split-column none` hold for a published layout too."""
-    denied = {kind: "" for kind in ("patient", "split") if getattr(flags, kind)}
-    return replace(source, cases=source.cases.assign(**denied))
-
-
 def _as_table(source: Source) -> pd.DataFrame:
     """A published layout's cases, for column flags to choose from."""
     cases = source.cases
-    label = cases["labels"].map(lambda own: source.classes[own[0]])
+    label = cases["labels"].map(lambda labels: source.classes[labels[0]])
     table = cases[["image", "patient", "split"]].assign(label=label).join(source.columns)
     return table.loc[:, (table != "").any()]
 
 
-def _read_folder(root: Path, options: ReadOptions) -> Source:
-    found = find_pictures(root)
-    images, flags, labels = found.images, options.flags, options.labels
+def _read_folder(
+    root: Path, pictures: Pictures, labels: Sheet | None, flags: ColumnFlags
+) -> Source:
+    images = pictures.images
     if not (labels or _named_columns(flags)) and (published := _read_published(root, images)):
-        return _without_denied_columns(published, flags)
-    if not images and found.refused:
-        name, why = next(iter(found.refused.items()))
+        # `--patient-column none` and `--split-column none` hold for a published layout too.
+        blanked = {kind: "" for kind in ("patient", "split") if getattr(flags, kind)}
+        return replace(published, cases=published.cases.assign(**blanked))
+    if not images and pictures.refused:
+        name, why = next(iter(pictures.refused.items()))
         raise UserError(f"There are no images to read in {root}. {name}: {why}.")
     if not images:
-        archives = [entry.name for entry in visible_entries(root) if entry.suffix == ".npz"]
-        remedy = f"Give one of its files: {listing(archives)}" if archives else "Check the path"
-        raise UserError(f"There are no JPEG, PNG, TIFF or DICOM images in {root}. {remedy}.")
+        summary = f"There are no JPEG, PNG, TIFF or DICOM images in {root}"
+        if archives := [entry.name for entry in visible_entries(root) if entry.suffix == ".npz"]:
+            remedy = f"Give one of its files: {listing(archives)}."
+            raise UserError(Notice("only-npz-files", summary, remedy))
+        raise UserError(Notice("no-images", summary, "Check the path."))
     source = _read_images(root, images, labels, flags)
-    return replace(source, skipped=source.skipped | found.refused)
+    return replace(source, skipped=source.skipped | pictures.refused)
 
 
-def _read_images(root: Path, images: list[str], labels: Path | None, flags: ColumnFlags) -> Source:
+def _read_images(root: Path, images: list[str], labels: Sheet | None, flags: ColumnFlags) -> Source:
     passed_over: list[Notice] = []
     if labels is None:
         labels, passed_over = _find_table(root, images, flags)
     if labels:
-        table = read_sheet(labels, flags.is_heading)
-        return read_labels_table(root, images, table, labels.name, flags).warn(*passed_over)
+        source = read_labels_table(root, images, labels.cells, labels.path.name, flags)
+        return source.warn(*passed_over)
     if _named_columns(flags) and (published := _read_published(root, images)):
         source = read_labels_table(root, images, _as_table(published), published.known_as, flags)
         return replace(source, modality=published.modality, credit=published.credit)
@@ -124,41 +130,42 @@ def _read_images(root: Path, images: list[str], labels: Path | None, flags: Colu
             raise UserError(f"{named[0]} needs a labels table. Give one with --labels.")
         return read_class_folders(root, images).warn(*passed_over)
     except UserError as error:
-        raise UserError(" ".join([str(error), *texts(passed_over)])) from error
+        detail = " ".join([error.notice.detail, *texts(passed_over)]).strip()
+        raise UserError(replace(error.notice, detail=detail)) from error
 
 
 def _find_table(
     root: Path, images: list[str], flags: ColumnFlags
-) -> tuple[Path | None, list[Notice]]:
+) -> tuple[Sheet | None, list[Notice]]:
     """The table in `root` that names the images, and why each other table was passed over."""
     sheets = _nearest_sheets(root, images)
     files = FileIndex(root, images if sheets else [])
-    found, passed_over = [], []
+    usable, passed_over = [], []
     for path in sheets:
+        sheet = Sheet(path, flags.is_heading)
         try:
-            column = find_image_column(read_sheet(path, flags.is_heading), flags, files)
+            column = find_image_column(sheet.cells, flags, files)
         except AmbiguousColumn:
-            found.append(path)  # Reading it will ask which.
+            usable.append(sheet)  # Reading it will ask which.
             continue
         except UserError as error:
             cause = str(error).removesuffix(".")  # An example, since it may quote a cell.
             passed_over.append(Notice.naming("unused-table", f"{path.name} was not used:", [cause]))
             continue
         if column:
-            found.append(path)
+            usable.append(sheet)
         else:
             summary = f"{path.name} was not used, as no column names the images"
             passed_over.append(Notice("unused-table", summary, "If one does, give --image-column."))
-    if len(found) > 1:
-        raise UserError(
-            f"Several tables in {root} name images: {listing(path.name for path in found)}. "
-            "Give the right one with --labels."
-        )
-    return next(iter(found), None), passed_over
+    if len(usable) > 1:
+        summary = f"Several tables in {root} name images: {listing(s.path.name for s in usable)}"
+        remedy = "Give the right one with --labels."
+        raise UserError(Notice("ambiguous-table", summary, remedy, option="labels"))
+    return next(iter(usable), None), passed_over
 
 
 def _nearest_sheets(root: Path, images: list[str]) -> list[Path]:
-    """Those in `root` or else in a wrapping folder, which holds all the images."""
+    """The tables in `root`, or else in the nearest folder that wraps all the images."""
     wrappers = Path(os.path.commonpath([images[0], images[-1]])).parts[: images[0].count("/")]
     for depth in range(len(wrappers) + 1):
         entries = visible_entries(root.joinpath(*wrappers[:depth]))
@@ -168,5 +175,6 @@ def _nearest_sheets(root: Path, images: list[str]) -> list[Path]:
 
 
 def _named_columns(flags: ColumnFlags) -> list[str]:
+    """The column flags that name a column, as they are typed."""
     named = (kind for kind, name in vars(flags).items() if name and name.casefold() != NO_COLUMN)
     return [f"--{kind}-column" for kind in named]

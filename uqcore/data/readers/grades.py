@@ -10,7 +10,7 @@ from uqcore.tasks import GRADES_TASK
 
 
 def in_grade_order(source: Source, order: Sequence[str]) -> Source:
-    """`order` names every class once, from the lowest grade to the highest."""
+    """The source with grades for classes. `order` names each once, from the lowest."""
     if source.task.multi_label:
         raise UserError(f"{source.name} has findings, which are not grades. Drop --order.")
     classes = grade_order(source.classes, order)

@@ -10,8 +10,8 @@ from uqcore.data.images.masks import LOOKS_LIKE_A_MASK, is_mask
 from uqcore.data.readers.class_folders import place_in_folders
 from uqcore.data.readers.split_names import split_named
 from uqcore.data.source import Files, Source, labelled_source, one_spelling
-from uqcore.data.tables.columns import NO_COLUMN, ColumnFlags
-from uqcore.data.tables.faults import doubts_about, refuse_spoilt
+from uqcore.data.tables.columns import NO_COLUMN, ColumnFlags, columns_note, which_column
+from uqcore.data.tables.faults import refuse_spoilt, table_warnings
 from uqcore.data.tables.file_index import FileIndex, closest_in_letter_case, path_parts
 from uqcore.data.tables.one_hot import labels_of_marks, one_hot_columns, refuse_near_misses
 from uqcore.errors import UserError, listing
@@ -21,27 +21,27 @@ _COUNTER = re.compile(r"(?i)column \d+|unnamed: \d+|index|row|no\.?|nr\.?|#|s\.?
 
 
 def find_image_column(table: pd.DataFrame, flags: ColumnFlags, files: FileIndex) -> str | None:
-    """By name, or else the one column whose values name the files."""
+    """The column with an image's heading, or else the one column whose values name the files."""
     if named := flags.find("image", table):
         return named
     sample = table.head(50).drop_duplicates()
     for any_zeros in (False, True):
-        found = [
+        columns = [
             name
             for name in table.columns
             if not (any_zeros and _COUNTER.fullmatch(name))
             and sum(bool(files.matches(cell, any_zeros)) for cell in set(sample[name]))
             > len(sample) / 2
         ]
-        if found:
-            return found[0] if len(found) == 1 else None
+        if columns:
+            return columns[0] if len(columns) == 1 else None
     return None
 
 
 def read_labels_table(
     root: Path, images: list[str], table: pd.DataFrame, title: str, flags: ColumnFlags
 ) -> Source:
-    """`title` names the table in messages. Folders supply the label or split where it has none."""
+    """The images that the table lists. Folders supply the label or split where it has none."""
     table = table.drop_duplicates()
     files = FileIndex(root, images)
     image = _image_column(table, title, flags, files)
@@ -49,47 +49,43 @@ def read_labels_table(
     present = written.map({cell: bool(files.matches(cell)) for cell in set(written)})
     refuse_spoilt(written[~present], title)
     skipped = _rows_without_a_file(written, present, title, root)
-    rows, found = _describe(table[present], image, title, flags)
+    rows, column_of = _describe(table[present], image, title, flags)
     rows = _match_files(rows, files, title)
-    masks = _unmeant_masks(rows["image"], written)
+    masks = _masks_matched_by_accident(rows["image"], written)
     rows = rows[~masks]
     placed = place_in_folders(rows["image"].tolist()).set_index(rows.index)
-    if not found["split"] and flags.split is None and (placed["split"] != "").all():
+    if not column_of["split"] and flags.split is None and (placed["split"] != "").all():
         rows["split"] = placed["split"]
-    used = ", ".join(f"{kind} '{name}'" for kind, name in found.items() if name)
-    note = f"Columns of {title}: {used}."
-    if not found["label"]:
+    note = columns_note(title, column_of)
+    if not (label := column_of["label"]):
         rows["label"] = _folder_labels(placed["label"], table.loc[rows.index], title, flags)
         note += " The labels are the folders' names. If a column holds them, give --label-column."
-    for own in sorted(set(images) - set(rows["image"])):
-        skipped[own] = LOOKS_LIKE_A_MASK if is_mask(own) else f"not listed in {title}"
+    for unlisted in sorted(set(images) - set(rows["image"])):
+        skipped[unlisted] = LOOKS_LIKE_A_MASK if is_mask(unlisted) else f"not listed in {title}"
     labelled = one_row_each(rows[rows["label"] != ""], title)
     if labelled.empty:
         raise UserError(
-            f"The column '{found['label']}' of {title} is empty. Give another with --label-column "
+            f"The column '{label}' of {title} is empty. Give another with --label-column "
             "or, if it holds formulas, open the file in Excel and save it."
         )
     unlabelled = rows["image"][~rows["image"].isin(labelled["image"])]
     skipped |= dict.fromkeys(unlabelled, f"has no label in {title}")
     source = labelled_source(root.name, labelled, Files(root), columns=table)
     folders = placed["label"][labelled.index]
-    doubts = list(doubts_about(labelled, folders, title))
-    guessed_marks = found["label"] and found["label"] not in table.columns and not flags.label
+    warnings = list(table_warnings(labelled, folders, title))
+    guessed_marks = label and label not in table.columns and not flags.label
     mixed = folders.nunique() > 1 and labelled["label"].groupby(folders).nunique().max() > 1
     if guessed_marks and mixed:
-        summary = f"The labels are the columns {found['label']} of {title}, and not the folders"
+        summary = f"The labels are the columns {label} of {title}, and not the folders"
         remedy = f"For the folders, give --label-column {NO_COLUMN}."
-        doubts.append(Notice("labels-from-columns", summary, remedy))
-    return replace(source, skipped=skipped, notes=(note,)).warn(*doubts)
+        warnings.append(Notice("labels-from-columns", summary, remedy))
+    return replace(source, skipped=skipped, notes=(note,)).warn(*warnings)
 
 
 def _image_column(table: pd.DataFrame, title: str, flags: ColumnFlags, files: FileIndex) -> str:
     image = find_image_column(table, flags, files)
     if image is None:
-        raise UserError(
-            f"Which column of {title} names the image? Give --image-column, "
-            f"one of: {listing(table.columns)}."
-        )
+        raise which_column("image", title, listing(table.columns))
     if not flags.is_heading(image) and files.matches(image, any_zeros=False):
         raise UserError(
             f"{title} has no header: the row above row {table.index[0]} names the image "
@@ -122,20 +118,22 @@ def _describe(
     rest = table.drop(columns=marked)
     label, split = None if marked else flags.find("label", rest), flags.find("split", rest)
     patient = flags.find_patient(rest, {image, label, split})
-    found = {"image": image, "label": label, "patient": patient, "split": split}
+    column_of = {"image": image, "label": label, "patient": patient, "split": split}
     for name in filter(None, (label, patient)):
         refuse_spoilt(table[name], title)
-    rows = pd.DataFrame({kind: table[name] if name else "" for kind, name in found.items()})
+    rows = pd.DataFrame({kind: table[name] if name else "" for kind, name in column_of.items()})
     if marked:
         rows["label"] = labels_of_marks(table[marked], title)
-        found["label"] = ",".join(marked)
+        column_of["label"] = ",".join(marked)
     if split:
         rows["split"] = read_splits(rows["split"], title, split)
-    return rows, found
+    return rows, column_of
 
 
-def _unmeant_masks(images: "pd.Series[str]", written: "pd.Series[str]") -> "pd.Series[bool]":
-    """A row whose image is missing must not fall back on the mask of the same name."""
+def _masks_matched_by_accident(
+    images: "pd.Series[str]", written: "pd.Series[str]"
+) -> "pd.Series[bool]":
+    """Which rows lack their image, and so fell back on the mask of the same name."""
     masks = images.map(is_mask).astype(bool)
     if masks.all():
         return ~masks
@@ -149,38 +147,38 @@ def _folder_labels(
     if folders.nunique() < 2 or (folders == "").any():
         if flags.label is None:
             refuse_near_misses(table, title)
-        raise UserError(
-            f"Which column of {title} holds the label? Give --label-column, "
-            f"one of: {listing(table.columns)}."
-        )
+        raise which_column("label", title, listing(table.columns))
     return folders
 
 
 def read_splits(cells: "pd.Series[str]", title: str, column: str) -> "pd.Series[str]":
+    """Each cell of a split column as train, val or test."""
     if (cells == "").all():
         return cells
     names = {cell: split_named(cell) for cell in set(cells)}
     for row, cell in cells.items():
         if names[cell] is None:
-            raise UserError(
-                f"Row {row} of {title} has '{cell}' in the split column '{column}'. Write train, "
-                f"val or test there, or ignore the column with --split-column {NO_COLUMN}."
+            summary = f"Row {row} of {title} has '{cell}' in the split column '{column}'"
+            remedy = (
+                "Write train, val or test there, or ignore the column with "
+                f"--split-column {NO_COLUMN}."
             )
+            raise UserError(Notice("bad-split", summary, remedy, option="split_column"))
     return cells.map(names)
 
 
 def _match_files(rows: pd.DataFrame, files: FileIndex, title: str) -> pd.DataFrame:
     matched = []
     for row, written, split, label in rows[["image", "split", "label"]].itertuples():
-        found = files.matches(written)
-        if len(found) > 1:
-            found = closest_in_letter_case(written, _narrowed(found, split, label))
-        if len(found) > 1:
+        paths = files.matches(written)
+        if len(paths) > 1:
+            paths = closest_in_letter_case(written, _narrowed(paths, split, label))
+        if len(paths) > 1:
             raise UserError(
-                f"Row {row} of {title}: '{written}' may be any of {listing(found, 3)}. "
+                f"Row {row} of {title}: '{written}' may be any of {listing(paths, 3)}. "
                 "Write more of its path, or add a split column."
             )
-        matched.append(found[0])
+        matched.append(paths[0])
     return rows.assign(image=matched)
 
 
@@ -192,7 +190,7 @@ def _narrowed(images: list[str], split: str, label: str) -> list[str]:
 
 
 def one_row_each(rows: pd.DataFrame, title: str) -> pd.DataFrame:
-    """Repeated rows count once, unless they disagree."""
+    """The rows without their repeats. Repeats that disagree are refused."""
     rows = rows.assign(label=one_spelling(rows["label"]), patient=one_spelling(rows["patient"]))
     rows = rows.drop_duplicates()
     clashes = rows[rows.duplicated("image", keep=False)]

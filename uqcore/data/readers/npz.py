@@ -42,13 +42,16 @@ def read_member(archive: zipfile.ZipFile, key: str) -> NDArray[Any]:
             raise UserError(f"Cannot read '{key}' ({error}). Save it as a plain array.") from error
 
 
-def _image_shape(member: IO[bytes], split: str) -> tuple[int, ...]:
-    """Reads the header, and leaves `member` at the first image."""
+def read_header(member: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    """An array's shape, whether it is column-major, and its type. Leaves `member` at the data."""
     major, _ = np.lib.format.read_magic(member)
-    read = (
-        np.lib.format.read_array_header_1_0 if major == 1 else np.lib.format.read_array_header_2_0
-    )
-    shape, column_major, dtype = read(member)
+    if major == 1:
+        return np.lib.format.read_array_header_1_0(member)
+    return np.lib.format.read_array_header_2_0(member)
+
+
+def _image_shape(member: IO[bytes], split: str) -> tuple[int, ...]:
+    shape, column_major, dtype = read_header(member)
     if column_major or dtype != np.uint8 or len(shape) < 3 or shape[3:] not in ((), (1,), (3,)):
         raise UserError(
             f"{split}_images must be uint8 in C order, shaped (N, H, W) or (N, H, W, 3), "
@@ -80,9 +83,8 @@ class NpzRows:
                     mode = "RGB" if channels == [3] else "L"
                     for name in names:
                         member.seek(start + int(name.split("/")[1]) * size)
-                        yield Image.frombytes(mode, (width, height), member.read(size)).convert(
-                            "RGB"
-                        )
+                        image = Image.frombytes(mode, (width, height), member.read(size))
+                        yield image.convert("RGB")
 
 
 def read_npz_labels(path: Path) -> tuple[pd.DataFrame, NDArray[np.int64]]:
@@ -106,13 +108,13 @@ def read_npz_labels(path: Path) -> tuple[pd.DataFrame, NDArray[np.int64]]:
             f"{path.name} is not in MedMNIST's layout (train_images, train_labels, test_images, "
             f"...). It holds: {listing(keys)}."
         )
-    if len({own.shape[1] for own in labels}) > 1:
+    if len({array.shape[1] for array in labels}) > 1:
         raise UserError(f"The splits of {path.name} must have the same number of label columns.")
     return pd.concat(frames, ignore_index=True), np.concatenate(labels)
 
 
 def read_npz(path: Path, classes: Sequence[str] | None = None, findings: bool = False) -> Source:
-    """`classes` names the label codes from 0, or the label columns if they are `findings`."""
+    """The file's cases. `classes` names the label codes, or the label columns of `findings`."""
     rows, labels = read_npz_labels(path)
     if labels.shape[1] > 1:
         if not np.isin(labels, (0, 1)).all():

@@ -12,7 +12,7 @@ _SPELLINGS = {
 
 
 def split_named(name: str) -> str | None:
-    """'Training', 'valid' and 'b. Testing Set' are splits; 'Tumour' is not."""
+    """The split that a name such as 'Training', 'valid' or 'b. Testing Set' means, if any."""
     bare = plain(re.sub(r"^\w[.)]\s+", "", name))
     for split, spellings in _SPELLINGS.items():
         if re.fullmatch(f"({spellings})(set|data|images|split)?", bare):

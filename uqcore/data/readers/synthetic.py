@@ -85,7 +85,7 @@ class Drawings:
 
 
 def synthetic_source(modality: str, images: int = 600) -> Source:
-    """Two images for each made-up patient."""
+    """A generated data set, with two images for each made-up patient."""
     classes = STYLES[modality][1]
     labels = [number // 2 % len(classes) for number in range(images)]
     rows = pd.DataFrame(

@@ -1,12 +1,14 @@
 """Which column of a labels table is the image, the label, the patient and the split."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import pandas as pd
 
 from uqcore.data.source import plain
 from uqcore.errors import UserError, listing
+from uqcore.notices import Notice
 
 NO_COLUMN = "none"
 _ID = "(id|ids|no|nr|num|number|code|name|uid|key|identifier|barcode)?"
@@ -29,12 +31,19 @@ _NAMES = {
     ),
     "split": ("split|(data|dataset)split", "set|subset|partition|role|usage"),
 }
-_MAY_BE_PATIENT = re.compile(".*(id|uid|identifier|number)")
-_NOT_A_PATIENT = re.compile("(site|hospital|cent(er|re)|scanner|device|class|label|fold).*")
+_MAY_BE_PATIENT = re.compile(
+    "(?!site|hospital|cent(er|re)|scanner|device|class|label|fold).*(id|identifier|number)"
+)
 
 
 class AmbiguousColumn(UserError):
     """Several columns have an equal claim."""
+
+    @classmethod
+    def among(cls, what: str, kind: str, choices: str) -> "AmbiguousColumn":
+        summary = f"More than one {what} may be the {kind}: {choices}"
+        remedy = f"Name the right one with --{kind}-column."
+        return cls(Notice("ambiguous-column", summary, remedy, option=f"{kind}_column"))
 
 
 @dataclass(frozen=True)
@@ -46,7 +55,12 @@ class ColumnFlags:
     patient: str | None = None
     split: str | None = None
 
+    @property
+    def plain_names(self) -> set[str]:
+        return {plain(flag) for flag in vars(self).values() if flag}
+
     def is_heading(self, cell: str) -> bool:
+        """Whether the cell is a flagged or a usual name of a column."""
         name = plain(cell)
         flagged = {plain(flag) for flag in vars(self).values() if flag and flag != NO_COLUMN}
         known = (pattern for patterns in _NAMES.values() for pattern in patterns)
@@ -57,48 +71,61 @@ class ColumnFlags:
         flag: str | None = getattr(self, kind)
         if flag is not None:
             return flagged_column(kind, flag, table)
-        taken = {plain(other) for other in vars(self).values() if other}
+        taken = self.plain_names
         free = [name for name in table.columns if plain(name) not in taken]
         for pattern in _NAMES[kind]:
-            found = [name for name in free if re.fullmatch(pattern, plain(name))]
-            if len(found) > 1:
-                raise AmbiguousColumn(
-                    f"More than one column may be the {kind}: {listing(found)}. "
-                    f"Name the right one with --{kind}-column."
-                )
-            if found:
-                return found[0]
+            if matches := [name for name in free if re.fullmatch(pattern, plain(name))]:
+                if len(matches) > 1:
+                    raise AmbiguousColumn.among("column", kind, listing(matches))
+                return matches[0]
         return None
 
     def find_patient(self, table: pd.DataFrame, others: set[str | None]) -> str | None:
         """As `find`, but an id that repeats is asked about: ignoring it would leak patients."""
         rest = table[[name for name in table.columns if name not in others]]
-        found = self.find("patient", table if self.patient else rest)
-        if found or self.patient:
-            return found
+        column = self.find("patient", table if self.patient else rest)
+        if column or self.patient:
+            return column
         for name in rest.columns:
             ids = rest[name][rest[name] != ""]
-            suspect = _MAY_BE_PATIENT.fullmatch(plain(name)) and not _NOT_A_PATIENT.match(
-                plain(name)
-            )
-            if suspect and 2 < ids.nunique() < len(ids):
+            if _MAY_BE_PATIENT.fullmatch(plain(name)) and 2 < ids.nunique() < len(ids):
+                question = f"Is the column '{name}' the patient? Its values repeat"
+                remedy = (
+                    f"Say --patient-column '{name}', or --patient-column {NO_COLUMN} if no "
+                    "column is."
+                )
                 raise UserError(
-                    f"Is the column '{name}' the patient? Its values repeat. Say "
-                    f"--patient-column '{name}', or --patient-column {NO_COLUMN} if no column is."
+                    Notice("column-may-be-patient", question, remedy, option="patient_column")
                 )
         return None
 
 
+def which_column(kind: str, title: str, choices: str) -> UserError:
+    """The error for a table whose image or label column cannot be told."""
+    purpose = "names the image" if kind == "image" else "holds the label"
+    question = f"Which column of {title} {purpose}?"
+    remedy = f"Give --{kind}-column, one of: {choices}."
+    return UserError(Notice("which-column", question, remedy, option=f"{kind}_column"))
+
+
+def columns_note(title: str, column_of: Mapping[str, str | None]) -> str:
+    """The note that tells the user which columns were used."""
+    used = ", ".join(f"{kind} '{name}'" for kind, name in column_of.items() if name)
+    return f"Columns of {title}: {used}."
+
+
 def named_like(name: str, *kinds: str) -> bool:
+    """Whether the heading is a usual name for one of these kinds of column."""
     return any(re.fullmatch(pattern, plain(name)) for kind in kinds for pattern in _NAMES[kind])
 
 
 def flagged_column(kind: str, flag: str, table: pd.DataFrame) -> str | None:
+    """The heading that a flag names, whatever its case or punctuation, or None for `none`."""
     if flag in table.columns:
         return flag
-    found = [name for name in table.columns if plain(name) == plain(flag)]
-    if len(found) == 1:
-        return found[0]
+    matches = [name for name in table.columns if plain(name) == plain(flag)]
+    if len(matches) == 1:
+        return matches[0]
     if flag.casefold() == NO_COLUMN:
         return None
     raise UserError(

@@ -17,13 +17,14 @@ _SPOILT = {
 
 
 def refuse_spoilt(cells: "pd.Series[str]", title: str) -> None:
-    """Values that would pass for a class or a patient of their own."""
+    """Refuses cells that Excel or a stray quote spoilt, which would pass for a class or an id."""
     for pattern, fault in _SPOILT.items():
         for row, cell in cells[cells.str.fullmatch(pattern)].items():
             raise UserError(f"Row {row} of {title}: {cell[:40]!r} in '{cells.name}' {fault}.")
 
 
-def doubts_about(rows: pd.DataFrame, folders: "pd.Series[str]", title: str) -> Iterator[Notice]:
+def table_warnings(rows: pd.DataFrame, folders: "pd.Series[str]", title: str) -> Iterator[Notice]:
+    """Warnings about masks among the images, misfiled images and joined labels."""
     if masks := list(filter(is_mask, rows["image"])):
         yield Notice.naming(
             "masks-as-images",

@@ -41,16 +41,15 @@ class FileIndex:
         *folders, name = path_parts(written) or [""]
         stem = _stem(name)
         if folders:
-            near = [
-                own for key in (folders[-1], "") for own in self._by_folder.get((key, stem), [])
-            ]
+            keys = (folders[-1], stem), ("", stem)
+            candidates = [image for key in keys for image in self._by_folder.get(key, [])]
         else:
-            near = self._by_stem.get(stem, [])
-        if not near and any_zeros and (number := _NUMBER.fullmatch(stem)):
-            near = self._by_number.get(number[1], [])
-        if len(near) == 1 and not folders:
-            return list(near)
-        fits = {image: fit for image in near if (fit := self._fit(image, folders, name))}
+            candidates = self._by_stem.get(stem, [])
+        if not candidates and any_zeros and (number := _NUMBER.fullmatch(stem)):
+            candidates = self._by_number.get(number[1], [])
+        if len(candidates) == 1 and not folders:
+            return list(candidates)
+        fits = {image: fit for image in candidates if (fit := self._fit(image, folders, name))}
         best = max(fits.values(), default=None)
         tied = [image for image, fit in fits.items() if fit == best]
         # Between different folders, a row's split or label says more than its letter case does.
@@ -58,12 +57,13 @@ class FileIndex:
         return closest_in_letter_case(written, tied) if same_path else tied
 
     def _fit(self, image: str, folders: list[str], name: str) -> tuple[int, ...] | None:
-        *own_folders, own_name = path_parts(image)
-        pairs = zip(reversed(folders), reversed(self._root + own_folders), strict=False)
+        """A sort key of how well the file fits what is written, or None if it cannot be meant."""
+        *file_folders, file_name = path_parts(image)
+        pairs = zip(reversed(folders), reversed(self._root + file_folders), strict=False)
         shared = next((k for k, (a, b) in enumerate(pairs) if a != b), len(folders))
-        if shared < min(len(folders), len(own_folders)):
+        if shared < min(len(folders), len(file_folders)):
             return None  # A folder that contradicts the file's own means another file of that name.
-        return shared, not is_mask(image), own_name == name, folders == own_folders
+        return shared, not is_mask(image), file_name == name, folders == file_folders
 
 
 def closest_in_letter_case(written: str, images: list[str]) -> list[str]:
@@ -87,7 +87,7 @@ def path_parts(path: str) -> list[str]:
 
 
 def _cased_parts(path: str) -> list[str]:
-    """Explorer's "Copy as path" adds quotes, and Excel users an apostrophe."""
+    """The folders and the name, less the quotes that Explorer and Excel users add."""
     text = unicodedata.normalize("NFC", path).replace("\\", "/").strip("\"'")
     parts = [part.strip() for part in text.split("/")]
     return [part for part in parts if part not in ("", ".", "..")]

@@ -19,7 +19,7 @@ from uqcore.errors import UserError, listing
 
 _YES = r"1([.,]0+)?(e\+?0+)?|true|yes|y|x"
 _NO = r"0([.,]0+)?(e\+?0+)?|false|no|n|"
-_NEARLY = 0.8
+_MIN_SHARE_ONE_HOT = 0.8
 # Complementary columns that describe the case, and do not label it.
 _NOT_A_CLASS = re.compile(
     r"(is|sex|gender)?(fe)?male|(sex|gender)[fm]?|[fm]|left|right|ap|pa|train|val|test|labels?|target"
@@ -28,28 +28,27 @@ _NOT_A_CLASS = re.compile(
 
 
 def one_hot_columns(table: pd.DataFrame, flags: ColumnFlags) -> list[str]:
-    """Those that `--label-column A,B,C` names, or else neighbours that mark each row once."""
+    """The columns that `--label-column A,B,C` names, or neighbours that mark each row once."""
     if flags.label is not None:
         if "," not in flags.label or plain(flags.label) in map(plain, table.columns):
             return []
         named = (flagged_column("label", name.strip(), table) for name in flags.label.split(","))
         return list(dict.fromkeys(filter(None, named)))
-    flagged = {plain(flag) for flag in vars(flags).values() if flag}
+    flagged = flags.plain_names
     table = table[[name for name in table.columns if plain(name) not in flagged]]
-    found = [names for run in _runs_of_marks(table) for names in _one_hot_within(table[run])]
-    if not found:
+    sets = [names for run in _runs_of_marks(table) for names in _one_hot_within(table[run])]
+    if not sets:
         # Were one row's slip to hide the set, "High grade" alone would pass for the label.
-        found = [run for run in _runs_of_marks(table, _NEARLY) if _nearly_one_hot(table[run])]
-    marked = {name for names in found for name in names}
+        sets = [
+            run for run in _runs_of_marks(table, _MIN_SHARE_ONE_HOT) if _nearly_one_hot(table[run])
+        ]
+    marked = {name for names in sets for name in names}
     if any(named_like(name, "label") for name in table.columns if name not in marked):
         return []
-    if len(found) > 1:
-        raise AmbiguousColumn(
-            f"More than one set of columns may be the label: "
-            f"{' or '.join(','.join(names) for names in found)}. "
-            "Name the right one with --label-column."
-        )
-    return found[0] if found else []
+    if len(sets) > 1:
+        choices = " or ".join(",".join(names) for names in sets)
+        raise AmbiguousColumn.among("set of columns", "label", choices)
+    return sets[0] if sets else []
 
 
 def labels_of_marks(cells: pd.DataFrame, title: str) -> "pd.Series[str]":
@@ -59,8 +58,8 @@ def labels_of_marks(cells: pd.DataFrame, title: str) -> "pd.Series[str]":
             raise UserError(f"Row {row} of {title} has '{cell}' in '{name}'. Write 1 or 0 there.")
     marks, blank = _marks(cells), (cells == "").all(axis=1)
     for row in cells.index[(marks.sum(axis=1) != 1) & ~blank]:
-        own = cells.columns[marks.loc[row].to_numpy()]
-        fault = f"marks {listing(own)} at once" if len(own) else "marks none"
+        marked = cells.columns[marks.loc[row].to_numpy()]
+        fault = f"marks {listing(marked)} at once" if len(marked) else "marks none"
         raise UserError(
             f"Row {row} of {title} {fault}, and each row must mark one of "
             f"{listing(cells.columns)}. Mend the row, or give --label-column with one column, "
@@ -78,10 +77,12 @@ def refuse_near_misses(table: pd.DataFrame, title: str) -> None:
 
 def _nearly_one_hot(cells: pd.DataFrame) -> bool:
     marks = _marks(cells)
-    return bool((marks.sum(axis=1) == 1).mean() >= _NEARLY and marks.any().sum() > 1)
+    return bool((marks.sum(axis=1) == 1).mean() >= _MIN_SHARE_ONE_HOT and marks.any().sum() > 1)
 
 
 def _runs_of_marks(table: pd.DataFrame, share: float = 1) -> Iterator[list[str]]:
+    """Neighbouring columns in which at least `share` of the cells are a yes or a no."""
+
     def holds_marks(name: str) -> bool:
         if _NOT_A_CLASS.fullmatch(plain(name)) or (table[name] == "").all():
             return False
@@ -93,7 +94,7 @@ def _runs_of_marks(table: pd.DataFrame, share: float = 1) -> Iterator[list[str]]
 
 
 def _one_hot_within(cells: pd.DataFrame) -> Iterator[list[str]]:
-    """A column such as `smoker` may stand next to the classes, and is no part of them."""
+    """The one-hot stretches of a run. A column such as `smoker` may stand next to the classes."""
     marks = _marks(cells).to_numpy()
     blank, start = (cells == "").all(axis=1).to_numpy(), 0
     while start < marks.shape[1]:

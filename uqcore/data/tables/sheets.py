@@ -4,18 +4,22 @@ import csv
 import io
 import zipfile
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
 
 import pandas as pd
 
+from uqcore.data.images.discovery import Pictures, find_pictures
 from uqcore.data.limits import MAX_TABLE_CELLS, check_row_widths, check_table
 from uqcore.errors import UserError, listing
 
 SHEET_SUFFIXES = frozenset({".csv", ".tsv", ".xlsx"})
 OTHER_SHEET_SUFFIXES = frozenset({".xls", ".xlsm", ".xlsb", ".ods", ".numbers"})
+_ENCODING = "utf-8-sig"
 _SEPARATORS = ",;\t|"
 _ROWS_TO_INSPECT = 50
 _INVISIBLE = "\0\ufeff\u200b\u200e\u200f\u202a\u202c"
@@ -23,34 +27,110 @@ _INVISIBLE = "\0\ufeff\u200b\u200e\u200f\u202a\u202c"
 Grid = list[list[str]]
 
 
-def read_sheet(path: Path, is_heading: Callable[[str], bool]) -> pd.DataFrame:
-    """Trimmed text cells, indexed by the row numbers that a spreadsheet shows.
+@dataclass
+class Sheet:
+    """A CSV or Excel file. Each part is read when it is first needed, and kept."""
 
-    Empty rows and columns are dropped. So is a title: the header is the first full-width row with
-    a cell that `is_heading`, or else the first full-width row.
-    """
-    if path.suffix.lower() in OTHER_SHEET_SUFFIXES:
-        raise UserError(f"{path.name} is in a format that is not read. Save it as .xlsx or CSV.")
-    is_workbook = path.suffix.lower() == ".xlsx"
-    with reading(path):
-        check_table(path.name, size=path.stat().st_size)
-        grid = _read_workbook(path, is_heading) if is_workbook else _read_text(path)
-    cells = _filled_rows(grid, path)
-    header = _header_row(cells.head(_ROWS_TO_INSPECT), is_heading)
-    names = [str(name) for name in cells.loc[header]]
-    body = cells[cells.index > header]
-    if not is_workbook:
-        _refuse_overflow(body, len(grid[header - 1]), path)
-    body = body[(body != names).any(axis=1)]  # Joined files repeat their header.
-    used = [k for k, name in enumerate(names) if name or (body[k] != "").any()]
-    headings = _headings(names, used, path)
-    if body.empty:
-        raise UserError(f"{path.name} has no rows below its header.")
-    return body[used].set_axis(headings, axis=1)
+    path: Path
+    is_heading: Callable[[str], bool]
+    """Tells the header from a title above it."""
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    @property
+    def is_workbook(self) -> bool:
+        return self.path.suffix.lower() == ".xlsx"
+
+    @cached_property
+    def cells(self) -> pd.DataFrame:
+        """Trimmed text cells, indexed by the row numbers that a spreadsheet shows.
+
+        Empty rows and columns are dropped. So is a title: the header is the first full-width row
+        with a cell that `is_heading`, or else the first full-width row.
+        """
+        path = self.path
+        if path.suffix.lower() in OTHER_SHEET_SUFFIXES:
+            raise UserError(
+                f"{path.name} is in a format that is not read. Save it as .xlsx or CSV."
+            )
+        with reading(path):
+            check_table(path.name, size=path.stat().st_size)
+            grid = _workbook_grid(path, self.is_heading) if self.is_workbook else self._text_grid()
+        cells = _filled_rows(grid, path)
+        header = _header_row(cells.head(_ROWS_TO_INSPECT), self.is_heading)
+        names = [str(name) for name in cells.loc[header]]
+        body = cells[cells.index > header]
+        if not self.is_workbook:
+            _refuse_overflow(body, len(grid[header - 1]), path)
+        body = body[(body != names).any(axis=1)]  # Joined files repeat their header.
+        used = [k for k, name in enumerate(names) if name or (body[k] != "").any()]
+        headings = _headings(names, used, path)
+        if body.empty:
+            raise UserError(f"{path.name} has no rows below its header.")
+        return body[used].set_axis(headings, axis=1)
+
+    @cached_property
+    def pictures_beside(self) -> Pictures:
+        """The pictures below the file's folder."""
+        return find_pictures(self.path.parent.resolve())
+
+    @cached_property
+    def separator(self) -> str:
+        """The separator that splits the most lines at the top of a text file equally."""
+        lines = [line for line in self._top.split("\n")[:-1] or [self._top] if line.strip()]
+
+        def evenness(separator: str) -> tuple[int, int]:
+            widths = Counter(len(row) for row in csv.reader(lines, delimiter=separator) if row[1:])
+            return max(((rows, width) for width, rows in widths.items()), default=(0, 0))
+
+        return max(_SEPARATORS, key=evenness)
+
+    def header(self) -> tuple[int, list[str]]:
+        """The header's row number and headings, from the top alone of a text file of any size."""
+        with reading(self.path):
+            grid = list(self._rows(io.StringIO(self._top)))
+        row = _header_row(_filled_rows(grid, self.path), self.is_heading)
+        names = [name.strip() for name in grid[row - 1]]
+        return row, _headings(names, list(range(len(names))), self.path)
+
+    @cached_property
+    def _top(self) -> str:
+        with self.path.open(encoding=_ENCODING) as file:
+            return "".join(islice(file, _ROWS_TO_INSPECT))
+
+    def _rows(self, lines: Iterable[str]) -> Iterator[list[str]]:
+        return csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
+
+    def _text_grid(self) -> Grid:
+        name = self.path.name
+        if self.path.stat().st_size >= MAX_TABLE_CELLS:  # That many cells would take gigabytes.
+            check_row_widths(name, self._row_widths())
+        *grid, last = self._rows(io.StringIO(f"{self.path.read_text(_ENCODING)}\nend"))
+        if last != ["end"]:
+            raise UserError(
+                f'Row {len(grid) + 1} of {name} opens a quote (") that is never closed, which '
+                "would swallow the rows below it. Close or remove it."
+            )
+        return grid
+
+    def _row_widths(self) -> Iterator[int]:
+        """The number of cells in each filled row. Only a line with quotes needs parsing."""
+        with self.path.open(encoding=_ENCODING) as file:
+            for line in file:
+                if '"' in line:
+                    if any(row := next(self._rows(chain([line], file)))):
+                        yield len(row)
+                elif line.strip(f"{self.separator} \n"):
+                    yield line.count(self.separator) + 1
+
+
+def read_sheet(path: Path, is_heading: Callable[[str], bool]) -> pd.DataFrame:
+    return Sheet(path, is_heading).cells
 
 
 def _refuse_overflow(body: pd.DataFrame, width: int, path: Path) -> None:
-    """A bare separator inside a value pushes every later value into the wrong column."""
+    """Refuses a row wider than the header: a bare separator has pushed its values aside."""
     overflowing = body.index[(body.iloc[:, width:] != "").any(axis=1)]
     if len(overflowing):
         raise UserError(
@@ -59,20 +139,9 @@ def _refuse_overflow(body: pd.DataFrame, width: int, path: Path) -> None:
         )
 
 
-def text_layout(path: Path, is_heading: Callable[[str], bool]) -> tuple[str, int, list[str]]:
-    """From the top of a large file alone: its separator, its header's row and its headings."""
-    with reading(path), path.open(encoding="utf-8-sig") as file:
-        text = "".join(islice(file, _ROWS_TO_INSPECT))
-        separator = _separator(text)
-        grid = _split(text, separator)
-    cells = _filled_rows(grid, path)
-    header = _header_row(cells, is_heading)
-    names = [name.strip() for name in grid[header - 1]]
-    return separator, header, _headings(names, list(range(len(names))), path)
-
-
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
+    """Turns the errors of reading a table into messages."""
     try:
         yield
     except UnicodeDecodeError as error:
@@ -110,57 +179,14 @@ def _header_row(cells: pd.DataFrame, is_heading: Callable[[str], bool]) -> int:
     filled = (cells != "").sum(axis=1)
     wide = cells[filled >= max(min(2, filled.max()), filled.median() / 2)]
     # "Diagnosis:" begins a line of particulars above the table.
-    headings = wide.map(lambda cell: is_heading(cell) * (1 if cell.endswith(":") else 4)).sum(
-        axis=1
-    )
-    if headings.any():
-        return int(headings.index[int(headings.argmax())])
+    scores = wide.map(lambda cell: (1 if cell.endswith(":") else 4) if is_heading(cell) else 0)
+    if (totals := scores.sum(axis=1)).any():
+        return int(totals.index[int(totals.argmax())])
     return int(filled[filled >= filled.median()].index[0])
 
 
-def _read_text(path: Path) -> Grid:
-    if path.stat().st_size >= MAX_TABLE_CELLS:  # Holding that many cells would take gigabytes.
-        check_row_widths(path.name, _row_widths(path))
-    text = path.read_text(encoding="utf-8-sig")
-    *grid, last = _split(f"{text}\nend", _separator(text))
-    if last != ["end"]:
-        raise UserError(
-            f'Row {len(grid) + 1} of {path.name} opens a quote (") that is never closed, which '
-            "would swallow the rows below it. Close or remove it."
-        )
-    return grid
-
-
-def _row_widths(path: Path) -> Iterator[int]:
-    """The number of cells in each filled row. Only a line with quotes needs parsing."""
-    with path.open(encoding="utf-8-sig") as file:
-        separator = _separator("".join(islice(file, _ROWS_TO_INSPECT)))
-        file.seek(0)
-        for line in file:
-            if '"' in line:
-                rows = csv.reader(chain([line], file), delimiter=separator, skipinitialspace=True)
-                if any(row := next(rows)):
-                    yield len(row)
-            elif line.strip(f"{separator} \n"):
-                yield line.count(separator) + 1
-
-
-def _separator(text: str) -> str:
-    start = [line for line in text.split("\n", _ROWS_TO_INSPECT)[:-1] or [text] if line.strip()]
-
-    def evenness(separator: str) -> tuple[int, int]:
-        widths = Counter(len(row) for row in csv.reader(start, delimiter=separator) if row[1:])
-        return max(((rows, width) for width, rows in widths.items()), default=(0, 0))
-
-    return max(_SEPARATORS, key=evenness)
-
-
-def _split(text: str, separator: str) -> Grid:
-    return list(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True))
-
-
-def _read_workbook(path: Path, is_heading: Callable[[str], bool]) -> Grid:
-    """Notes or a legend may have sheets of their own, so long as one alone has known headings."""
+def _workbook_grid(path: Path, is_heading: Callable[[str], bool]) -> Grid:
+    """The only filled sheet or, where notes have sheets too, the only one with known headings."""
     from uqcore.data.tables.workbooks import visible_sheets  # openpyxl is slow to import.
 
     grids = {title: grid for title, grid in visible_sheets(path) if sum(map(any, grid)) > 1}

@@ -4,7 +4,6 @@ import io
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ _OLD_OR_LOCKED = b"\xd0\xcf\x11\xe0"
 
 
 def visible_sheets(path: Path) -> list[tuple[str, list[list[str]]]]:
+    """The title and the rows of each sheet that is not hidden."""
     content = path.read_bytes()
     if content.startswith(_OLD_OR_LOCKED):
         raise UserError(f"{path.name} has a password, or is an old .xls. Save a copy as CSV.")
@@ -45,16 +45,12 @@ def _grid(sheet: Any, merged: bool, name: str) -> list[list[str]]:
         if stated_cells > MAX_TABLE_CELLS:
             check_row_widths(name, map(len, filter(any, sheet.values)))
     grid, cells = [], 0
-    for row in _texts(sheet):
+    for row in sheet.values:
         cells += len(row)
         check_table(name, cells=cells)
-        grid.append(row)
+        grid.append(["" if cell is None else str(cell) for cell in row])
     # A patient or a label merged down several rows belongs to each of them.
     for span in sheet.merged_cells.ranges if merged else ():
         for row in grid[span.min_row : span.max_row]:
             row[span.min_col - 1] = grid[span.min_row - 1][span.min_col - 1]
     return grid
-
-
-def _texts(sheet: Any) -> Iterator[list[str]]:
-    return (["" if cell is None else str(cell) for cell in row] for row in sheet.values)
