@@ -8,20 +8,22 @@ import pytest
 from tests.pipeline.builders import python
 from uqcore.errors import UserError
 from uqcore.pipeline import jobs
+from uqcore.pipeline.config import RunConfig
 from uqcore.store.cache import Cache
 from uqcore.store.jobs import Job, read_jobs, read_request, save_job
 
 START_AND_LEAVE = """
 import json, sys
+from uqcore.pipeline.config import RunConfig
 from uqcore.pipeline.jobs import start
 from uqcore.store.cache import Cache
 
-start(Cache.at(sys.argv[1]), json.loads(sys.argv[2]))
+start(Cache.at(sys.argv[1]), RunConfig.from_keywords(json.loads(sys.argv[2])))
 """
 
 
-def request_for(source):
-    return {"source": str(source), "name": "a/b", "backbone": ["pixel-baseline"]}
+def config_for(source):
+    return RunConfig(source, name="a/b", backbone="pixel-baseline")
 
 
 def ended(cache):
@@ -34,10 +36,10 @@ def ended(cache):
 
 def test_a_cancelled_run_can_be_started_again_and_outlives_its_starter(folder, study, tmp_path):
     cache = Cache(tmp_path / "empty")
-    job = jobs.start(cache, request_for(folder))
+    job = jobs.start(cache, config_for(folder))
     assert os.getsid(job.pid) != os.getsid(0)  # Or Ctrl-C on the server would end it.
     with pytest.raises(UserError, match="in progress"):
-        jobs.start(cache, request_for(folder))
+        jobs.start(cache, config_for(folder))
     jobs.cancel(cache, "a/b")
     assert (job.process(), ended(cache).state, cache.files()) == (None, "cancelled", [])
 
@@ -50,7 +52,7 @@ def test_a_cancelled_run_can_be_started_again_and_outlives_its_starter(folder, s
 
 def test_a_failed_run_keeps_its_cause(tmp_path):
     cache = Cache(tmp_path / "cache")
-    jobs.start(cache, request_for(tmp_path / "absent"))
+    jobs.start(cache, config_for(tmp_path / "absent"))
     job = ended(cache)
     assert job.state == "failed"
     assert "There is no folder" in job.task
@@ -62,4 +64,4 @@ def test_only_so_many_run_at_once(tmp_path):
         jobs.refuse_if_busy(cache, "new")
         save_job(cache, Job(jobs.job_name(str(number)), "", own.pid, own.create_time()))
     with pytest.raises(UserError, match="runs are in progress"):
-        jobs.start(cache, request_for(tmp_path))
+        jobs.start(cache, config_for(tmp_path))

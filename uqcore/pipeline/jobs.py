@@ -7,7 +7,6 @@ import threading
 import traceback
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import psutil
 
@@ -20,8 +19,6 @@ from uqcore.store.jobs import Job, log_file, read_jobs, read_request, save_job, 
 MAX_RUNS = 3
 _PREFIX = "run-"
 _SECONDS_TO_DIE = 10
-
-Request = dict[str, Any]
 
 
 def job_name(dataset: str) -> str:
@@ -57,10 +54,8 @@ def saved_config(cache: Cache, dataset: str) -> RunConfig | None:
     return None
 
 
-def start(cache: Cache, config: RunConfig | Request) -> Job:
+def start(cache: Cache, config: RunConfig) -> Job:
     """Starts a run in the background. The config must have a name."""
-    if isinstance(config, dict):
-        config = RunConfig.from_keywords(config)
     assert config.name
     refuse_if_busy(cache, config.name)
     name = job_name(config.name)

@@ -1,5 +1,6 @@
 import os
 import shutil
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -10,13 +11,14 @@ from tests.pipeline.fixtures import cache, folder  # noqa: F401
 from uqcore.dashboard.auth import visitors
 from uqcore.dashboard.auth.permissions import offered_folders, under_root, why_read_only
 from uqcore.dashboard.data_page import changes
-from uqcore.dashboard.data_page.origins import permitted, request_of
+from uqcore.dashboard.data_page.origins import config_for_new_backbone, permitted
 from uqcore.data.readers.dispatch import ReadOptions, read_source
 from uqcore.errors import UserError
 from uqcore.pipeline import jobs
+from uqcore.pipeline.config import RunConfig
 from uqcore.store.cache import Cache
 
-REQUEST = {"source": "breastmnist", "name": "new", "backbone": ["pixel-baseline"]}
+CONFIG = RunConfig("breastmnist", name="new", backbone="pixel-baseline")
 
 
 @pytest.fixture(autouse=True)
@@ -25,9 +27,9 @@ def started(monkeypatch):
     monkeypatch.delenv("UQCORE_READ_ONLY", raising=False)
     monkeypatch.delenv("UQCORE_DATA_ROOT", raising=False)
     monkeypatch.setattr(st, "get_option", lambda _: "127.0.0.1")
-    requests = []
-    monkeypatch.setattr(jobs, "start", lambda _, request: requests.append(request))
-    return requests
+    configs = []
+    monkeypatch.setattr(jobs, "start", lambda _, config: configs.append(config))
+    return configs
 
 
 @pytest.fixture
@@ -80,8 +82,8 @@ def unpack(store, archive):
     ("change", "argument"),
     [
         (unpack, zipped({"a/1.png": b""})),
-        (changes.add_dataset, REQUEST),
-        (changes.run, REQUEST),
+        (changes.add_dataset, CONFIG),
+        (changes.run, CONFIG),
         (changes.cancel, "tiles"),
         (changes.dismiss, "tiles"),
         (changes.remove, changes.Snapshot("tiles", (), None)),
@@ -130,33 +132,33 @@ def test_a_table_cannot_name_images_outside_its_folder(root, folder, written):  
 
 def test_a_run_checks_its_own_paths_and_arguments(store, root, started):
     private, inside = str(root.parent / "root-private"), {"source": str(root / "set")}
-    for extra in ({"source": private}, inside | {"labels": private}, inside | {"replace": True}):
+    refused = [{"labels": private}, {"replace": True}, {"weights": private}, {"ray": "127.0.0.1:1"}]
+    for extra in ({"source": private}, *(inside | option for option in refused)):
         with pytest.raises(UserError, match=r"outside|only the command line"):
-            changes.run(store, REQUEST | extra)
-    changes.run(store, REQUEST | inside)
-    assert [request["source"] for request in started] == [inside["source"]]
+            changes.run(store, replace(CONFIG, **extra))
+    changes.run(store, replace(CONFIG, **inside))
+    assert [str(config.source) for config in started] == [inside["source"]]
 
 
 def test_a_stored_command_is_repeated_only_under_the_root(store, folder, monkeypatch):  # noqa: F811
-    request = request_of(store.files()[0].info)
+    config = config_for_new_backbone(store.files()[0].info)
     with pytest.raises(UserError, match="--data-root"):
-        permitted(store, request)
+        permitted(store, config)
     monkeypatch.setenv("UQCORE_DATA_ROOT", str(folder.parent))
-    assert permitted(store, request) == {
+    assert permitted(store, config).keywords() == {
         "source": str(folder),
         "name": "tiles",
-        "labels": None,
-        "backbone": "pixel-baseline",
+        "backbone": ("pixel-baseline",),
     }
 
 
 def test_an_upload_needs_a_free_name_and_goes_with_its_data_set(store, started):
     archive = zipped({"set/a/1.png": b"1", "set/b/2.png": b"2"})
     with pytest.raises(UserError, match="already"):
-        changes.add_dataset(store, REQUEST | {"name": "tiles"}, archive)
-    changes.add_dataset(store, REQUEST | {"name": "../up"}, archive)
+        changes.add_dataset(store, replace(CONFIG, name="tiles"), archive)
+    changes.add_dataset(store, replace(CONFIG, name="../up"), archive)
     [kept] = (store.root / "uploads").iterdir()
-    assert [request["source"] for request in started] == [str(kept)]
+    assert [str(config.source) for config in started] == [str(kept)]
     assert (kept / "b/2.png").read_bytes() == b"2"
     changes.remove(store, changes.Snapshot.of(store, "../up"))
     assert not kept.exists()

@@ -7,21 +7,20 @@ import pandas as pd
 import pytest
 
 import uqcore
-from tests.dashboard.auth.test_permissions import REQUEST, started, store  # noqa: F401
+from tests.dashboard.auth.test_permissions import CONFIG, started, store  # noqa: F401
 from tests.data.readers.test_archives import zipped
 from tests.pipeline.builders import labelled_folder, run_baseline
 from tests.pipeline.fixtures import cache, folder  # noqa: F401
 from uqcore.dashboard.data_page import changes, sources
 from uqcore.dashboard.data_page.changes import Snapshot
-from uqcore.dashboard.data_page.origins import permitted, request_of, unfinished_request
-from uqcore.data.readers.dispatch import ReadOptions
+from uqcore.dashboard.data_page.origins import config_for_new_backbone, permitted, unfinished_config
 from uqcore.errors import UserError
 from uqcore.pipeline.jobs import job_name
 from uqcore.store.jobs import read_request, save_request
 from uqcore.store.study_file import read_study
 
 # ruff: noqa: F811
-WARD = REQUEST | {"name": "ward"}
+WARD = replace(CONFIG, name="ward")
 
 
 def archive_of(name):
@@ -102,27 +101,28 @@ def test_consent_to_replace_covers_neither_a_later_upload_nor_a_damaged_zip(stor
 
 def test_an_unfinished_run_keeps_its_settings_until_it_is_removed(store):
     changes.add_dataset(store, WARD, archive_of("first.png"))
-    assert unfinished_request(store, "ward")["source"] == str(store.uploads("ward"))
-    save_request(store, job_name("ward"), WARD | {"limit": 60})
+    assert unfinished_config(store, "ward").source == store.uploads("ward")
+    save_request(store, job_name("ward"), WARD.keywords() | {"limit": 60})
     changes.dismiss(store, "ward")
-    assert unfinished_request(store, "ward")["limit"] == 60
+    assert unfinished_config(store, "ward").limit == 60
     changes.remove(store, Snapshot.of(store, "ward"))
     assert read_request(store, job_name("ward")) is None
 
 
 def test_an_uploads_table_is_found_in_its_subfolder_and_never_outside(store):
     changes.add_dataset(store, WARD, archive_of("first.png"))
-    moved = WARD | {"source": "/old/cache/uploads/ward"}
-    request = permitted(store, moved | {"labels": "/old/cache/uploads/ward/data/labels.csv"})
-    assert request["labels"] == str(store.uploads("ward") / "data/labels.csv")
+    moved = replace(WARD, source="/old/cache/uploads/ward")
+    config = permitted(store, replace(moved, labels="/old/cache/uploads/ward/data/labels.csv"))
+    assert config.labels == store.uploads("ward") / "data/labels.csv"
     with pytest.raises(UserError, match="only the command line"):
-        permitted(store, moved | {"labels": "/old/cache/uploads/other/labels.csv"})
+        permitted(store, replace(moved, labels="/old/cache/uploads/other/labels.csv"))
 
 
 def test_only_an_offered_table_is_read(store, folder, tmp_path):
     (tmp_path / "source").mkdir()
     with pytest.raises(UserError, match="not in this source"):
-        sources._preview(store, "", tmp_path / "source", "", ReadOptions(folder / "labels.csv"))
+        choices = replace(WARD, labels=folder / "labels.csv")
+        sources._read_preview(store, "", tmp_path / "source", choices)
 
 
 def test_another_backbone_keeps_a_grade_whose_name_holds_a_comma(tmp_path):
@@ -132,6 +132,10 @@ def test_another_backbone_keeps_a_grade_whose_name_holds_a_comma(tmp_path):
     table.to_csv(source / "labels.csv", index=False)
     info = run_baseline(source, tmp_path / "first", order=grades).info
     released = shlex.join(["uqcore", "run", str(source), "--order", ",".join(grades)])
-    assert request_of(replace(info, command=released))["order"] == grades
-    [again] = uqcore.run(**request_of(info), cache=tmp_path / "second", progress=False)
-    assert (again.info.classes, again.info.fingerprint) == (tuple(grades), info.fingerprint)
+    assert config_for_new_backbone(replace(info, command=released, config=None)).order == tuple(
+        grades
+    )
+    [rerun] = uqcore.run(
+        **config_for_new_backbone(info).keywords(), cache=tmp_path / "second", progress=False
+    )
+    assert (rerun.info.classes, rerun.info.fingerprint) == (tuple(grades), info.fingerprint)

@@ -11,7 +11,7 @@ import uqcore
 from tests.pipeline.builders import Listener, python
 from uqcore import UserError
 from uqcore.backbones.catalogue import BACKBONES
-from uqcore.dashboard.data_page.origins import request_of
+from uqcore.dashboard.data_page.origins import config_for_new_backbone
 from uqcore.data.imports.column_roles import describe_rows
 from uqcore.data.imports.numeric_table import NumberTable
 from uqcore.data.inputs import open_input
@@ -63,7 +63,7 @@ def test_features_give_scikit_learns_probe_and_a_change_needs_replace(tmp_path):
     with pytest.raises(UserError, match="--replace"):
         run(table_of(VALUES + 1), tmp_path)
     with pytest.raises(UserError, match="no images to embed"):
-        request_of(stored.info)
+        config_for_new_backbone(stored.info)
 
 
 def write_german(path):

@@ -1,39 +1,51 @@
-"""Errors on a page. The pipeline's name flags and paths, and here name the page's own controls."""
+"""Errors on a page, with its own controls in place of the command line's flags."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
 
 import streamlit as st
 
 from uqcore.dashboard.auth.permissions import data_root
 from uqcore.dashboard.components.text import paragraph
 from uqcore.errors import UserError
+from uqcore.notices import Notice
 from uqcore.store.cache import Cache
 from uqcore.store.study_file import UnreadableStudy
 
-_REWORDINGS = {
-    r"Say --patient-column .*": "Choose it as the patient column, or 'No such column'.",
-    r"Give --\w+-column, one of: .*": "Choose it below.",
-    r"(Name|Give) the right one with --[\w-]+": "Choose the right one below",
-    r"give a table with --labels": "add a CSV or Excel table of image names and labels",
-    r"(ignore the column with )--split-column none": "choose 'No such column' as the split column",
-    r"Add --replace to overwrite it, or choose another --name": "Remove it first, or add it anew",
-    r"name the right column with --label-column": "choose a table's label column",
-    r"Check the path\.$": "Choose another.",
-    r"--(\w+)-column": r"the choice of \1 column",
-    r"--labels": "the choice of labels table",
+COLUMNS = ("image", "label", "patient", "split")
+"""Those that the Data page has a menu for."""
+_FOLDERS = "Put each class in a folder of its own"
+_REMEDIES = {
+    "column-may-be-patient": "Choose it as the patient column, or 'No such column'.",
+    "which-column": "Choose it below.",
+    "ambiguous-column": "Choose the right one below.",
+    "ambiguous-table": "Choose the right one below.",
+    "no-labels": f"{_FOLDERS}, or add a CSV or Excel table of image names and labels.",
+    "one-class": f"{_FOLDERS}, or choose a table's label column.",
+    "bad-split": "Write train, val or test there, or choose 'No such column' as the split column.",
+    "no-images": "Choose another.",
+    "needs-replace": "Remove it first, or add it anew.",
 }
+"""By the code of a `Notice`."""
+_CONTROLS = {f"--{kind}-column": f"the choice of {kind} column" for kind in COLUMNS}
+_CONTROLS["--labels"] = "the choice of labels table"
 
 
-def in_page_words(message: str) -> str:
+def page_text(notice: Notice, names: Mapping[Path, str] | None = None) -> str:
+    """A notice with the page's remedy, and without the server's paths: `names` stand for some."""
+    text = replace(notice, remedy=_REMEDIES.get(notice.code, notice.remedy)).text()
+    for path, name in (names or {}).items():
+        text = text.replace(str(path), name)
     uploads = re.escape(str(Cache.at().root / "uploads"))
-    message = re.sub(uploads + r"\S*[^\s.,:]", "the upload", message)
+    text = re.sub(uploads + r"\S*[^\s.,:]", "the upload", text)
     if root := data_root():
-        message = message.replace(f"{root}/", "")
-    for pattern, words in _REWORDINGS.items():
-        message = re.sub(pattern, words, message)
-    return message
+        text = text.replace(f"{root}/", "")
+    for flag, control in _CONTROLS.items():
+        text = text.replace(flag, control)
+    return text
 
 
 @contextmanager
@@ -42,7 +54,7 @@ def show_user_errors() -> Iterator[None]:
     try:
         yield
     except UserError as error:
-        paragraph(in_page_words(str(error)), "warning")
+        paragraph(page_text(error.notice), "warning")
 
 
 @contextmanager

@@ -1,5 +1,7 @@
 """The form that adds a data set."""
 
+from dataclasses import replace
+
 import streamlit as st
 
 from uqcore.dashboard.auth.permissions import data_root
@@ -10,7 +12,7 @@ from uqcore.dashboard.data_page.backbone_choice import choose_backbones
 from uqcore.data.images.discovery import find_images
 from uqcore.data.modalities import MODALITIES, OTHER, modality_named
 from uqcore.errors import UserError
-from uqcore.pipeline.jobs import Request
+from uqcore.pipeline.config import RunConfig
 from uqcore.present import wording as say
 from uqcore.store.cache import Cache
 
@@ -27,15 +29,18 @@ def add_form(cache: Cache) -> None:
         # A new key empties the form.
         key = f"source-{list(places).index(place)}-{st.session_state.get('added', 0)}"
         if candidate := places[place](cache, key):
-            _finish(cache, candidate)
+            _run_options(cache, candidate)
 
 
-def _finish(cache: Cache, candidate: sources.Candidate) -> None:
-    row = st.container(horizontal=True)
-    name = row.text_input("Name", candidate.name, max_chars=60, key=f"name-{candidate.key}").strip()
+def _run_options(cache: Cache, candidate: sources.Candidate) -> None:
+    """Draws the rest of the form, once a source can be read."""
+    config, row = candidate.config, st.container(horizontal=True)
+    name = row.text_input(
+        "Name", config.name or "", max_chars=60, key=f"name-{candidate.key}"
+    ).strip()
     kind = row.selectbox(
         "Kind of image",
-        list(dict.fromkeys([candidate.modality, *MODALITIES, OTHER])),
+        list(dict.fromkeys([config.modality or OTHER, *MODALITIES, OTHER])),
         format_func=say.modality_name,
         accept_new_options=True,
         help="The modality. Type another if yours is not listed.",
@@ -56,31 +61,33 @@ def _finish(cache: Cache, candidate: sources.Candidate) -> None:
         "note",
     )
     if st.button("Start", type="primary"):
-        if not name:
-            raise UserError("Give the data set a name.")
         if 0 < len(order) < len(candidate.grades):
             raise UserError("Put every class in the order of grades, or leave that box empty.")
-        chosen = {"name": name, "modality": modality, "limit": limit, "order": order}
-        request = candidate.request | chosen | {"backbone": backbones}
+        config = replace(
+            config, name=name, modality=modality, limit=limit, order=order, backbone=backbones
+        )
         try:
-            _add(cache, request, candidate.archive)
+            _add(cache, config, candidate.archive)
         except changes.UploadExists:
             earlier, images = changes.Snapshot.of(cache, name), find_images(cache.uploads(name))
-            _ask_to_replace(cache, request, candidate.archive, earlier, len(images))
+            _ask_to_replace(cache, config, candidate.archive, earlier, len(images))
 
 
 def _add(
-    cache: Cache, request: Request, archive: bytes | None, replacing: changes.Snapshot | None = None
+    cache: Cache,
+    config: RunConfig,
+    archive: bytes | None,
+    replacing: changes.Snapshot | None = None,
 ) -> None:
     with st.spinner("Starting"):
-        changes.add_dataset(cache, request, archive, replacing)
+        changes.add_dataset(cache, config, archive, replacing)
         st.session_state["added"] = st.session_state.get("added", 0) + 1
     st.rerun()
 
 
 @st.dialog("Replace the earlier upload?")
 def _ask_to_replace(
-    cache: Cache, request: Request, archive: bytes | None, earlier: changes.Snapshot, images: int
+    cache: Cache, config: RunConfig, archive: bytes | None, earlier: changes.Snapshot, images: int
 ) -> None:
     contents = say.counted(images, "image") if images else "the files"
     paragraph(
@@ -92,7 +99,7 @@ def _ask_to_replace(
         st.rerun()
     if row.button("Yes, replace", type="primary"):
         with show_user_errors():
-            _add(cache, request, archive, earlier)
+            _add(cache, config, archive, earlier)
 
 
 def _grade_order(classes: tuple[str, ...]) -> list[str]:

@@ -13,13 +13,13 @@ def choose_backbones(
     modality: str,
     key: str,
     stored: Collection[str] = (),
-    preselected: Collection[str] | None = None,
+    preselected: Collection[str] = (),
 ) -> list[str]:
-    """Those made for the modality come first. By default the two small ones start chosen."""
+    """Draws the menu of backbones, with those that were made for the modality first."""
     suggested = [record for record in made_for(modality) if record.name not in stored]
     names = dict.fromkeys([*(record.name for record in suggested), *BACKBONES])
-    if preselected is None:
-        preselected = [] if stored else [DEFAULT_BACKBONE, BASELINE]
+    if not preselected and not stored:
+        preselected = [DEFAULT_BACKBONE, BASELINE]
     chosen: list[str] = st.multiselect(
         "Backbones",
         [name for name in names if name not in stored],

@@ -6,7 +6,7 @@ Each asks for permission itself, and does nothing if the data set is no longer a
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -17,7 +17,7 @@ from uqcore.dashboard.data_page.origins import permitted
 from uqcore.data.readers.archives import unpack_upload
 from uqcore.errors import UserError, unknown
 from uqcore.pipeline import jobs as background
-from uqcore.pipeline.jobs import Request
+from uqcore.pipeline.config import RunConfig
 from uqcore.store import jobs
 from uqcore.store.atomic import CannotWrite, stamp_of
 from uqcore.store.cache import Cache, StudyFile, file_name
@@ -52,6 +52,7 @@ def _require_permission(cache: Cache) -> None:
 
 @contextmanager
 def _changing(cache: Cache) -> Iterator[None]:
+    """Checks the visitor's permission, and lets one change happen at a time."""
     _require_permission(cache)
     try:
         with _ONE_AT_A_TIME:
@@ -83,31 +84,32 @@ class UploadExists(UserError):
 
 
 def add_dataset(
-    cache: Cache, request: Request, archive: bytes | None = None, replacing: Snapshot | None = None
+    cache: Cache, config: RunConfig, archive: bytes | None = None, replacing: Snapshot | None = None
 ) -> None:
     """Starts a first run. `replacing` is an unfinished upload that the visitor agreed to lose."""
-    name = request["name"]
+    name = config.name or ""
     with _changing(cache):  # Before the wait for unpacking, too.
-        _check_addition(cache, request, replacing)
+        _check_addition(cache, config, replacing)
     with ExitStack() as staging:
         folder = staging.enter_context(unpacked(cache, archive)) if archive else None
         with _changing(cache):
-            _check_addition(cache, request, replacing)
+            _check_addition(cache, config, replacing)
             if replacing:
                 cache.remove(name)
             if folder:
                 folder.rename(cache.uploads(name))
-            run(cache, request)
+            run(cache, config)
 
 
-def _check_addition(cache: Cache, request: Request, replacing: Snapshot | None) -> None:
-    name = request["name"]
+def _check_addition(cache: Cache, config: RunConfig, replacing: Snapshot | None) -> None:
+    if not (name := config.name):
+        raise UserError("Give the data set a name.")
     if cache.files(name):
         raise UserError(
             f"There is already a data set called '{name}'. Choose another name, or use "
             "'Add a backbone' on its card."
         )
-    _check_backbones(request)
+    _check_backbones(config)
     file_name(background.job_name(name))  # Refuses a name too long, before any file moves.
     background.refuse_if_busy(cache, name)
     if replacing:
@@ -116,20 +118,20 @@ def _check_addition(cache: Cache, request: Request, replacing: Snapshot | None) 
         raise UploadExists(f"The name '{name}' belongs to an earlier upload.")
 
 
-def run(cache: Cache, request: Request, shown: Snapshot | None = None) -> None:
+def run(cache: Cache, config: RunConfig, shown: Snapshot | None = None) -> None:
     with _changing(cache):
         if shown:
             _require_unchanged(cache, shown)
-        _check_backbones(request)
+        _check_backbones(config)
         # The baseline goes first: it gives something to look at within seconds.
-        backbones = sorted(request["backbone"], key=lambda name: name != BASELINE)
-        background.start(cache, permitted(cache, request) | {"backbone": backbones})
+        backbones = sorted(config.backbones, key=lambda name: name != BASELINE)
+        background.start(cache, permitted(cache, replace(config, backbone=backbones)))
 
 
-def _check_backbones(request: Request) -> None:
-    if not request["backbone"]:
+def _check_backbones(config: RunConfig) -> None:
+    if not config.backbones:
         raise UserError("Choose at least one backbone.")
-    for name in request["backbone"]:
+    for name in config.backbones:
         if name not in BACKBONES:
             raise unknown("backbone", name, BACKBONES)
 

@@ -1,21 +1,21 @@
-"""Runs in other processes, as they go."""
+"""The progress of background runs, and how they ended."""
 
 import streamlit as st
 
 from uqcore.dashboard.auth.permissions import why_read_only
 from uqcore.dashboard.auth.visitors import verdict
-from uqcore.dashboard.components.errors import in_page_words, show_user_errors
+from uqcore.dashboard.components.errors import page_text, show_user_errors
 from uqcore.dashboard.components.text import paragraph
 from uqcore.dashboard.controls.selection import DATASET_PARAMETERS
 from uqcore.dashboard.data_page import changes
 from uqcore.dashboard.state import address
-from uqcore.pipeline.jobs import dataset_of, job_name
+from uqcore.notices import Notice
+from uqcore.pipeline.jobs import dataset_of, saved_config
 from uqcore.store.cache import Cache
-from uqcore.store.jobs import Job, read_jobs, read_request
+from uqcore.store.jobs import Job, read_jobs
 
 _POLL_SECONDS = 2
 _ENDINGS = {
-    "finished": "is ready.",
     "cancelled": "was cancelled. If you try again, it goes on from where it was.",
     "stopped": "stopped early, perhaps for lack of memory or because the machine restarted.",
 }
@@ -34,7 +34,7 @@ def _key(job: Job) -> str:
     return f"{job.pid}-{job.started}"
 
 
-def show_job(job: Job) -> None:
+def _show_running(job: Job) -> None:
     cache, dataset = Cache.at(), dataset_of(job)
     count = f": {job.done:,} of {job.total:,}" if job.total else ""
     row = st.container(horizontal=True, vertical_alignment="center")
@@ -47,36 +47,41 @@ def show_job(job: Job) -> None:
             st.rerun()
 
 
-def show_endings(cache: Cache) -> None:
-    """How each run that was started here ended, until someone dismisses it."""
+def show_ended_runs(cache: Cache) -> None:
+    """Says how each run that was started here ended, until someone dismisses it."""
     for job in read_jobs(cache):
-        dataset = dataset_of(job)
-        if not dataset or job.state == "running":
-            continue
-        ending = _ENDINGS.get(job.state, f"failed. {in_page_words(job.task)}")
-        row = st.container(horizontal=True, vertical_alignment="center")
-        with row.container(width="stretch"):
-            if job.state == "finished":
-                paragraph(f"{dataset} {ending}", "remark")
-            else:
-                kept = " Its finished studies are below." * bool(cache.files(dataset))
-                paragraph(f"The run of {dataset} {ending}{kept}", "warning")
-        if job.state == "finished" and row.button(
-            "Explore it", key=f"open-{_key(job)}", type="primary"
-        ):
-            query = address.changed(**dict.fromkeys(DATASET_PARAMETERS, ""), dataset=dataset)
-            st.switch_page("pages/explore.py", query_params=query)
-        request = job.state != "finished" and read_request(cache, job_name(dataset))
-        with show_user_errors():
-            if request and row.button("Try again", key=f"again-{_key(job)}"):
-                changes.run(cache, request)
-                st.rerun()
-            if row.button("Dismiss", key=f"dismiss-{_key(job)}"):
-                changes.dismiss(cache, dataset)
-                st.rerun()
+        if (dataset := dataset_of(job)) and job.state != "running":
+            with show_user_errors(), st.container(horizontal=True, vertical_alignment="center"):
+                if job.state == "finished":
+                    _show_finished(job, dataset)
+                else:
+                    _show_unfinished(cache, job, dataset)
+                if st.button("Dismiss", key=f"dismiss-{_key(job)}"):
+                    changes.dismiss(cache, dataset)
+                    st.rerun()
 
 
-def _state() -> tuple[list[object], list[Job]]:
+def _show_finished(job: Job, dataset: str) -> None:
+    with st.container(width="stretch"):
+        paragraph(f"{dataset} is ready.", "remark")
+    if st.button("Explore it", key=f"open-{_key(job)}", type="primary"):
+        query = address.changed(**dict.fromkeys(DATASET_PARAMETERS, ""), dataset=dataset)
+        st.switch_page("pages/explore.py", query_params=query)
+
+
+def _show_unfinished(cache: Cache, job: Job, dataset: str) -> None:
+    ending = _ENDINGS.get(job.state, f"failed. {page_text(job.failure or Notice.of(job.task))}")
+    kept = " Its finished studies are below." if cache.files(dataset) else ""
+    with st.container(width="stretch"):
+        paragraph(f"The run of {dataset} {ending}{kept}", "warning")
+    config = saved_config(cache, dataset)
+    if config and st.button("Try again", key=f"again-{_key(job)}"):
+        changes.run(cache, config)
+        st.rerun()
+
+
+def _cache_state() -> tuple[list[object], list[Job]]:
+    """What the page must be redrawn for if it changes, and the running jobs."""
     cache = Cache.at()
     running = [job for job in read_jobs(cache) if job.state == "running"]
     return [*cache.files(), *(job.name for job in running)], running
@@ -84,14 +89,14 @@ def _state() -> tuple[list[object], list[Job]]:
 
 def watch_runs() -> None:
     """Shows running jobs, and redraws the page when one ends or stores a study."""
-    seen, running = _state()
+    seen, running = _cache_state()
 
     @st.fragment(run_every=_POLL_SECONDS if running or not seen else None)
-    def look() -> None:
-        now, jobs = _state()
+    def poll() -> None:
+        now, jobs = _cache_state()
         if now != seen or verdict() != "allowed":  # A fragment skips the page's check.
             st.rerun()
         for job in jobs:
-            show_job(job)
+            _show_running(job)
 
-    look()
+    poll()

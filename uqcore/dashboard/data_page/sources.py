@@ -10,20 +10,20 @@ from typing import TypeVar, cast
 import streamlit as st
 
 from uqcore.dashboard.auth.permissions import data_root, offered_folders, under_root
-from uqcore.dashboard.components.errors import in_page_words
+from uqcore.dashboard.components.errors import COLUMNS, page_text
 from uqcore.dashboard.components.live_panel import panel
 from uqcore.dashboard.components.text import paragraph
 from uqcore.dashboard.data_page import changes
-from uqcore.dashboard.data_page.origins import COLUMNS, source_in
+from uqcore.dashboard.data_page.origins import source_in
 from uqcore.data.datasets.catalogue import DATASETS
 from uqcore.data.images.discovery import is_hidden
 from uqcore.data.modalities import guess_modality
 from uqcore.data.readers.archives import LIMITS
-from uqcore.data.readers.dispatch import ReadOptions, read_source
+from uqcore.data.readers.dispatch import read_source
 from uqcore.data.tables.columns import NO_COLUMN, ColumnFlags
 from uqcore.data.tables.sheets import SHEET_SUFFIXES, read_sheet
 from uqcore.errors import UserError
-from uqcore.pipeline.jobs import Request
+from uqcore.pipeline.config import RunConfig
 from uqcore.present import wording as say
 from uqcore.present.blocks import Block, Table, Text
 from uqcore.present.pages.data_page import source_summary
@@ -36,13 +36,12 @@ _MAX_TABLES = 20
 
 @dataclass(frozen=True)
 class Candidate:
-    """A source that can be read, and what to suggest for it."""
+    """A source that can be read, ready for the rest of the form."""
 
     key: str
     """Tells this source's widgets from those of the one before."""
-    request: Request
-    name: str
-    modality: str
+    config: RunConfig
+    """Its name and modality are suggestions."""
     grades: tuple[str, ...] = ()
     """Its classes, unless their order is known."""
     archive: bytes | None = None
@@ -59,12 +58,12 @@ class _Preview:
     candidate: Candidate | None = None
 
 
-def _once(slot: str, question: object, answer: Callable[[], T]) -> T:
-    """Keeps one slow answer for this tab, so that typing a name does not read every file again."""
-    if st.session_state.get(slot, [None])[0] != question:
+def _memoized(slot: str, key: object, compute: Callable[[], T]) -> T:
+    """One slow result, kept for this tab so that typing a name does not read every file again."""
+    if st.session_state.get(slot, [None])[0] != key:
         st.session_state.pop(slot, None)
         with st.spinner("Looking through the files"):
-            st.session_state[slot] = question, answer()
+            st.session_state[slot] = key, compute()
     return cast(T, st.session_state[slot][1])
 
 
@@ -79,18 +78,18 @@ def from_zip(cache: Cache, key: str) -> Candidate | None:
     if file is None:
         return None
 
-    def read(options: ReadOptions) -> _Preview:
+    def read(choices: RunConfig) -> _Preview:
         # Unpacked anew for each reading, so that nothing is on disk if the visitor leaves.
         with changes.unpacked(cache, file.getvalue()) as folder:
-            return _preview(cache, file.file_id, source_in(folder), Path(file.name).stem, options)
+            return _read_preview(cache, file.file_id, source_in(folder), choices)
 
-    candidate = _previewed(file.file_id, read)
+    candidate = _show_preview(file.file_id, Path(file.name).stem, read)
     return candidate and replace(candidate, archive=file.getvalue())
 
 
 def from_folder(cache: Cache, key: str) -> Candidate | None:
     root = data_root()
-    written = st.selectbox(
+    typed = st.selectbox(
         "Folder",
         offered_folders(root) if root else [],
         None,
@@ -98,15 +97,15 @@ def from_folder(cache: Cache, key: str) -> Candidate | None:
         placeholder="Choose a folder, or type the path of one inside it",
         accept_new_options=True,
     )
-    if not written:
+    if not typed:
         for slot in ("folder", "preview"):  # So that choosing it again reads it again.
             st.session_state.pop(slot, None)
         return None
-    path = _once("folder", written, lambda: under_root(written))
+    path = _memoized("folder", typed, lambda: under_root(typed))
     if not path.is_dir() and path.suffix != ".npz":
-        raise UserError(f"'{written}' is a file. Choose the folder that holds the images.")
+        raise UserError(f"'{typed}' is a file. Choose the folder that holds the images.")
     name = path.name.removesuffix(".npz")
-    return _previewed(written, lambda options: _preview(cache, written, path, name, options))
+    return _show_preview(typed, name, lambda choices: _read_preview(cache, typed, path, choices))
 
 
 def from_name(cache: Cache, key: str) -> Candidate | None:
@@ -130,17 +129,18 @@ def from_name(cache: Cache, key: str) -> Candidate | None:
         *(Text(warning, "warning") for warning in dataset.warnings),
     ]
     panel(blocks, "found")
-    return Candidate(name, {"source": name}, name, dataset.modality) if dataset.downloads else None
+    config = RunConfig(name, name=name, modality=dataset.modality)
+    return Candidate(name, config) if dataset.downloads else None
 
 
-def _previewed(key: str, read: Callable[[ReadOptions], _Preview]) -> Candidate | None:
+def _show_preview(key: str, name: str, read: Callable[[RunConfig], _Preview]) -> Candidate | None:
     """Shows a source, with boxes for what the command line takes as --labels and column flags."""
     table_key = f"table-{key}"
     table = st.session_state.get(table_key)
     column_keys = {kind: f"column-{kind}-{key}-{table}" for kind in COLUMNS}
-    flags = ColumnFlags(**{kind: st.session_state.get(column_keys[kind]) for kind in COLUMNS})
-    options = ReadOptions(Path(table) if table else None, flags)
-    preview = _once("preview", (key, options), lambda: read(options))
+    columns = {f"{kind}_column": st.session_state.get(column_keys[kind]) for kind in COLUMNS}
+    choices = RunConfig.from_keywords({"source": "", "name": name, "labels": table, **columns})
+    preview = _memoized("preview", (key, choices), lambda: read(choices))
     question, row = st.container(), st.container(horizontal=True)
     if preview.tables:
         row.selectbox("Labels table", preview.tables, None, key=table_key, placeholder=_AUTOMATIC)
@@ -150,7 +150,7 @@ def _previewed(key: str, read: Callable[[ReadOptions], _Preview]) -> Candidate |
             f"{kind.capitalize()} column",
             headings if kind == "image" or NO_COLUMN in headings else [*headings, NO_COLUMN],
             None,
-            lambda name: name if name in headings else "No such column",
+            lambda column: column if column in headings else "No such column",
             key=column_keys[kind],
             placeholder=_AUTOMATIC,
         )
@@ -162,10 +162,10 @@ def _previewed(key: str, read: Callable[[ReadOptions], _Preview]) -> Candidate |
     return preview.candidate
 
 
-def _preview(cache: Cache, key: str, path: Path, name: str, options: ReadOptions) -> _Preview:
-    """Reads a source. `options.labels` is relative to `path`."""
-    tables = _tables_below(path)
-    labels = options.labels and path / options.labels
+def _read_preview(cache: Cache, key: str, path: Path, choices: RunConfig) -> _Preview:
+    """Reads the source at `path`, to which `choices.labels` is relative."""
+    tables, name = _tables_below(path), choices.name or ""
+    labels = path / choices.labels if choices.labels else None
     if labels and labels not in tables:  # The choice comes from the browser.
         raise UserError("That table is not in this source. Choose the source again.")
     nearest = [table for table in tables if table.parent == tables[0].parent]
@@ -173,20 +173,18 @@ def _preview(cache: Cache, key: str, path: Path, name: str, options: ReadOptions
         [table.relative_to(path).as_posix() for table in tables],
         _headings([labels] if labels else nearest),
     )
+    config = replace(choices, source=path, labels=labels)
     try:
-        options = replace(options, labels=labels)
-        source = read_source(path, options, cache.downloads, lambda *_: None)
+        source = read_source(path, config.read_options, cache.downloads, lambda *_: None)
     except UserError as error:
-        return replace(preview, error=in_page_words(str(error).replace(str(path), f"'{name}'")))
+        return replace(preview, error=page_text(error.notice, {path: f"'{name}'"}))
     blocks = source_summary(source)
     if source.known_as:
         title = DATASETS[source.known_as].title
         blocks.insert(0, Text(f"Recognised as {title}.", "remark", "recognised"))
-    request = {"source": str(path), "labels": labels and str(labels)}
-    request |= {f"{kind}_column": getattr(options.flags, kind) for kind in COLUMNS}
     grades = () if source.task.ordered or source.task.multi_label else source.classes
-    candidate = Candidate(key, request, name, source.modality or guess_modality(name), grades)
-    return replace(preview, blocks=blocks, candidate=candidate)
+    config = replace(config, modality=source.modality or guess_modality(name))
+    return replace(preview, blocks=blocks, candidate=Candidate(key, config, grades))
 
 
 def _tables_below(folder: Path) -> list[Path]:

@@ -1,6 +1,7 @@
 """A card for each data set in the cache, with the buttons that change it."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import streamlit as st
 
@@ -10,11 +11,12 @@ from uqcore.dashboard.components.text import paragraph
 from uqcore.dashboard.data_page import changes
 from uqcore.dashboard.data_page.backbone_choice import choose_backbones
 from uqcore.dashboard.data_page.changes import Snapshot
-from uqcore.dashboard.data_page.origins import permitted, request_of, unfinished_request
+from uqcore.dashboard.data_page.origins import config_for_new_backbone, permitted, unfinished_config
 from uqcore.dashboard.state.shared_studies import cached_payload
 from uqcore.data.modalities import OTHER
 from uqcore.errors import UserError
-from uqcore.pipeline.jobs import Request, running
+from uqcore.pipeline.config import RunConfig
+from uqcore.pipeline.jobs import running
 from uqcore.present import wording as say
 from uqcore.present.blocks import Block, Section, Text, Toolbar
 from uqcore.present.pages.data_page import disk_size, stored_dataset
@@ -43,16 +45,16 @@ def show_datasets(cache: Cache, may_change: bool) -> None:
         files, _ = cache.readable(name)
         broken = [file.backbone for file in stored if file.dataset == name and file not in files]
         with show_user_errors():
-            request = None if files or broken else unfinished_request(cache, name)
-            actions = _actions(files, can_run=bool(request)) if may_change else []
+            config = None if files or broken else unfinished_config(cache, name)
+            actions = _actions(files, can_run=bool(config)) if may_change else []
             card = cached_payload(_card, name, files, broken, sizes[name], name in busy, actions)
             pressed = button_panel(card, f"holding-{file_name(name).encode().hex()}")
             if pressed == "extend" and may_change:
-                _extend(cache, Snapshot.of(cache, name), files)
-            elif pressed == "run" and may_change and request:
-                _run(cache, Snapshot.of(cache, name), request)
+                _add_backbone_dialog(cache, Snapshot.of(cache, name), files)
+            elif pressed == "run" and may_change and config:
+                _run_dialog(cache, Snapshot.of(cache, name), config)
             elif pressed == "remove" and may_change:
-                _remove(cache, Snapshot.of(cache, name))
+                _remove_dialog(cache, Snapshot.of(cache, name))
 
 
 def _actions(files: list[StudyFile], can_run: bool) -> list[tuple[str, str]]:
@@ -83,20 +85,20 @@ def _card(
     return [Section("", blocks)]
 
 
-def _repeatable(cache: Cache, files: list[StudyFile]) -> Request | None:
+def _repeatable_config(cache: Cache, files: list[StudyFile]) -> RunConfig | None:
     for file in files:
         with suppress(UserError):
-            return permitted(cache, request_of(file.info))
+            return permitted(cache, config_for_new_backbone(file.info))
     return None
 
 
 @st.dialog("Add a backbone", width="medium", on_dismiss="rerun")
-def _extend(cache: Cache, shown: Snapshot, files: list[StudyFile]) -> None:
+def _add_backbone_dialog(cache: Cache, shown: Snapshot, files: list[StudyFile]) -> None:
     files = sorted(files, key=lambda file: file.info.created, reverse=True)
     info = files[0].info
-    alike = [file for file in files if file.info.fingerprint == info.fingerprint]
-    request = _repeatable(cache, alike)
-    if request is None:
+    same_cases = [file for file in files if file.info.fingerprint == info.fingerprint]
+    config = _repeatable_config(cache, same_cases)
+    if config is None:
         paragraph(
             f"A new backbone has to read the original images of {info.dataset}, and this "
             "dashboard has no access to them. Whoever runs it can allow their folder with "
@@ -105,28 +107,27 @@ def _extend(cache: Cache, shown: Snapshot, files: list[StudyFile]) -> None:
         st.code(info.command, language=None, wrap_lines=True)
         return
     paragraph(f"It is run on the same cases of {info.dataset}, so the studies can be compared.")
-    backbones = choose_backbones(info.modality, "more", [file.backbone for file in alike])
-    _offer_start(cache, shown, request | {"backbone": backbones})
+    backbones = choose_backbones(info.modality, "more", [file.backbone for file in same_cases])
+    _offer_start(cache, shown, replace(config, backbone=backbones))
 
 
 @st.dialog("Run", width="medium", on_dismiss="rerun")
-def _run(cache: Cache, shown: Snapshot, request: Request) -> None:
+def _run_dialog(cache: Cache, shown: Snapshot, config: RunConfig) -> None:
     paragraph(f"The first run of {shown.dataset} did not finish. This goes on from where it was.")
-    modality = request.get("modality", OTHER)
-    backbones = choose_backbones(modality, "again", preselected=request.get("backbone"))
-    _offer_start(cache, shown, request | {"backbone": backbones})
+    backbones = choose_backbones(config.modality or OTHER, "resume", preselected=config.backbones)
+    _offer_start(cache, shown, replace(config, backbone=backbones))
 
 
-def _offer_start(cache: Cache, shown: Snapshot, request: Request) -> None:
+def _offer_start(cache: Cache, shown: Snapshot, config: RunConfig) -> None:
     if st.button("Start", type="primary", key="start-more"):
         with show_user_errors():
-            changes.run(cache, request, shown)
+            changes.run(cache, config, shown)
             st.rerun()
 
 
 @st.dialog("Remove", on_dismiss="rerun")
-def _remove(cache: Cache, shown: Snapshot) -> None:
-    """Each click runs this again, so it reads only `shown` and never the cache."""
+def _remove_dialog(cache: Cache, shown: Snapshot) -> None:
+    """Asks what to remove. Each click reruns it, so it reads `shown` and never the cache."""
     name, backbone = shown.dataset, None
     if len(shown.studies) > 1:
         chosen = st.selectbox(
