@@ -16,6 +16,8 @@ from uqcore.store.atomic import commit
 
 @dataclass(frozen=True)
 class ReportFiles:
+    """The files that `uqcore report` is asked to write. False if there are none."""
+
     html: Path | None
     images: bool
     figures: Path | None

@@ -79,6 +79,12 @@ def test_a_card_holds_the_labels_whose_p_value_exceeds_alpha(alpha, is_range, ex
     assert words(cards) == f"a True: a {expected}"
 
 
+def test_a_card_with_several_findings_names_those_that_were_missed():
+    card = b.Card("", None, [0, 1], [b.Answer(np.array([0.05, 0.5, 0.8]), [2, 1, 0])])
+    [cards] = Page(as_html("", [b.Gallery([card], "abc", "", name="cards")], 0.1)).named("cards")
+    assert words(cards) == "True: a, b ✕ Missed Not flagged: a c b"
+
+
 def test_a_wide_table_is_cut_between_models_and_loses_no_cell():
     headings = ["", "m0", *(cell for k in range(1, 10) for cell in (f"m{k}", "… against m0"))]
     cells = [str(k) for k in range(len(headings))]
@@ -139,7 +145,7 @@ def test_latex_escapes_each_special_sign():
 
 def test_markdown_keeps_its_columns_and_makes_no_markup():
     name = r"a|b <i> *c* [d](e) \ $f$"
-    _, set_options, row = as_markdown(pd.DataFrame({"name": [name], "n": [3]})).splitlines()
-    assert set_options == "| --- | ---: |"
+    _, rule, row = as_markdown(pd.DataFrame({"name": [name], "n": [3]})).splitlines()
+    assert rule == "| --- | ---: |"
     assert re.sub(r"\\.", "", row) == "| ab i c d(e)  f | 3 |"
     assert re.sub(r"\\(.)", r"\1", row) == f"| {name} | 3 |"

@@ -34,40 +34,29 @@ def backbones(
         records = made_for(modality) + [r for r in records if r.domain in (GENERAL, "none")]
         records = list({record.name: record for record in records}.values())
     used = [file.backbone for file in Cache.at(cache).files()]
-    print_table(
-        [
-            "name",
-            "domain",
-            "parameters",
-            "pre-training",
-            "licence",
-            "access",
-            "checked on",
-            "studies",
-        ],
-        [
-            [
-                record.name,
-                record.domain,
-                _size(record),
-                record.pretraining,
-                record.licence,
-                record.access.partition(":")[0],
-                "real weights" if record.ran_on_real_weights else "random weights",
-                used.count(record.name),
-            ]
-            for record in records
-        ],
-    )
+    rows = [_summary(record) | {"studies": used.count(record.name)} for record in records]
+    print_table(list(rows[0]), [list(row.values()) for row in rows])
     if modality:
         typer.echo(f"\n{printable(_suggestion(modality))}")
     typer.echo("\n`uqcore backbones NAME` adds its training data, input and access.", err=True)
 
 
+def _summary(record: Backbone) -> dict[str, object]:
+    return {
+        "name": record.name,
+        "domain": record.domain,
+        "parameters": _size(record),
+        "pre-training": record.pretraining,
+        "licence": record.licence,
+        "access": record.access.partition(":")[0],
+        "checked on": "real weights" if record.ran_on_real_weights else "random weights",
+    }
+
+
 def _suggestion(modality: str) -> str:
-    own = [record.name for record in BACKBONES.values() if record.domain == modality]
-    if own:
-        return f"Made for {modality}: {listing(own)}."
+    specialists = [record.name for record in BACKBONES.values() if record.domain == modality]
+    if specialists:
+        return f"Made for {modality}: {listing(specialists)}."
     broad = listing(record.name for record in made_for(BIOMEDICAL))
     return f"None is made for {modality}. Made for biomedical images of any kind: {broad}."
 
@@ -81,7 +70,7 @@ def _print_facts(record: Backbone) -> None:
     sides = "both sides" if recipe.squash else "short side"
     poolings = {"mean": "mean of the patches", "cls+mean": "class token and mean of the patches"}
     mean_first = record.arguments.get("global_pool") == "avg"
-    own_pooling = "mean of the patches, then a norm" if mean_first else "the architecture's own"
+    default_pooling = "mean of the patches, then a norm" if mean_first else "the architecture's own"
     facts = {
         "model": record.title,
         "architecture": record.architecture,
@@ -91,9 +80,9 @@ def _print_facts(record: Backbone) -> None:
         "trained on": record.trained_on,
         "has seen": ", ".join(record.has_seen) or "no named data set that we know of",
         "input": f"{sides} to {recipe.resize} ({recipe.interpolation}), crop {recipe.crop}"
-        + ", greyscale" * recipe.grey,
+        + (", greyscale" if recipe.grey else ""),
         "normalised": f"mean {recipe.mean}, std {recipe.std}",
-        "pooling": poolings.get(record.pooling, own_pooling),
+        "pooling": poolings.get(record.pooling, default_pooling),
         "licence": record.licence,
         "weights": record.weights or (f"{record.hub}, {record.file}" if record.hub else "-"),
         "access": how_to_get(record) or record.access,

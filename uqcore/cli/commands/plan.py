@@ -21,13 +21,13 @@ def plan(
     as_json: options.AsJson = False,
 ) -> None:
     """Say how many calibration patients a wanted precision needs."""
-    found = planning.plan(alpha, precision=precision, patients=patients)
+    needed = planning.plan(alpha, precision=precision, patients=patients)
     if as_json:
-        print_json(asdict(found))
+        print_json(asdict(needed))
         return
     typer.echo(
-        f"At alpha {alpha:g}, {found.patients:,} calibration patients give a coverage between "
-        f"{found.low:.1%} and {found.high:.1%}, 95 times in 100.\n"
+        f"At alpha {alpha:g}, {needed.patients:,} calibration patients give a coverage between "
+        f"{needed.low:.1%} and {needed.high:.1%}, 95 times in 100.\n"
         "A promise for each class or subgroup needs that many in each. A run calibrates on half "
         "of its held-out patients."
     )

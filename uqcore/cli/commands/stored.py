@@ -1,6 +1,6 @@
 """`uqcore list` and `uqcore remove`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Option
@@ -28,7 +28,8 @@ def list_studies(as_json: options.AsJson = False, cache: options.CacheFolder = N
         terminal.note(f"The cache {store.root} has no studies. Run `uqcore demo` or `uqcore run`.")
 
 
-def _summary(info: StudyInfo) -> dict[str, Any]:
+def _summary(info: StudyInfo) -> dict[str, object]:
+    """A row of the list, by its headings."""
     return {
         "dataset": info.dataset,
         "backbone": info.backbone,
@@ -57,9 +58,9 @@ def remove(
     unfinished = backbone is None and not store.files(name) and store.disk_use(name)
     files = [] if unfinished else store.find(name, backbone)
     store.refuse_if_running(name, backbone)
-    what = printable(f"{name} ({listing(file.backbone for file in files) or 'unfinished'})")
+    studies = printable(f"{name} ({listing(file.backbone for file in files) or 'unfinished'})")
     if not yes:
-        question = f"Remove {what} from {store.root}? Your own images stay. (--yes skips this)"
+        question = f"Remove {studies} from {store.root}? Your own images stay. (--yes skips this)"
         typer.confirm(question, abort=True, err=True)
     store.remove(name, backbone)
-    typer.echo(f"Removed {what}.")
+    typer.echo(f"Removed {studies}.")

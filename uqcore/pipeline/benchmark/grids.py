@@ -1,9 +1,10 @@
 """Which backbones a benchmark runs on which data sets."""
 
 import tomllib
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TypedDict, TypeVar, cast, get_origin
 
 from uqcore.backbones.catalogue import BASELINE, DEFAULT_BACKBONE
 from uqcore.data.datasets.catalogue import DATASETS
@@ -18,38 +19,52 @@ MEDMNIST_SETS = (
 _REFERENCES = (DEFAULT_BACKBONE, BASELINE)
 """In no paper, but they run anywhere and give the others a scale."""
 _USUAL_FIGURES = ("accuracy", "auroc", "ece", "nll", "coverage", "set_size")
-_TEXT_OPTIONS = (
-    "name",
-    "modality",
-    "labels",
-    "image_column",
-    "label_column",
-    "patient_column",
-    "split_column",
-)
-_GRID_KEYS: dict[str, type] = {
-    "name": str,
-    "per_image": bool,
-    **dict.fromkeys(("backbones", "calibrations", "figures", "methods", "dataset"), list),
-}
-_ROW_KEYS: dict[str, type] = {
-    **dict.fromkeys(("source", *_TEXT_OPTIONS), str),
-    **dict.fromkeys(("backbones", "order"), list),
-}
+
+
+class _GridTable(TypedDict, total=False):
+    """The top level of a grid's TOML file."""
+
+    name: str
+    per_image: bool
+    backbones: list[str]
+    calibrations: list[str]
+    figures: list[str]
+    methods: list[str]
+    dataset: list[object]
+
+
+class _DatasetTable(TypedDict, total=False):
+    source: str
+    name: str
+    modality: str
+    labels: str
+    image_column: str
+    label_column: str
+    patient_column: str
+    split_column: str
+    backbones: list[str]
+    order: list[str]
+
+
+_Table = TypeVar("_Table", _GridTable, _DatasetTable)
 
 
 @dataclass(frozen=True)
 class GridRow:
+    """One data set of a grid, and the backbones to run on it."""
+
     name: str
     source: str
     """A path, or the name of a published data set."""
     backbones: tuple[str, ...]
-    options: dict[str, Any] = field(default_factory=dict)
+    options: Mapping[str, object] = field(default_factory=dict)
     """Keywords of `uqcore.run`."""
 
 
 @dataclass(frozen=True)
 class Grid:
+    """A benchmark: what to run, and which figures its tables give."""
+
     name: str
     rows: tuple[GridRow, ...]
     calibrations: tuple[str, ...]
@@ -58,7 +73,7 @@ class Grid:
     per_image: bool = True
 
     def dataset(self, row: GridRow) -> str:
-        """Its name in the cache, apart from the user's own study of the same images."""
+        """A row's name in the cache, which differs from the user's study of the same images."""
         return f"{self.name}/{row.name}"
 
 
@@ -67,15 +82,10 @@ def grid_named(spec: str) -> Grid:
         return _read_grid(Path(spec).expanduser())
     if spec == "uncertainty":
         used = published().groupby("dataset", sort=False)["backbone"].unique()
-        return Grid(
-            spec,
-            tuple(
-                GridRow(str(name), str(name), (*own, *_REFERENCES)) for name, own in used.items()
-            ),
-            ("none", "temperature", "label-smoothing", "weight-decay"),
-            (*published()["metric"].unique(), "coverage", "set_size"),
-            ("lac", "raps"),
-        )
+        rows = (GridRow(name, name, (*used[name], *_REFERENCES)) for name in used.index)
+        figures = (*published()["metric"].unique(), "coverage", "set_size")
+        calibrations = ("none", "temperature", "label-smoothing", "weight-decay")
+        return Grid(spec, tuple(rows), calibrations, figures, ("lac", "raps"))
     if spec == "medmnist":
         backbones = ("biovfm", "biomedclip", "rad-dino", "dinov2-large", *_REFERENCES)
         rows = (GridRow(f"{name}mnist", f"{name}mnist", backbones) for name in MEDMNIST_SETS)
@@ -85,13 +95,12 @@ def grid_named(spec: str) -> Grid:
 
 def _read_grid(path: Path) -> Grid:
     try:
-        fields = _checked(tomllib.loads(path.read_text("utf-8-sig")), _GRID_KEYS, path)
+        fields = _checked(tomllib.loads(path.read_text("utf-8-sig")), _GridTable, path)
     except (OSError, UnicodeError, tomllib.TOMLDecodeError) as error:
         raise UserError(f"Cannot read {path}: {error}. See docs/benchmarks.md.") from error
     backbones = fields.get("backbones", [DEFAULT_BACKBONE])
-    rows = tuple(
-        _row(_checked(own, _ROW_KEYS, path), backbones, path) for own in fields.get("dataset", [])
-    )
+    tables = fields.get("dataset", [])
+    rows = tuple(_row(_checked(table, _DatasetTable, path), backbones, path) for table in tables)
     if not rows or len({row.name for row in rows}) < len(rows):
         raise UserError(
             f"{path.name} needs a [[dataset]] for each data set, each with its own name."
@@ -106,30 +115,33 @@ def _read_grid(path: Path) -> Grid:
     )
 
 
-def _checked(fields: Any, kinds: dict[str, type], path: Path) -> dict[str, Any]:
+def _checked(fields: object, schema: type[_Table], path: Path) -> _Table:
+    """A TOML table whose keys and values fit the schema. Numbers in a list become text."""
     if not isinstance(fields, dict):
         raise UserError(f"In {path.name}, start each data set with a [[dataset]] line.")
+    hints = schema.__annotations__
     for key, value in fields.items():
-        if key not in kinds:
-            raise unknown(f"key in {path.name}", key, kinds)
-        if not isinstance(value, kinds[key]) or value == []:
-            wanted = {str: "text in quotes", list: "a list in brackets", bool: "true or false"}
-            raise UserError(f"In {path.name}, `{key}` must be {wanted[kinds[key]]}.")
-    texts = {key: list(map(str, own)) for key, own in fields.items() if kinds[key] is list}
-    return fields | {key: own for key, own in texts.items() if key != "dataset"}
+        if key not in hints:
+            raise unknown(f"key in {path.name}", key, hints)
+        kind = get_origin(hints[key]) or hints[key]
+        if not isinstance(value, kind) or value == []:
+            in_words = {str: "text in quotes", list: "a list in brackets", bool: "true or false"}
+            raise UserError(f"In {path.name}, `{key}` must be {in_words[kind]}.")
+    texts = {key: list(map(str, value)) for key, value in fields.items() if hints[key] == list[str]}
+    return cast(_Table, fields | texts)
 
 
-def _row(fields: dict[str, Any], backbones: list[str], path: Path) -> GridRow:
+def _row(fields: _DatasetTable, backbones: list[str], path: Path) -> GridRow:
     def beside(name: str) -> str:
         return str((path.parent / Path(name).expanduser()).resolve())
 
     if "source" not in fields:
         raise UserError(f"A [[dataset]] in {path.name} has no `source`.")
     source = fields.pop("source")
-    named = source in DATASETS and not Path(beside(source)).exists()
-    chosen = [
-        beside(own) if own.endswith(".toml") else own for own in fields.pop("backbones", backbones)
-    ]
+    is_published = source in DATASETS and not Path(beside(source)).exists()
+    specs = fields.pop("backbones", backbones)
+    specs = [beside(spec) if spec.endswith(".toml") else spec for spec in specs]
     name = fields.pop("name", Path(source).stem)
-    labels = {"labels": beside(fields["labels"])} if "labels" in fields else {}
-    return GridRow(name, source if named else beside(source), tuple(chosen), fields | labels)
+    if "labels" in fields:
+        fields["labels"] = beside(fields["labels"])
+    return GridRow(name, source if is_published else beside(source), tuple(specs), fields)

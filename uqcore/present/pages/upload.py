@@ -104,8 +104,8 @@ def examples(view: View, folded: bool) -> list[Block]:
 def opinions(assessment: Assessment, alpha: float | None = None) -> list[Block]:
     """Each backbone's answer. One's doubt withholds both, or a reader would believe the other."""
     pairs = [
-        (View(each.study, each.sets.calibration, each.sets.set_options, alpha), each)
-        for each in assessment.opinions
+        (View(opinion.study, opinion.sets.calibration, opinion.sets.set_options, alpha), opinion)
+        for opinion in assessment.opinions
     ]
     blocks: list[Block] = []
     if len(pairs) == 2 and assessment.familiar:

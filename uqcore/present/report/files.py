@@ -15,14 +15,11 @@ from uqcore.present.report.content import Report
 from uqcore.present.report.drawing import draw
 from uqcore.present.report.html import as_html
 from uqcore.present.report.tables import as_latex, as_markdown, marked_if_synthetic, numbers_file
-from uqcore.stats.metrics.classification import METRICS
 from uqcore.study import SetOptions
 from uqcore.study.results.spreadsheet import as_csv
 
 _LONGEST_STEM = 150
-_FIGURE_NAMES = {"coverage": "Coverage", "set_size": "Mean set size"} | {
-    name: metric.label for name, metric in METRICS.items()
-}
+_SET_FIGURE_NAMES = {"coverage": "Coverage", "set_size": "Mean set size"}
 
 
 def html_file(report: Report) -> bytes:
@@ -56,7 +53,7 @@ def table_file(report: Report, suffix: str) -> bytes:
     for column, prefix in (("value", ""), ("difference", "difference_")):
         ends = table.pop(f"{prefix}low"), table.pop(f"{prefix}high")
         table[column] = list(map(say.with_interval, table[column], *ends))
-    table["figure"] = table["figure"].replace(_FIGURE_NAMES)
+    table["figure"] = [_SET_FIGURE_NAMES.get(f) or say.figure_name(f) for f in table["figure"]]
     by_figure = table.iloc[pd.factorize(table["figure"])[0].argsort(kind="stable")]
     readable = by_figure[["figure", *table.columns.drop("figure")]].rename(columns=str.capitalize)
     note = (

@@ -42,8 +42,8 @@ class HeadScores:
 
     def of(self, figure: str, step: int) -> Score:
         """`step` places α on the grid. Coverage and set size resample both halves."""
-        if figure not in SET_FIGURES:
-            return self.metrics[figure]
+        if figure not in SET_FIGURES:  # A study may be older than a metric.
+            return self.metrics.get(figure) or Score(figure, np.nan, np.full(1, np.nan))
         return Score(
             figure, float(self.curves[figure].value[step]), self.resampled[figure][:, step]
         )
