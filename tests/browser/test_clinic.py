@@ -69,6 +69,13 @@ def test_every_finding_has_its_bar_and_a_missed_one_can_be_found(screen, cache):
     assert all(answers == [(sets[image], True)] for image, answers in screen.sets().items())
     assert_legible(screen, screen.named("gallery").locator(".uq-truth"))
 
+    image = next(image for image in screen.sets() if len(truths[image]) > 1)
+    absent = ", ".join(name for name in study.classes if name in truths[image] - sets[image])
+    card = screen.named("gallery").locator(f'.uq-card[data-image="{image}"]')
+    expect(card.locator(".uq-verdict")).to_have_attribute("title", f"Missed: {absent}")
+    card.click()
+    expect(screen.named("case").locator(".uq-verdict")).to_have_text(f"✕ Missed: {absent}")
+
 
 def test_each_subgroup_shows_its_coverage_and_can_be_held_to_the_aim(screen, cache):
     study = uqcore.open_study("biopsies", cache=cache)

@@ -28,7 +28,7 @@ DOWNLOADS = {
 
 
 def build_demo(context: RunContext, data: Path | None = None, offline: bool = False) -> None:
-    """The baseline goes first: it needs no weights, so every set can be explored within seconds."""
+    """Stores the demo's studies. The baseline goes first: with no weights, it takes seconds."""
     context = context.with_options(limit=context.config.limit or IMAGES, replace=True)
     if data:
         sources = {path.name: partial(open_source, path, context) for path in _local_sets(data)}
@@ -55,7 +55,7 @@ def build_demo(context: RunContext, data: Path | None = None, offline: bool = Fa
 
 @contextmanager
 def _or_warn(consequence: str, context: RunContext) -> Iterator[None]:
-    """One part's failure leaves the rest of the demo standing, unless nothing can be stored."""
+    """Turns one part's failure into a warning, unless nothing can be stored."""
     try:
         yield
     except CannotWrite:
@@ -79,15 +79,15 @@ def _local_sets(folder: Path) -> list[Path]:
     """Each folder inside, or each .npz file of a folder that holds nothing else."""
     if not folder.is_dir():
         raise UserError(f"There is no folder {folder}. Check the path after --data.")
-    found = []
+    sets = []
     for entry in visible_entries(folder):
         inside = visible_entries(entry) if entry.is_dir() else [entry]
         if inside and all(path.suffix == ".npz" for path in inside):
-            found += inside
+            sets += inside
         elif entry.is_dir():
-            found.append(entry)
-    if not found:
+            sets.append(entry)
+    if not sets:
         raise UserError(
             f"{folder} holds no data sets. Give the folder that holds them, one folder each."
         )
-    return found
+    return sets

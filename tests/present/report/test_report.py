@@ -82,7 +82,7 @@ def test_a_card_holds_the_labels_whose_p_value_exceeds_alpha(alpha, is_range, ex
 def test_a_card_with_several_findings_names_those_that_were_missed():
     card = b.Card("", None, [0, 1], [b.Answer(np.array([0.05, 0.5, 0.8]), [2, 1, 0])])
     [cards] = Page(as_html("", [b.Gallery([card], "abc", "", name="cards")], 0.1)).named("cards")
-    assert words(cards) == "True: a, b ✕ Missed Not flagged: a c b"
+    assert words(cards) == "True: a, b ✕ Missed: a c b"
 
 
 def test_a_wide_table_is_cut_between_models_and_loses_no_cell():

@@ -85,12 +85,12 @@ def benchmark(
 
 
 def _checked(grid: Grid) -> Grid:
-    for kind, given, known in (
+    for kind, names, known in (
         ("calibration", grid.calibrations, CALIBRATIONS),
         ("figure", grid.figures, (*metric_names(), *SET_FIGURES)),
         ("method", grid.methods, CLASSES_TASK.methods),
     ):
-        for name in given:
+        for name in names:
             if name not in known:
                 raise unknown(kind, name, known)
     return grid

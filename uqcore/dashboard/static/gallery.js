@@ -51,10 +51,14 @@ function drawAnswer(card, answer, truth, block, panel) {
     if (state === drawn) return;
     drawn = state;
     const names = labels.map((label) => block.classes[label]);
-    const missed = truth?.some((label) => !labels.includes(label)) ?? false;
+    const absent = (truth ?? []).filter((k) => !labels.includes(k)).map((k) => block.classes[k]);
+    const missed = absent.length > 0;
     element.dataset.set = JSON.stringify(names);
     element.classList.toggle("uq-missed", missed);
-    setText(verdict, !truth?.length ? "" : missed ? "✕ Missed" : "✓ In the set");
+    verdict.title = missed ? `Missed: ${absent.join(", ")}` : "";
+    // A card in a list has a fixed height, so only an open one has room to name the findings.
+    const miss = block.size === "large" && truth?.length > 1 ? verdict.title : "Missed";
+    setText(verdict, !truth?.length ? "" : missed ? `✕ ${miss}` : "✓ In the set");
     chips.title = names.join(", ");
     if (!labels.length) chips.replaceChildren(remark(block.empty_set));
     else if (answer.is_range && labels.length > 1) {

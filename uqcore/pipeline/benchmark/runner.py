@@ -23,6 +23,8 @@ EVERY = "all"
 
 @dataclass(frozen=True)
 class Skip:
+    """What was not run, and why. Either name may be `EVERY`."""
+
     dataset: str
     backbone: str
     reason: str
@@ -30,6 +32,8 @@ class Skip:
 
 @dataclass
 class BenchmarkRun:
+    """Runs a grid on the data sets and weights at hand, and lists what it had to skip."""
+
     grid: Grid
     context: RunContext
     data: Path | None = None
@@ -39,23 +43,24 @@ class BenchmarkRun:
     size: int | None = None
     """Of MedMNIST's images. By default, the largest at hand."""
     skipped: list[Skip] = field(default_factory=list)
-    _usable: dict[str, str | None] = field(default_factory=dict)
+    _study_names: dict[str, str | None] = field(default_factory=dict)
 
     def run(self) -> list[Skip]:
-        """Studies that are up to date cost nothing, so running again resumes."""
+        """Runs every row, and returns what was skipped. Running again resumes."""
         if self.data and not self.data.is_dir():
             raise UserError(f"There is no folder {self.data}. Check the path after --data.")
         if self.size not in (None, *SIZES):
             raise UserError("--size is 28, 64, 128 or 224.")
         for name in self.backbones:
             backbones_named([name])  # A slip of the keyboard is no reason to skip.
-        found = published_sets_in(self.data) if self.data else {}
+        paths = published_sets_in(self.data) if self.data else {}
         for row in self.grid.rows:
-            if source := self._source(row, found):
+            if source := self._source(row, paths):
                 self._run_row(row, source)
         return self.skipped
 
-    def _source(self, row: GridRow, found: dict[str, Path]) -> str | None:
+    def _source(self, row: GridRow, paths: dict[str, Path]) -> str | None:
+        """A row's path or published name, or None where it is skipped."""
         if row.source not in DATASETS:
             return row.source
         names = [row.source]
@@ -63,8 +68,8 @@ class BenchmarkRun:
             sizes = [self.size] if self.size else SIZES
             names = [f"{row.source}_{size}".removesuffix("_28") for size in sizes]
         for name in names:
-            if name in found:
-                return str(found[name])
+            if name in paths:
+                return str(paths[name])
             if DATASETS[name].is_downloaded(self.context.cache.downloads):
                 return name
         dataset = DATASETS[names[0]]
@@ -75,61 +80,57 @@ class BenchmarkRun:
         return None
 
     def _study_name(self, spec: str) -> str | None:
-        """None where the weights cannot be had, which is found out and listed once."""
-        if spec not in self._usable:
+        """A backbone's name, or None where its weights cannot be had. It looks only once."""
+        if spec not in self._study_names:
             try:
                 [backbone] = backbones_named([spec])
                 self.context.reporter.progress(f"Finding the weights of {backbone.name}")
                 find_model(backbone)
-                self._usable[spec] = backbone.name
+                self._study_names[spec] = backbone.name
             except UserError as error:
-                self._usable[spec] = None
+                self._study_names[spec] = None
                 self.skipped.append(Skip(EVERY, spec, str(error)))
-        return self._usable[spec]
+        return self._study_names[spec]
 
     def _run_row(self, row: GridRow, source: str) -> None:
         context, name = self.context, self.grid.dataset(row)
         specs = [spec for spec in self.backbones or row.backbones if self._study_name(spec)]
+        if not specs:
+            return
         try:
-            if specs:
-                options: dict[str, object] = {
-                    "name": name,
-                    "backbone": specs,
-                    "per_image": self.grid.per_image,
-                }
-                options |= {"cache": context.cache.root, "progress": context.reporter}
-                run_studies(context.with_options(source=source, **options, **row.options).config)
+            context = context.with_options(
+                source=source, name=name, backbone=specs, per_image=self.grid.per_image
+            )
+            places = {"cache": context.cache.root, "progress": context.reporter}
+            run_studies(context.with_options(**places, **row.options).config)
         except CannotWrite:
             raise
         except UserError as error:
             stored = {file.backbone for file in context.cache.files(name)}
-            lacking = [spec for spec in specs if self._usable[spec] not in stored]
+            lacking = [spec for spec in specs if self._study_names[spec] not in stored]
             self.skipped.append(Skip(row.name, ", ".join(lacking) or EVERY, str(error)))
 
 
 def with_trials_apart(grid: Grid, context: RunContext) -> Grid:
     """The grid, with a new name for each row whose sample would take a full study's place."""
-    if context.config.limit is None:
+    if (limit := context.config.limit) is None:
         return grid
     rows = []
     for row in grid.rows:
         stored = [file.info for file in context.cache.readable(grid.dataset(row))[0]]
-        taken = any(
-            info.images + info.skipped > context.config.limit and not sample_mark(info)
-            for info in stored
-        )
+        taken = any(info.images + info.skipped > limit and not sample_mark(info) for info in stored)
         rows.append(replace(row, name=row.name + TRIAL_SUFFIX) if taken else row)
     return replace(grid, rows=tuple(rows))
 
 
 def published_sets_in(folder: Path, depth: int = _FOLDERS_DEEP) -> dict[str, Path]:
-    """By name: those below a folder, or else the folder itself."""
+    """The published data sets below a folder, or else the folder itself, by name."""
     entries = visible_entries(folder) if folder.is_dir() and depth else []
-    found: dict[str, Path] = {}
+    paths: dict[str, Path] = {}
     for entry in entries if len(entries) <= _MAX_ENTRIES_SEARCHED else []:
         if entry.is_dir() or entry.suffix == ".npz":
             name = recognise(entry)
-            found = ({name: entry} if name else published_sets_in(entry, depth - 1)) | found
-    if not found and depth == _FOLDERS_DEEP and (name := recognise(folder)):
+            paths = ({name: entry} if name else published_sets_in(entry, depth - 1)) | paths
+    if not paths and depth == _FOLDERS_DEEP and (name := recognise(folder)):
         return {name: folder}
-    return found
+    return paths

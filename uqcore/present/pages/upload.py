@@ -37,6 +37,7 @@ _FITTED_ON = {
 
 
 def unfamiliar(study: Study) -> str:
+    """The warning that takes the place of the answer for an unfamiliar image."""
     return (
         f"This image is unlike the training images of {study.dataset}, so no answer is given. "
         "Check that it is the right kind of image for this data set, and have a person review it. "
@@ -45,6 +46,7 @@ def unfamiliar(study: Study) -> str:
 
 
 def knows_only(info: StudyInfo) -> str:
+    """The reminder that a model knows no condition beyond its labels."""
     terms = info.task.terms
     known = say.counted(len(info.classes), terms.label)
     return f"The model knows only {known}. Any other condition {terms.other_conditions}."
@@ -70,6 +72,7 @@ def not_checked(assessment: Assessment) -> str:
 
 
 def false_alarms(assessment: Assessment) -> str:
+    """A sentence on how often the unfamiliar-image check flags a suitable image."""
     first, checks = assessment.opinions[0], len(assessment.opinions)
     sentence = (
         f"{'The check also flags' if checks == 1 else 'Together, the two checks also flag'} up to "
@@ -82,6 +85,7 @@ def false_alarms(assessment: Assessment) -> str:
 
 
 def seen_before(role: str | None) -> str:
+    """A warning if the model was trained or tuned on the image, and otherwise nothing."""
     if role not in _FITTED_ON:
         return ""
     return f"{_FITTED_ON[role]} The answer says nothing of how it does on new images."
@@ -213,7 +217,7 @@ def _verdict(view: View, opinion: Opinion, alpha: float) -> str:
 
 
 def _too_few_cases(view: View, opinion: Opinion, alpha: float) -> str:
-    """Which labels no image could be rid of, for lack of calibration cases."""
+    """A remark on the labels that are in every set for lack of calibration cases."""
     if not (names := list(too_few(view.sets, alpha, opinion.subgroup))):
         return ""
     every = len(names) == len(view.info.classes)
