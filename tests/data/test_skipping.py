@@ -28,13 +28,15 @@ def test_each_fault_is_counted_and_named_on_every_run(tmp_path, capsys):
     (root / "a/clip").write_bytes(dicom(np.arange(48, dtype="u1").reshape(3, 4, 4)))
     Image.fromarray(np.eye(8, dtype=bool)).save(root / "a/outline.png")
     for _ in range(2):
-        study, said = run(root), capsys.readouterr().err
-        assert "Skipped 1 (damaged, cut short or in a form that cannot be decoded): a/cut" in said
-        assert "the file is empty): b/empty.jpg" in said
-        assert "a/clip: The file holds 3 frames. The first was used." in said
-        assert "a/outline.png: The picture has only a few flat colours" in said
-        assert "different labels: a/scan00.png, b/copy.png" in said
-        assert "Only one image of lone" in said
+        study, messages = run(root), capsys.readouterr().err
+        assert (
+            "Skipped 1 (damaged, cut short or in a form that cannot be decoded): a/cut" in messages
+        )
+        assert "the file is empty): b/empty.jpg" in messages
+        assert "a/clip: The file holds 3 frames. The first was used." in messages
+        assert "a/outline.png: The picture has only a few flat colours" in messages
+        assert "different labels: a/scan00.png, b/copy.png" in messages
+        assert "Only one image of lone" in messages
     assert len(study.export()) == len(NAMES) + 4
     page = repr(stored_dataset([study.file], 0))
     for expected in ("3 files skipped", "a/cut.png", "b/empty.jpg", "b/gone.png", "a/outline.png"):

@@ -20,7 +20,7 @@ def drawn(seed):
     return made_up(
         count,
         label=["0", "1", *map(str, rng.choice(len(shares), count - 2, p=shares))],
-        patient=[f"p{person}" * bool(own) for person, own in zip(people, known, strict=True)],
+        patient=[f"p{k}" if has_id else "" for k, has_id in zip(people, known, strict=True)],
         split=splits[(people + strays) % len(splits)].tolist(),
         content=rng.integers(0, 10 * count, count).tolist(),
     )

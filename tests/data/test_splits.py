@@ -103,10 +103,10 @@ def test_cases_that_cannot_fill_the_roles_are_refused(source, message):
 
 def test_a_limit_keeps_class_proportions_and_is_seeded():
     source = made_up(1000, label=["a"] * 900 + ["b"] * 98 + ["c"] * 2)
-    first, again, other = (limited(source, 100, seed).cases for seed in (0, 0, 1))
+    first, repeated, other = (limited(source, 100, seed).cases for seed in (0, 0, 1))
     assert len(first) == 100
     assert first.groupby("labels").size().tolist() == pytest.approx([90, 9, 1], abs=1)
-    assert list(first["image"]) == list(again["image"]) != list(other["image"])
+    assert list(first["image"]) == list(repeated["image"]) != list(other["image"])
     assert limited(source, 1000, 0) is limited(source, None, 0) is source
 
 

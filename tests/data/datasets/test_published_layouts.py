@@ -46,7 +46,7 @@ def test_other_real_folders_are_not_taken_for_published_sets(shared_data):
 def idrid(root):
     base = "B. Disease Grading/B. Disease Grading"
     sets = [f"{base}/1. Original Images/{name} Set" for name in ("a. Training", "b. Testing")]
-    write_images(root, *(f"{own}/IDRiD_00{k}.jpg" for own in sets for k in (1, 2)))
+    write_images(root, *(f"{part}/IDRiD_00{k}.jpg" for part in sets for k in (1, 2)))
     write_images(root, "C. Localization/1. Original Images/a. Training Set/IDRiD_001.jpg")
     (sheets := root / base / "2. Groundtruths").mkdir()
     head = "Image name,Retinopathy grade,Risk of macular edema "
@@ -91,8 +91,8 @@ def test_retina_folder_digits_are_no_codes_and_copies_count_once(tmp_path):
     write_images(
         tmp_path, *(f"{at}dataset/{f}/1.png" for f in folders for at in ("", "repository/"))
     )
-    found = labels_of(known(tmp_path, "retina"))
-    assert list(found.values()) == ["Normal", "Cataract", "Glaucoma", "Retinal disease"]
+    labels = labels_of(known(tmp_path, "retina"))
+    assert list(labels.values()) == ["Normal", "Cataract", "Glaucoma", "Retinal disease"]
 
 
 def test_aptos_ids_are_text_and_its_test_images_are_no_split(tmp_path):
@@ -113,7 +113,7 @@ def test_nct_tests_on_the_other_centre(tmp_path):
         tmp_path, *(f"{part}/{t}/{t}-TCGA-AAICEQFN.tif" for part in parts for t in TISSUES)
     )
     source = known(tmp_path, "nct-crc")
-    splits = {(image.split("/")[0], own) for image, own in column_of(source, "split").items()}
+    splits = {(image.split("/")[0], split) for image, split in column_of(source, "split").items()}
     assert splits == {(parts[0], "train"), (parts[2], "test")}
     assert labels_of(source)["CRC-VAL-HE-7K/MUS/MUS-TCGA-AAICEQFN.tif"] == "Smooth muscle"
     assert set(source.cases["patient"]) == {""}
@@ -187,7 +187,7 @@ def test_rsna_boxes_count_once_and_patients_come_from_the_mappings(tmp_path):
         ["stage_2_test_images/d.dcm"],
     )
     origins = {"a": "0013_001.png", "b": "0013_007.png", "c": "0014_000.png"}
-    entries = [{"subset_img_id": own, "img_id": origin} for own, origin in origins.items()]
+    entries = [{"subset_img_id": key, "img_id": origin} for key, origin in origins.items()]
     (tmp_path / RSNA_MAPPINGS).write_text(json.dumps(entries))
     assert read(tmp_path).cases["patient"].tolist() == ["0013", "0013", "0014"]
     (tmp_path / RSNA_MAPPINGS).write_text("<html>")
@@ -231,7 +231,7 @@ def test_covid_masks_are_skipped_and_its_sheets_give_sources(tmp_path):
     assert source.columns["source"].tolist() == ["", "", "rsna", ""]
 
 
-@pytest.mark.parametrize("name", [name for name, own in DATASETS.items() if not own.downloads])
+@pytest.mark.parametrize("name", [name for name in DATASETS if not DATASETS[name].downloads])
 def test_a_closed_set_says_where_to_get_it(name, tmp_path):
     with pytest.raises(UserError, match=r"Kaggle|Synapse"):
         DATASETS[name].download(tmp_path, print)

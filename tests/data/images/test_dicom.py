@@ -30,8 +30,8 @@ def test_rescale_comes_before_the_window():
 
 def test_the_first_of_several_windows_is_used_on_signed_values():
     stored = [-1000, -100, 0, 200]
-    found = greys(stored, "i2", WindowCenter=[40, -600], WindowWidth=[400, 1500])
-    assert found == [linear_window(value, 40, 400) for value in stored]
+    values_shown = greys(stored, "i2", WindowCenter=[40, -600], WindowWidth=[400, 1500])
+    assert values_shown == [linear_window(value, 40, 400) for value in stored]
 
 
 def test_a_sigmoid_window():
@@ -75,9 +75,9 @@ def test_three_grey_frames_are_not_taken_for_colour():
 
 
 def item(**fields):
-    own = pydicom.Dataset()
-    own.update(fields)
-    return [own]
+    entry = pydicom.Dataset()
+    entry.update(fields)
+    return [entry]
 
 
 @pytest.mark.parametrize("groups", ["Shared", "PerFrame"])
@@ -87,8 +87,8 @@ def test_an_enhanced_file_keeps_rescale_and_window_in_groups(groups):
         FrameVOILUTSequence=item(**WINDOW),
     )
     stored = [0, 1000, 1100, 3000]
-    found = greys(stored, "u2", **{f"{groups}FunctionalGroupsSequence": settings})
-    assert found == [linear_window(value - 1024, 40, 400) for value in stored]
+    values_shown = greys(stored, "u2", **{f"{groups}FunctionalGroupsSequence": settings})
+    assert values_shown == [linear_window(value - 1024, 40, 400) for value in stored]
 
 
 def test_an_empty_rescale_and_window_are_no_rescale_and_window():

@@ -108,10 +108,10 @@ def test_unlabelled_folders_of_one_name_are_no_class(tmp_path):
 )  # fmt: skip
 def test_a_mask_is_known_by_its_look_whatever_it_is_called(pattern, tmp_path):
     cases = [{"c": "ab"[k % 2], "k": f"scan{k}"} for k in range(6)]
-    images, masks = (["{c}/{k}.png".format(**own) for own in cases], [])
+    images, masks = (["{c}/{k}.png".format(**case) for case in cases], [])
     write_images(tmp_path, *images, "a/scan0_second.png")
-    for k, own in enumerate(cases):
-        masks.append(pattern.format(**own))
+    for k, case in enumerate(cases):
+        masks.append(pattern.format(**case))
         mask = Image.new("L", (200, 200))
         ImageDraw.Draw(mask).ellipse((40, 50, 120 + k, 150), fill=255)
         (tmp_path / masks[-1]).parent.mkdir(exist_ok=True)

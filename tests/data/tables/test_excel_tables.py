@@ -37,11 +37,14 @@ def workbook_of(rows):
 
 
 def clean():
-    return [["image", "label", "patient"], *([own, LABELS[own], PATIENTS[own]] for own in LABELS)]
+    return [
+        ["image", "label", "patient"],
+        *([image, LABELS[image], PATIENTS[image]] for image in LABELS),
+    ]
 
 
 def one_hot(yes=1, no=0):
-    marks = ([own, *(yes if c == LABELS[own] else no for c in CLASSES)] for own in LABELS)
+    marks = ([image, *(yes if c == LABELS[image] else no for c in CLASSES)] for image in LABELS)
     return [["image", *CLASSES], *marks]
 
 
@@ -110,7 +113,7 @@ def test_a_label_column_wins_over_columns_of_marks(save):
         (changed(clean(), 7, 0, "1,23457E+11"), "Row 7 .* Excel rounded"),
         ([*clean(), [1, "None", "P0"]], "Rows 2, 14 .* more than one label"),
         (clean()[1:], "no header"),
-        ([clean()[0], *([own, "", "P"] for own in LABELS)], "'label' .* is empty"),
+        ([clean()[0], *([image, "", "P"] for image in LABELS)], "'label' .* is empty"),
     ],
 )
 def test_what_is_ambiguous_is_named_with_its_row(rows, message, save):

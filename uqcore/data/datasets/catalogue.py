@@ -6,11 +6,10 @@ from pathlib import Path
 from uqcore.data.datasets.brats import BRATS_PATH
 from uqcore.data.datasets.chest import COVID_RADIOGRAPHY, RSNA_PNEUMONIA
 from uqcore.data.datasets.fundus import APTOS_2019, IDRID, RETINA
-from uqcore.data.datasets.histology import KATHER_2016, NCT_CRC
+from uqcore.data.datasets.histology import KATHER_2016, NCT_CRC, TCGA_UT
 from uqcore.data.datasets.medmnist import MEDMNIST
 from uqcore.data.datasets.polcovid import POLCOVID
 from uqcore.data.datasets.record import Dataset
-from uqcore.data.datasets.tcga import TCGA_UT
 from uqcore.data.images.discovery import sample_images
 
 DATASETS: dict[str, Dataset] = {

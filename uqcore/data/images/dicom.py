@@ -1,25 +1,43 @@
-"""DICOM's display pipeline: rescale, then window, then inversion. No header field leaves here."""
+"""DICOM as a viewer shows it: rescaled, windowed, then inverted. No header field leaves here."""
 
+import io
+import zlib
 from typing import Any
 
 import numpy as np
 import pydicom
 from numpy.typing import NDArray
 from PIL import Image
+from pydicom import uid
+from pydicom.filereader import read_dataset
 from pydicom.multival import MultiValue
 from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi, pixel_array
 
-from uqcore.data.images.dicom_header import open_dicom
+from uqcore.data import limits
 from uqcore.data.images.high_bit_depth import stretch_to_bytes
-from uqcore.data.limits import check_size
+from uqcore.errors import UserError
 
 _BLANK_WINDOW = "The file's window hides the whole picture, so its full range was used."
 _NEARLY_SQUARE, _MAX_OBLONG = 1.02, 10
 
+# Validation warnings quote the offending value, which may be a name or an id.
+pydicom.config.settings.reading_validation_mode = pydicom.config.IGNORE
+
+_PREAMBLE, _PIECE = 132, 1 << 16
+_SLICED_MODALITIES = ("CT", "MR", "PT", "OPT", "RTDOSE")
+_VOLUME_CLASSES = (
+    uid.BreastTomosynthesisImageStorage,
+    uid.EnhancedUSVolumeStorage,
+    uid.XRay3DAngiographicImageStorage,
+    uid.XRay3DCraniofacialImageStorage,
+    uid.ParametricMapStorage,
+)
+_SLICED_IMAGE_TYPES = {"VOLUME", "RECON TOMO", "RECON GATED TOMO", "TOMOSYNTHESIS"}
+
 
 def decode_dicom(content: bytes) -> tuple[Image.Image, int, str]:
     """The first frame, the number of frames, and any remark on how it is shown."""
-    header, frames = open_dicom(content)
+    header, frames = _open(content)
     _lift_frame_settings(header)
     frame = pixel_array(header, index=0)  # Colour comes back as RGB, converted once.
     remark = ""
@@ -107,7 +125,7 @@ def _with_square_pixels(image: Image.Image, header: pydicom.Dataset) -> Image.Im
             tall = float(sides[0]) / float(sides[1])
             if _NEARLY_SQUARE < max(tall, 1 / tall) <= _MAX_OBLONG:
                 size = round(image.width * max(1, 1 / tall)), round(image.height * max(1, tall))
-                check_size(*size)
+                limits.check_size(*size)
                 return image.resize(size, Image.Resampling.BICUBIC)
             break
     return image
@@ -121,3 +139,46 @@ def _first(value: Any) -> float | None:
     if isinstance(value, MultiValue):
         value = value[0] if value else None
     return None if value in (None, "") else float(value)
+
+
+def _open(content: bytes) -> tuple[pydicom.Dataset, int]:
+    """The parsed file and its number of frames, unless its header shows no single picture."""
+    _check_inflated_size(content)
+    header = pydicom.dcmread(io.BytesIO(content), force=True)
+    if "TransferSyntaxUID" not in header.file_meta:
+        implicit, _ = header.original_encoding
+        syntax = uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
+        header.file_meta.TransferSyntaxUID = syntax
+    if "Rows" not in header:
+        raise UserError("a DICOM file with no picture in it, or one that is cut short")
+    frames = max(1, int(header.get("NumberOfFrames") or 1))
+    _refuse_other_kinds(header, frames)
+    limits.check_size(header.Columns, header.Rows, frames)
+    return header, frames
+
+
+def _refuse_other_kinds(header: pydicom.Dataset, frames: int) -> None:
+    kind, modality = header.get("SOPClassUID"), header.get("Modality")
+    if kind == uid.VLWholeSlideMicroscopyImageStorage or (modality == "SM" and frames > 1):
+        raise UserError(limits.WHOLE_SLIDE)
+    if kind == uid.SegmentationStorage or modality == "SEG":
+        raise UserError("a DICOM segmentation, which is a mask: give the image that it outlines")
+    if header.file_meta.TransferSyntaxUID in uid.MPEGTransferSyntaxes:
+        raise UserError(limits.VIDEO)
+    sliced = modality in _SLICED_MODALITIES or kind in _VOLUME_CLASSES
+    if frames > 1 and (sliced or _SLICED_IMAGE_TYPES.intersection(header.get("ImageType") or ())):
+        raise UserError(limits.VOLUME)
+
+
+def _check_inflated_size(content: bytes) -> None:
+    """Refuses a deflated file that is too large once inflated. pydicom would inflate it whole."""
+    file = io.BytesIO(content)
+    file.seek(_PREAMBLE if content[_PREAMBLE - 4 : _PREAMBLE] == b"DICM" else 0)
+    meta = read_dataset(file, False, True, stop_when=lambda tag, *_: tag.group != 2)
+    if meta.get("TransferSyntaxUID") != uid.DeflatedExplicitVRLittleEndian:
+        return
+    inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
+    while piece := file.read(_PIECE):
+        size += len(inflater.decompress(piece))
+        if size > limits.MAX_IMAGE_BYTES:
+            raise UserError(limits.TOO_MANY_BYTES)
