@@ -1,5 +1,6 @@
 """How far can a medical image model be trusted? docs/interface.md describes these names."""
 
+from uqcore.api.arrays import from_arrays
 from uqcore.api.predict import predict
 from uqcore.api.run import run, validate
 from uqcore.api.study import Study, open_study
@@ -21,6 +22,7 @@ __all__ = [
     "curves",
     "evaluate",
     "fit_temperature",
+    "from_arrays",
     "open_study",
     "p_values",
     "plan",
