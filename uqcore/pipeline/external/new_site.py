@@ -80,12 +80,13 @@ def in_classes_of(info: StudyInfo, site: Source, mapping: Mapping[str, str]) -> 
             )
         paired[folded(at_site)] = folded(at_home)
     if unmatched := [name for name in site.classes if paired[folded(name)] not in positions]:
+        or_else = ", or give --unlabelled to measure only the shift" if info.model else ""
         raise UserError(
             f"No class of the study matches {listing(unmatched)}. {class_lists} Pair them with "
-            "--map THEIRS=OURS, or give --unlabelled to measure only the shift."
+            f"--map THEIRS=OURS{or_else}."
         )
     places = [positions[paired[folded(name)]] for name in site.classes]
-    labels = site.cases["labels"].map(lambda labels: tuple(sorted({places[k] for k in labels})))
+    labels = site.cases["labels"].map(lambda codes: tuple(sorted({places[k] for k in codes})))
     if mapping:
         pairs = ", ".join(f"{at_site} as {at_home}" for at_site, at_home in mapping.items())
         site = replace(site, notes=(*site.notes, f"The site's classes were read so: {pairs}."))

@@ -5,16 +5,19 @@ from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from uqcore.data.source import Source
 from uqcore.data.splits import limited
 from uqcore.data.units import unit_count, with_groups
 from uqcore.errors import UserError
-from uqcore.pipeline.config import ValidateConfig
+from uqcore.pipeline.config import ValidateConfig, stored_keywords
 from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.external.held_out_sites import column_and_site, hold_out
 from uqcore.pipeline.external.new_site import embedded_as, read_site, unseen_by
+from uqcore.pipeline.external.site_outputs import is_of_outputs, read_site_outputs
 from uqcore.pipeline.external.transfer import (
+    features_of,
     recalibrated,
     refuse_if_taken,
     site_scores,
@@ -22,6 +25,7 @@ from uqcore.pipeline.external.transfer import (
     validation_of,
     warn_of,
 )
+from uqcore.pipeline.imports.thumbnails import store_thumbnails
 from uqcore.pipeline.options import flag_name
 from uqcore.pipeline.saving import study_lock
 from uqcore.pipeline.training.preparation import skipped_lines, with_hashes
@@ -68,11 +72,17 @@ def validate_study(config: ValidateConfig) -> list[Validation[Study]]:
         if config.source is None:
             studies = hold_out(home, config.test_on or "", context, config.local)
         else:
-            site = read_site(config.source, home.info, config, context)
+            logits = None
+            if is_of_outputs(home.info):
+                kind = config.outputs or stored_keywords(home.info).get("outputs")
+                context = context.with_options(outputs=kind)
+                site, logits = read_site_outputs(home.stored, config, context)
+            else:
+                site = read_site(config.source, home.info, config, context)
             site = _prepared(home, site, config, context)
             if not site.classes:
                 return [_shift_only(home, site, home.sets(calibration, options), config, context)]
-            studies = [_applied(home, site, config.local, context)]
+            studies = [_applied(home, site, logits, config.local, context)]
         rows = [shift_row(study, study.sets(calibration, options), alpha) for study in studies]
         saved = None
         if save_as is not None:
@@ -96,10 +106,15 @@ def _check(home: Study, config: ValidateConfig) -> None:
     if save_as is not None and save_as.strip() == info.dataset:
         raise UserError(f"--save-as would overwrite '{info.dataset}'. Choose another name.")
     if test_on is None:
-        if not info.model:
+        if not (info.model or is_of_outputs(info)):
             raise UserError(
                 f"The study '{info.backbone}' was imported, so it has no model for new images. "
                 "Import both sites' features in one table, and use --test-on."
+            )
+        if info.model and config.outputs:
+            raise UserError(
+                f"--outputs is for a study of imported outputs, and '{info.backbone}' reads "
+                "images. Drop it, or choose that study with --backbone."
             )
         return
     for keyword, value in config.keywords(recorded_only=True).items():
@@ -127,15 +142,26 @@ def _title(home: Study, site: Source) -> str:
     return f"{home.dataset} at {site.name}"
 
 
-def _applied(home: Study, site: Source, local: int | None, context: RunContext) -> Study:
-    """The stored validation of a labelled site."""
+def _applied(
+    home: Study, site: Source, logits: pd.DataFrame | None, local: int | None, context: RunContext
+) -> Study:
+    """The stored validation of a labelled site: of its `logits` by case, or else of its images."""
     # A wrong --local should not wait for the model.
     local_size(unit_count(with_groups(site.cases)), local)
     title, origin = _title(home, site), Origin(site=site.name)
     with study_lock(title, home.backbone, context):
-        embedded, features = embedded_as(home.info, replace(site, name=title), context)
-        validation = validation_of(home.stored, embedded, features, context, origin, local)
-        study = store(validation, context)
+        titled, values = replace(site, name=title), None
+        if logits is None:
+            titled, features = embedded_as(home.info, titled, context)
+        else:
+            store_thumbnails(titled, context)
+            values, features = (
+                logits.loc[site.cases.index].to_numpy(),
+                features_of(home.info, home.cache),
+            )
+        study = store(
+            validation_of(home.stored, titled, features, context, origin, local, values), context
+        )
     warn_of(study, context, reported=site.warnings)
     return study
 

@@ -8,7 +8,7 @@ import pandas as pd
 from uqcore.data.images.decoding import content_hash
 from uqcore.data.imports.column_roles import DescribedRows
 from uqcore.data.imports.numeric_table import NumberTable
-from uqcore.data.imports.outputs import match_columns, read_logits
+from uqcore.data.imports.outputs import OutputColumns, match_columns, read_logits
 from uqcore.data.source import Source, folded, natural_order
 from uqcore.data.splits import has_held_out_split
 from uqcore.errors import UserError, listing
@@ -76,19 +76,20 @@ def read(
     source: Source, table: NumberTable, described: DescribedRows, kind: str
 ) -> tuple[Source, pd.DataFrame]:
     """The source with the hash of each case's `numbers`, and the logits by row."""
-    cases, joins = source.cases, "role" in source.cases
     if source.task.multi_label:
         raise UserError(f"'{source.name}' is multi-label. Only features can be imported into it.")
     columns = match_columns(table, described.numbers, source.classes, kind)
-    if columns.by_position and joins:
-        _refuse_two_orders(source, described, table.title)
-    if extra := [name for name in columns.by_class if name not in source.classes]:
-        if joins or source.task.ordered:
-            raise UserError(
-                f"{table.title} has outputs for {listing(extra)}, which '{source.name}' has no "
-                f"class for. Its classes are: {listing(source.classes)}."
-            )
-        source = replace(source, classes=(*source.classes, *extra))
+    if "role" in source.cases or source.task.ordered:
+        require_classes(source.name, source, table, described, columns)
+    classes = tuple(dict.fromkeys([*source.classes, *columns.by_class]))
+    return read_columns(replace(source, classes=classes), table, described, columns, kind)
+
+
+def read_columns(
+    source: Source, table: NumberTable, described: DescribedRows, columns: OutputColumns, kind: str
+) -> tuple[Source, pd.DataFrame]:
+    """As `read`, with the columns already matched to the classes."""
+    cases, joins = source.cases, "role" in source.cases
     wanted = (cases["row"] > 0) & (cases["role"] != "train" if joins else True)
     rows = cases["row"][wanted].to_numpy()
     if not rows.size:
@@ -101,15 +102,27 @@ def read(
     return source if joins else _standing_alone(source, table, described, columns.by_class), logits
 
 
-def _refuse_two_orders(host: Source, described: DescribedRows, title: str) -> None:
-    """Refuses unnamed outputs that may follow the sorted labels or the data set's order."""
-    alone = tuple(sorted(host.classes, key=natural_order))
+def require_classes(
+    dataset: str,
+    source: Source,
+    table: NumberTable,
+    described: DescribedRows,
+    columns: OutputColumns,
+) -> None:
+    """Refuses outputs for classes that a data set lacks, or unnamed ones whose order is unsure."""
+    classes, in_sorted_order = source.classes, tuple(sorted(source.classes, key=natural_order))
     labels = set(map(folded, described.rows["label"].unique()))
-    if alone != host.classes and not host.task.ordered and labels & set(map(folded, alone)):
+    unsure = columns.by_position and in_sorted_order != classes and not source.task.ordered
+    if unsure and labels & set(map(folded, classes)):
         raise UserError(
-            f"The outputs of {title} may be in the order of its sorted labels ({listing(alone)}) "
-            f"or in that of '{host.name}' ({listing(host.classes)}). Name each column after its "
-            "class or, in an .npz file, list them in an array 'classes'."
+            f"The outputs of {table.title} may be in the order of its sorted labels "
+            f"({listing(in_sorted_order)}) or in that of '{dataset}' ({listing(classes)}). Name "
+            "each column after its class or, in an .npz file, list them in an array 'classes'."
+        )
+    if extra := [name for name in columns.by_class if name not in classes]:
+        raise UserError(
+            f"{table.title} has outputs for {listing(extra)}, which '{dataset}' has no "
+            f"class for. Its classes are: {listing(classes)}."
         )
 
 
