@@ -32,5 +32,5 @@ def page(title: str) -> None:
 titles = next(iter(contents().values()))
 st.set_page_config(layout="wide")
 backbone = st.selectbox("Backbone", list(contents()))
-pages = [st.Page(partial(page, own), title=own, url_path=own.split()[-1]) for own in titles]
+pages = [st.Page(partial(page, title), title=title, url_path=title.split()[-1]) for title in titles]
 st.navigation(pages, position="top").run()

@@ -24,16 +24,20 @@ from uqcore.present.view import View
 from uqcore.study.external.shift import home_file
 
 
-def _found(value: Any, key: str) -> list[Any]:
+def _values_of(value: Any, key: str) -> list[Any]:
     """Folded sections are left out: we draw those when they are opened, so the peer is spared."""
     if isinstance(value, dict) and not value.get("folded"):
-        return [value[key]] if key in value else _found(list(value.values()), key)
-    return [own for each in value for own in _found(each, key)] if isinstance(value, list) else []
+        return [value[key]] if key in value else _values_of(list(value.values()), key)
+    return (
+        [match for each in value for match in _values_of(each, key)]
+        if isinstance(value, list)
+        else []
+    )
 
 
 def _drawings(blocks: Sequence[Block]) -> dict[str, list[Any]]:
     plain = json.loads(payload(blocks))
-    return {"figures": _found(plain, "figure"), "pictures": _found(plain, "picture")}
+    return {"figures": _values_of(plain, "figure"), "pictures": _values_of(plain, "picture")}
 
 
 def _pages(view: View, other: View, moved: View) -> dict[str, list[Block]]:

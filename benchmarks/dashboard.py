@@ -103,18 +103,21 @@ def _one_round(page: Page, backbone: str) -> dict[str, float]:
     return times
 
 
-def _against(ours: float, bare: float) -> str:
-    return f"{ours:.2f} s against {bare:.2f} s ({ours / bare:.1f}x)"
+def _against(seconds: float, bare: float) -> str:
+    return f"{seconds:.2f} s against {bare:.2f} s ({seconds / bare:.1f}x)"
 
 
 def print_changes(browser: Browser, address: str, peer: str) -> None:
     """The two take turns, so that a slow minute of the machine falls on both."""
-    pages = [_reading_explore(browser, own) for own in (peer, address)]
+    pages = [_reading_explore(browser, server) for server in (peer, address)]
     backbones = islice(cycle(reversed(SIGNALS)), ROUNDS)
     rounds = [[_one_round(page, name) for page in pages] for name in backbones]
     for change in rounds[0][0]:
-        bare, ours = ([both[side][change] for both in rounds] for side in (0, 1))
-        first, later = _against(ours[0], bare[0]), _against(median(ours[1:]), median(bare[1:]))
+        bare, seconds = ([both[side][change] for both in rounds] for side in (0, 1))
+        first, later = (
+            _against(seconds[0], bare[0]),
+            _against(median(seconds[1:]), median(bare[1:])),
+        )
         print(f"{change}: first time {first} and then {later}", flush=True)
     for page in pages:
         page.close()
@@ -123,7 +126,9 @@ def print_changes(browser: Browser, address: str, peer: str) -> None:
 def drag_and_weight(browser: Browser, address: str, path: str) -> tuple[list[float], float]:
     """Frames a second from the top of the page down, and megabytes received, scripts aside."""
     tab, frames = Tab(browser, address), list[int]()
-    tab.page.on("websocket", lambda own: own.on("framereceived", lambda f: frames.append(len(f))))
+    tab.page.on(
+        "websocket", lambda socket: socket.on("framereceived", lambda f: frames.append(len(f)))
+    )
     tab.open(path)
     if path == "/upload":
         tab.page.locator(".uq-card").first.click()

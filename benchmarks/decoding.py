@@ -39,15 +39,16 @@ def main() -> None:
     [engine] = start_engines(find_model(BACKBONE), "cpu")
     chosen = choose_mode(engine, {key: np.stack([pixels]) for key, (_, pixels) in runs.items()})
     for reduction in REDUCTIONS[:-1]:
-        ours, found = runs[reduction]
-        if (apart := abs(found - expected.astype(int)).mean()) > 1:
-            raise SystemExit(f"The pixels disagree, by {apart:.2f} levels on average.")
-        vectors = engine.start(np.stack([found, expected]), "fp32")()
+        seconds, reduced = runs[reduction]
+        if (difference := abs(reduced - expected.astype(int)).mean()) > 1:
+            raise SystemExit(f"The pixels disagree, by {difference:.2f} levels on average.")
+        vectors = engine.start(np.stack([reduced, expected]), "fp32")()
         side = Mode(reduced_jpeg=reduction).least_side(RECIPE)
         facts = f"{BACKBONE.name} cosine {min_cosine(vectors[:1], vectors[1:]):.5f}"
-        facts += ", its choice" * (reduction == chosen.reduced_jpeg)
+        if reduction == chosen.reduced_jpeg:
+            facts += ", its choice"
         work = f"12 megapixels decoded to {side} pixels or more and resized ({facts})"
-        row(work, "Pillow at full size", ours, peer, 5)
+        row(work, "Pillow at full size", seconds, peer, 5)
 
 
 if __name__ == "__main__":

@@ -25,9 +25,11 @@ def main(images: int = 640) -> None:
     recipe, cpu = model.backbone.preprocessing, torch.device("cpu")
     peer, expected = timed(lambda: timm_loop(network, recipe, files, cpu))
     with TemporaryDirectory() as cache:
-        ours, found = timed(lambda: by_uqcore(embedder, files, Path(cache)))
-        work = f"{len(files)} JPEGs to embeddings, CPU, dinov2-small ({found.agreement(expected)})"
-    row(work, "the usual timm loop", ours, peer, 2 if engine.half_precisions else 1)
+        seconds, embedded = timed(lambda: by_uqcore(embedder, files, Path(cache)))
+        work = (
+            f"{len(files)} JPEGs to embeddings, CPU, dinov2-small ({embedded.agreement(expected)})"
+        )
+    row(work, "the usual timm loop", seconds, peer, 2 if engine.half_precisions else 1)
 
 
 if __name__ == "__main__":

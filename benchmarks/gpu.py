@@ -33,7 +33,7 @@ TINY = Backbone("tiny", "vit_tiny_patch16_224", {"img_size": 32, "depth": 1}, Pr
 
 
 def copies(folder: Path, count: int, into: Path) -> list[Path]:
-    """Bytes after a JPEG's end give each copy a hash of its own, so that none is skipped."""
+    """Copies of the folder's JPEGs. Trailing bytes give each its own hash."""
     files = [into / f"{number:07d}.jpg" for number in range(count)]
     contents = cycle([file.read_bytes() for file in spread_out(folder, min(count, 2000))])
     for file, content in zip(files, contents, strict=False):
@@ -65,17 +65,17 @@ def measure(backbone: Backbone, device: torch.device, files: list[Path], scratch
     for half in (False, True):  # Whoever went first would pay for starting the GPU's libraries.
         timm_loop(network, recipe, files[:64], device, workers=0, half=half)
 
-    ours, found = timed(lambda: by_uqcore(embedder, files, scratch / "cache"))
-    alone = model_alone(engine, files, Mode.named(found.mode).precision)
+    seconds, embedded = timed(lambda: by_uqcore(embedder, files, scratch / "cache"))
+    alone = model_alone(engine, files, Mode.named(embedded.mode).precision)
     usual, expected = timed(lambda: timm_loop(network, recipe, files, device))
     careful, halved = timed(
         lambda: timm_loop(network, recipe, files, device, usable_cores(), 256, half=True)
     )
     name = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
     work = f"{len(files):,} JPEGs to embeddings, {name}, {backbone.name}"
-    row(f"{work} ({found.agreement(expected)})", "the usual timm loop", ours, usual, 6)
-    row(work, f"a careful loop (cosine {min_cosine(halved, expected):.5f})", ours, careful, 1.3)
-    row(work, "our model alone", ours, alone, 0.85)
+    row(f"{work} ({embedded.agreement(expected)})", "the usual timm loop", seconds, usual, 6)
+    row(work, f"a careful loop (cosine {min_cosine(halved, expected):.5f})", seconds, careful, 1.3)
+    row(work, "our model alone", seconds, alone, 0.85)
 
 
 def main(arguments: Sequence[str] | None = ()) -> None:
@@ -83,15 +83,15 @@ def main(arguments: Sequence[str] | None = ()) -> None:
     parser.add_argument("--images", type=int, default=100_000)
     parser.add_argument("--folder", type=Path, default=FOLDER, help="JPEGs to make copies of")
     parser.add_argument("--smoke", action="store_true")
-    asked = parser.parse_args(arguments)
-    [device] = choose_devices("cpu" if asked.smoke else "auto")
-    if device.type == "cpu" and not asked.smoke:
+    options = parser.parse_args(arguments)
+    [device] = choose_devices("cpu" if options.smoke else "auto")
+    if device.type == "cpu" and not options.smoke:
         print("The three GPU rows: not measured, as there is no GPU here.")
         return
     warnings.filterwarnings("ignore", "This DataLoader will create")
     with TemporaryDirectory() as scratch:
-        files = copies(asked.folder, 48 if asked.smoke else asked.images, Path(scratch))
-        measure(TINY if asked.smoke else LARGE, device, files, Path(scratch))
+        files = copies(options.folder, 48 if options.smoke else options.images, Path(scratch))
+        measure(TINY if options.smoke else LARGE, device, files, Path(scratch))
 
 
 if __name__ == "__main__":

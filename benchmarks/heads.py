@@ -16,14 +16,14 @@ ROWS, TUNE_ROWS, WIDTH, CLASSES = 100_000, 10_000, 1024, 9
 
 
 def features() -> tuple[Vectors, Ints]:
-    """Like a network's: off centre, correlated, with variances that fall as a power law."""
+    """Features like a network's: off centre, correlated, with power-law variances."""
     rng = np.random.default_rng(0)
     labels = rng.integers(CLASSES, size=ROWS + TUNE_ROWS)
     spread = np.arange(1, WIDTH + 1, dtype=np.float32) ** -0.5
     centres = rng.standard_normal((CLASSES, WIDTH), np.float32) * spread
     latent = rng.standard_normal((len(labels), WIDTH), np.float32) + centres[labels]
-    turn = np.linalg.qr(rng.standard_normal((WIDTH, WIDTH), np.float32))[0]
-    return latent @ (8 * spread[:, None] * turn) + rng.standard_normal(
+    rotation = np.linalg.qr(rng.standard_normal((WIDTH, WIDTH), np.float32))[0]
+    return latent @ (8 * spread[:, None] * rotation) + rng.standard_normal(
         WIDTH, np.float32
     ) / 2, labels
 
@@ -32,7 +32,7 @@ def main() -> None:
     x, labels = features()
     truth, [device] = np.eye(CLASSES, dtype=bool)[labels], choose_devices("auto")
 
-    def ours() -> list[float]:
+    def by_uqcore() -> list[float]:
         heads, problem = fit_heads(
             x[:ROWS].copy(),
             truth[:ROWS],
@@ -52,10 +52,10 @@ def main() -> None:
             nll[c] = log_loss(labels[ROWS:], model.predict_proba(x[ROWS:]))
         return [nll[1.0], min(nll.values())]
 
-    (seconds, result), (peer_seconds, expected) = timed(ours), timed(peer)
+    (seconds, result), (peer_seconds, expected) = timed(by_uqcore), timed(peer)
     np.testing.assert_allclose(result, expected, rtol=0.02)
-    reach = 1.5 if device.type == "cpu" else 10
-    row(f"All heads on {device.type}", "scikit-learn's path over C", seconds, peer_seconds, reach)
+    target = 1.5 if device.type == "cpu" else 10
+    row(f"All heads on {device.type}", "scikit-learn's path over C", seconds, peer_seconds, target)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ T = TypeVar("T")
 
 
 def timed(work: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
-    """The quickest of the repeats: other programs only ever add time."""
+    """The seconds of the quickest repeat, and the result. Other programs only add time."""
     seconds = []
     for _ in range(repeats):
         started = time.perf_counter()
@@ -17,10 +17,10 @@ def timed(work: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
     return min(seconds), result
 
 
-def row(work: str, beside: str, ours_seconds: float, peer_seconds: float, reach: float) -> None:
-    ratio = peer_seconds / ours_seconds
+def row(work: str, beside: str, seconds: float, peer_seconds: float, target: float) -> None:
+    ratio = peer_seconds / seconds
     print(
-        f"{work}, beside {beside}: {ours_seconds:.3g} s against {peer_seconds:.3g} s, "
-        f"{ratio:.2f}x ({'reaches' if ratio >= reach else 'SHORT of'} {reach:g}x)",
+        f"{work}, beside {beside}: {seconds:.3g} s against {peer_seconds:.3g} s, "
+        f"{ratio:.2f}x ({'reaches' if ratio >= target else 'SHORT of'} {target:g}x)",
         flush=True,
     )

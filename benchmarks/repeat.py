@@ -19,13 +19,13 @@ def main(*flags: str) -> None:
             command = [sys.executable, *python_flags, *words, *flags]
             return subprocess.run(command, capture_output=True, text=True, check=True)
 
-        (peer, first), (ours, again) = timed(run), timed(run, 3)
+        (peer, first), (seconds, repeated) = timed(run), timed(run, 3)
         imports = run("-X", "importtime").stderr
-    if again.stdout != first.stdout or "up to date" not in again.stderr:
+    if repeated.stdout != first.stdout or "up to date" not in repeated.stderr:
         raise SystemExit("The repeated run did not give the first one's results from the cache.")
     if re.search(r"\| +torch$", imports, re.MULTILINE):
         raise SystemExit("The repeated run imported torch.")
-    row(f"{FOLDER.name} run again, without torch", "its first run", ours, peer, 20)
+    row(f"{FOLDER.name} run again, without torch", "its first run", seconds, peer, 20)
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ def simulated(seed: int, rows: int, classes: int) -> tuple[Floats, Ints]:
     return 2 * (rng.normal(size=(rows, classes)) + 2.5 * np.eye(classes)[labels]), labels
 
 
-class _Given(ClassifierMixin, BaseEstimator):
+class _Identity(ClassifierMixin, BaseEstimator):
     """A classifier whose input is its probabilities."""
 
     def fit(self, probabilities: Floats, labels: Ints) -> Any:
@@ -44,31 +44,33 @@ def curves() -> None:
     (known, known_labels), (new, labels) = (simulated(seed, 100_000, 32) for seed in (0, 1))
     rows = np.arange(len(labels))
 
-    def ours() -> Floats:
-        found = uqcore.curves(uqcore.p_values(known, known_labels, new), labels, ALPHAS)
-        return np.array([found.coverage, found.set_size])
+    def by_uqcore() -> Floats:
+        results = uqcore.curves(uqcore.p_values(known, known_labels, new), labels, ALPHAS)
+        return np.array([results.coverage, results.set_size])
 
     def mapie() -> Floats:
-        given, asked, parts = softmax(known, axis=1), softmax(new, axis=1), []
+        calibration, test, parts = softmax(known, axis=1), softmax(new, axis=1), []
         for levels in np.split(1 - ALPHAS, len(ALPHAS) // _LEVELS_AT_ONCE):
-            peer = SplitConformalClassifier(_Given().fit(given, known_labels), levels.tolist())
-            sets = peer.conformalize(given, known_labels).predict_set(asked)[1]
+            peer = SplitConformalClassifier(
+                _Identity().fit(calibration, known_labels), levels.tolist()
+            )
+            sets = peer.conformalize(calibration, known_labels).predict_set(test)[1]
             parts.append([sets[rows, labels].mean(axis=0), sets.sum(axis=1).mean(axis=0)])
         return np.hstack(parts)
 
     def each_alpha() -> Floats:
         ranked = np.sort(1 - softmax(known, axis=1)[rows, known_labels])
-        scores, found = 1 - softmax(new, axis=1), []
+        scores, results = 1 - softmax(new, axis=1), []
         for alpha in ALPHAS:
             sets = scores <= ranked[int(np.ceil((len(ranked) + 1) * (1 - alpha))) - 1]
-            found.append([sets[rows, labels].mean(), sets.sum(axis=1).mean()])
-        return np.array(found).T
+            results.append([sets[rows, labels].mean(), sets.sum(axis=1).mean()])
+        return np.array(results).T
 
-    seconds, result = timed(ours, 5)
-    for name, peer, reach in (("MAPIE", mapie, 25), ("a NumPy pass for each α", each_alpha, 2.5)):
+    seconds, result = timed(by_uqcore, 5)
+    for name, peer, target in (("MAPIE", mapie, 25), ("a NumPy pass for each α", each_alpha, 2.5)):
         peer_seconds, expected = timed(peer, 1 if peer is mapie else 3)
         np.testing.assert_allclose(result, expected, rtol=2e-3)
-        row("Logits to curves", name, seconds, peer_seconds, reach)
+        row("Logits to curves", name, seconds, peer_seconds, target)
 
 
 def bootstrap() -> None:
@@ -77,10 +79,10 @@ def bootstrap() -> None:
     counts = np.hstack(list(resample_counts(units, _PEER_RESAMPLES, np.random.default_rng(0))))
 
     def peer() -> Floats:
-        found = []
+        results = []
         for drawn in (np.repeat(units, column.astype(int)) for column in counts.T):
             truth, scores = labels[drawn], probabilities[drawn]
-            found.append(
+            results.append(
                 [
                     metrics.accuracy_score(truth, scores.argmax(axis=1)),
                     metrics.balanced_accuracy_score(truth, scores.argmax(axis=1)),
@@ -88,12 +90,13 @@ def bootstrap() -> None:
                     metrics.average_precision_score(np.eye(9)[truth], scores),
                 ]
             )
-        return np.array(found).T
+        return np.array(results).T
 
-    seconds, [ours] = timed(lambda: replicates([evaluator_of(logits, labels)[0]], units), 3)
+    seconds, [resampled] = timed(lambda: replicates([evaluator_of(logits, labels)[0]], units), 3)
     peer_seconds, expected = timed(peer)
     shared = [
-        ours[name][:_PEER_RESAMPLES] for name in ("accuracy", "balanced_accuracy", "auroc", "auprc")
+        resampled[name][:_PEER_RESAMPLES]
+        for name in ("accuracy", "balanced_accuracy", "auroc", "auprc")
     ]
     np.testing.assert_allclose(shared, expected, atol=1e-12)
     beside = f"scikit-learn's four (scaled from {_PEER_RESAMPLES})"

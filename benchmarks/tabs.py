@@ -24,7 +24,7 @@ def _opened(browser: Browser, address: str) -> Page:
 
 
 def _change_times(page: Page) -> list[float]:
-    """There and back again, so that the tab ends on the backbone that it began with."""
+    """The seconds of each change of backbone. The tab ends on the one that it began with."""
     seconds = []
     for turn in range(CHANGES):
         page.get_by_role("combobox", name="Backbone").click()
@@ -34,7 +34,7 @@ def _change_times(page: Page) -> list[float]:
 
 
 def _wait_until_idle(server: psutil.Process) -> None:
-    """It works ahead after a page is drawn, which takes both time and memory."""
+    """Waits for the server's prefetching, which takes both time and memory."""
     while server.cpu_percent(0.5) > _IDLE_PERCENT:
         pass
 

@@ -18,6 +18,8 @@ st.html(STATIC / "upload.css")
 view = choose_view()
 if not view.info.model:
     paragraph("This study was imported, so it can answer only for its own images.", "remark")
+elif view.info.model.is_module:
+    paragraph("This study's model is a Python module, so new images need Python.", "remark")
 with st.container(horizontal=True, key="upload-row"):
     image = choose_image(view.study)
     second = choose_second(view.study)

@@ -4,6 +4,7 @@ from uqcore.api.arrays import from_arrays
 from uqcore.api.predict import predict
 from uqcore.api.run import run, validate
 from uqcore.api.study import Study, open_study
+from uqcore.backbones.record import Preprocessing
 from uqcore.data.images.decoding import read_image
 from uqcore.errors import UserError
 from uqcore.pipeline.predictor import Prediction
@@ -16,6 +17,7 @@ from uqcore.stats.temperature import fit_temperature
 
 __all__ = [
     "Prediction",
+    "Preprocessing",
     "Study",
     "UserError",
     "bootstrap",

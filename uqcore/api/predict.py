@@ -12,10 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
+from uqcore.backbones.record import Module, Preprocessing, Transform
 from uqcore.data.images.decoding import UnreadableImage, read_file
 from uqcore.data.images.discovery import find_pictures
 from uqcore.errors import UserError, listing
-from uqcore.pipeline.prediction.model import StudyModel
+from uqcore.pipeline.prediction.model import StudyModel, Weights, study_of_module
 from uqcore.pipeline.predictor import NewImage, Prediction, Predictor, with_second
 from uqcore.stats.arrays import as_alphas
 from uqcore.stats.conformal.curves import DEFAULT_ALPHA
@@ -34,7 +35,7 @@ _MODELS_KEPT = 2
 def predict(
     images: AnyImage | Iterable[AnyImage],
     dataset: FilePath | Study,
-    backbone: str | None = None,
+    backbone: str | Module | None = None,
     *,
     alpha: float = DEFAULT_ALPHA,
     calibration: str | None = None,
@@ -44,19 +45,27 @@ def predict(
     calibrate_by: str | None = None,
     group: str | None = None,
     second: str | None = None,
-    weights: FilePath | None = None,
+    weights: Weights | None = None,
+    preprocess: Preprocessing | Transform | None = None,
     device: str = "auto",
     cache: FilePath | None = None,
 ) -> list[Prediction]:
     """A prediction for each image. The keywords are the options of `uqcore predict`.
 
     `dataset` is a data set's name, a study, or a file from `uqcore pack`. Images that are
-    unfamiliar, or could not be checked, give a warning.
+    unfamiliar, or could not be checked, give a warning. A study of a `torch.nn.Module` needs
+    the run's `backbone` and `preprocess` again.
     """
     level = float(as_alphas(alpha)[0])
     options = SetOptions.of(method, per_class, must_not_miss, calibrate_by)
+    if isinstance(backbone, Module):
+        if weights is not None:
+            raise UserError("A module has its weights. Load the file into it, and drop weights=.")
+        weights, backbone = backbone, None
+        if isinstance(dataset, str):
+            backbone = study_of_module(Cache.at(cache), dataset, weights, preprocess)
     study = study_named(dataset, backbone, cache)
-    predictor = predictor_for(study, calibration, options, second, weights, device)
+    predictor = predictor_for(study, calibration, options, second, weights, device, preprocess)
     predictions = []
     for name, content in _files(images):
         try:
@@ -73,7 +82,7 @@ def predict(
 def study_named(dataset: FilePath | Study, backbone: str | None, cache: FilePath | None) -> Study:
     """The study to predict with. A data set of the cache wins over a file of the same name."""
     if not isinstance(backbone, str | None):
-        raise UserError(f"backbone must be a name, not {type(backbone).__name__}.")
+        raise UserError(f"backbone must be a name or a module, not {type(backbone).__name__}.")
     if isinstance(dataset, str | os.PathLike):
         name, stored = os.fspath(dataset), {file.dataset for file in Cache.at(cache).files()}
         if name in stored or not os.path.isfile(os.path.expanduser(name)):
@@ -104,15 +113,22 @@ def predictor_for(
     calibration: str | None,
     options: SetOptions,
     second: str | None,
-    weights: FilePath | None,
+    weights: Weights | None,
     device: str,
+    preprocess: Preprocessing | Transform | None = None,
 ) -> Predictor:
     """A predictor whose models stay loaded for the next one. `weights` is the first study's."""
 
+    if not isinstance(weights, str | os.PathLike | Module | None):
+        raise UserError(f"weights must be a path or a module, not {type(weights).__name__}.")
+
     def model_of(info: StudyInfo) -> StudyModel:
-        checkpoint = os.fspath(weights) if weights and info is study.info else None
+        if info is study.info and (isinstance(weights, Module) or preprocess is not None):
+            # Never kept, as a module may have trained further by the next call.
+            return StudyModel(info, device, weights, preprocess).checked()
+        checkpoint = weights if info is study.info else None
         slot = _model_slot(
-            info.embedding_key, info.model and info.model.weights, device, checkpoint
+            info.embedding_key, info.model and info.model.weights, device, str(checkpoint)
         )
         if not slot:
             slot.append(StudyModel(info, device, checkpoint))

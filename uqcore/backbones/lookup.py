@@ -7,9 +7,38 @@ from pathlib import Path
 
 from uqcore.backbones.catalogue import BACKBONES, DEFAULT_BACKBONE
 from uqcore.backbones.loading.toml_record import read_record
-from uqcore.backbones.loading.weights import hash_of
-from uqcore.backbones.record import PIXELS, Backbone
-from uqcore.errors import UserError, unknown
+from uqcore.backbones.loading.weights import Model, hash_of
+from uqcore.backbones.record import PIXELS, Backbone, Module, Preprocessing, Transform
+from uqcore.errors import UserError, listing, unknown
+
+
+def choose_backbones(
+    backbone: Sequence[str] | Module,
+    weights: str | os.PathLike[str] | None = None,
+    preprocess: Preprocessing | Transform | None = None,
+    keep_head: Sequence[str] = (),
+) -> Sequence[Backbone | Model]:
+    """What a run's options name. A module's weights are at hand, so it comes as a `Model`."""
+    if isinstance(backbone, Module):
+        if weights is not None:
+            raise UserError("A module has its weights. Load the file into it, and drop weights=.")
+        from uqcore.backbones.loading.user_module import module_model
+
+        return [module_model(backbone, preprocess, tuple(keep_head))]
+    if preprocess is not None:
+        raise UserError(
+            "preprocess= is for a torch.nn.Module as the backbone. To change the preprocessing "
+            "of a named one, give it a TOML record."
+        )
+    records = backbones_named(backbone, weights)
+    if not keep_head:
+        return records
+    if len(records) > 1 or not (weights or (backbone and backbone[0].lower().endswith(".toml"))):
+        raise UserError(
+            "--keep-head is for one classifier of your own: give its checkpoint with --weights, "
+            "its TOML record, or in Python the module."
+        )
+    return [records[0].keeping_head(tuple(keep_head))]
 
 
 def backbones_named(
@@ -37,23 +66,29 @@ def backbones_named(
 
 
 def may_have_seen_data(backbone: Backbone) -> bool:
-    """Whether it may have been trained on any images at all, since no record says which."""
-    return backbone.undocumented
+    """Whether it may have trained on a run's images: it has no record, or knows their classes."""
+    return backbone.undocumented or bool(backbone.head_classes)
 
 
 def notes_on(backbone: Backbone) -> tuple[str, ...]:
     """What the user must be told about a model of their own."""
-    if not backbone.weights or backbone.name in BACKBONES:
-        return ()
-    probe = (
-        f"A probe replaces the checkpoint's own classifier: {backbone.name} only gives the "
-        "features. To measure that classifier itself, import its outputs as a table."
-    )
-    inputs = (
-        f"Images are prepared as for the base model, at {backbone.preprocessing.crop} px. If "
-        f"{backbone.name} was trained on another size or normalisation, give it a TOML record."
-    )
-    return (probe, inputs) if backbone.undocumented else (probe,)
+    notes = []
+    if backbone.head_classes:
+        notes.append(
+            f"{backbone.name} keeps its own classifier, whose outputs were stated to be, in "
+            f"order: {listing(backbone.head_classes)}."
+        )
+    elif backbone.weights and backbone.name not in BACKBONES:
+        notes.append(
+            f"A probe replaces the checkpoint's own classifier: {backbone.name} only gives the "
+            "features. To measure that classifier itself, give --keep-head its classes."
+        )
+    if backbone.weights and backbone.undocumented:
+        notes.append(
+            f"Images are prepared as for the base model, at {backbone.preprocessing.crop} px. If "
+            f"{backbone.name} was trained on another size or normalisation, give it a TOML record."
+        )
+    return tuple(notes)
 
 
 def _named(name: str) -> Backbone:

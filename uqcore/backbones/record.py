@@ -1,13 +1,16 @@
 """A backbone, described without building it."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
-from typing import Any
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
+from typing import Any, Protocol, runtime_checkable
 
 from uqcore.data.images.decoding import DECODER_VERSION, content_hash
+from uqcore.stats.arrays import Floats
 
 Triple = tuple[float, float, float]
+Transform = Callable[[Any], Any]
+"""From a PIL image to a tensor, as in torchvision and timm."""
 
 IMAGENET_MEAN: Triple = (0.485, 0.456, 0.406)
 IMAGENET_STD: Triple = (0.229, 0.224, 0.225)
@@ -16,9 +19,30 @@ PIXELS = "pixels"
 """The architecture that is no network."""
 FROM_TENSORS = "vit-from-tensors"
 """The architecture that is a ViT of whatever size its file holds."""
+MODULE = "module"
+"""The architecture that is a user's `torch.nn.Module`. Its `arguments` identify its code."""
 POOLINGS = ("model", "mean", "cls+mean")
 LAYOUT_NAMES = ("timm", "transformers", "open_clip", "mae", "dinov2", "biovfm", "ctranspath")
 GENERAL, BIOMEDICAL = "general", "biomedical"
+
+
+@runtime_checkable
+class Module(Protocol):
+    """A `torch.nn.Module`, recognised without importing torch."""
+
+    def state_dict(self) -> Any: ...
+
+    def named_modules(self) -> Any: ...
+
+
+@dataclass(frozen=True)
+class Classifier:
+    """A trained model's last layer, which turns its embedding into its logits."""
+
+    weights: Floats
+    bias: Floats
+    link: str = ""
+    """`softmax` or `sigmoid`, if the model applies one itself."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +95,17 @@ class Backbone:
     ran_on_real_weights: bool = False
     undocumented: bool = False
     """The weights came with no record, so nothing says which images they were trained on."""
+    head_classes: tuple[str, ...] = ()
+    """If its own classifier is kept in place of a probe, the class of each output, in order."""
+
+    @property
+    def is_module(self) -> bool:
+        return self.architecture == MODULE
+
+    @property
+    def has_transform(self) -> bool:
+        """Whether a function of the user's prepares its images, in place of `preprocessing`."""
+        return self.is_module and bool(self.arguments["transform"])
 
     @property
     def gated(self) -> bool:
@@ -82,11 +117,22 @@ class Backbone:
         recipe = [DECODER_VERSION, model, asdict(self.preprocessing)]
         return content_hash(json.dumps(recipe, sort_keys=True).encode())[:16]
 
+    def keeping_head(self, classes: tuple[str, ...]) -> "Backbone":
+        """The record of a study that keeps the classifier. It can stand beside one of probes."""
+        return replace(self, name=f"{self.name}+head", head_classes=classes) if classes else self
+
+    def to_fields(self) -> dict[str, object]:
+        """The record as JSON holds it. The first release fails on a field that it lacks."""
+        values = asdict(self)
+        if not self.head_classes:
+            del values["head_classes"]
+        return values
+
     @classmethod
     def from_fields(cls, values: Mapping[str, Any]) -> "Backbone":
-        """The inverse of `asdict`, for fields that have been through JSON or TOML."""
+        """The inverse of `to_fields`, for fields that have been through JSON or TOML."""
         preprocessing = Preprocessing(**_known(Preprocessing, values.get("preprocessing", {})))
-        return cls(**_known(cls, values) | {"preprocessing": preprocessing})
+        return replace(cls(**_known(cls, values)), preprocessing=preprocessing)
 
 
 def _known(record: type[Backbone | Preprocessing], values: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Every option of `run` and `validate`. A field here is a Python keyword and a flag."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
 
 # ruff: noqa: RUF009 - `option` returns a dataclass field.
@@ -10,6 +10,7 @@ from pathlib import Path
 
 from uqcore.backbones.catalogue import DEFAULT_BACKBONE
 from uqcore.backbones.embedding.precision import PRECISIONS
+from uqcore.backbones.record import Module, Preprocessing, Transform
 from uqcore.data.modalities import MODALITIES
 from uqcore.data.readers.dispatch import ReadOptions
 from uqcore.data.tables.columns import ColumnFlags
@@ -43,6 +44,8 @@ class SourceOptions(Options):
         None, f"Default: ${CACHE_VARIABLE}, else ./data_cache.", "DIR", recorded=False
     )
     progress: bool | Reporter = True
+    preprocess: Preprocessing | Transform | None = None
+    """For a module as the backbone: how an image becomes its input."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -74,12 +77,15 @@ class RunConfig(SourceOptions):
         (), "The classes, from the lowest grade to the highest.", "A,B,C", commas=True
     )
     per_image: bool = option(False, "Count images as independent, not patients.")
-    backbone: str | Sequence[str] = option(
+    backbone: str | Sequence[str] | Module = option(
         (),
         "A name in `uqcore backbones`, timm:NAME or a .toml record. Repeatable. "
         f"Default: {DEFAULT_BACKBONE}. For an imported table, any name for its study.",
     )
     weights: FilePath | None = option(None, "Your own checkpoint, for one backbone.", "FILE")
+    keep_head: Sequence[str] = option(
+        (), "Keep your model's classifier: its classes, in output order.", "A,B,C", commas=True
+    )
     features: bool | None = option(
         None,
         "Whether a table holds features or labels images. Default: by its columns.",
@@ -95,17 +101,31 @@ class RunConfig(SourceOptions):
     )
 
     def __post_init__(self) -> None:
+        if isinstance(self.keep_head, bool | Set | Mapping):
+            raise UserError(
+                "`keep_head` is a list of the classes in the order of the model's outputs, such "
+                "as the `classes` of the ImageFolder that it was trained on."
+            )
         super().__post_init__()
-        object.__setattr__(self, "backbone", self.backbones)
+        if not self.has_module:
+            object.__setattr__(self, "backbone", self.backbones)
+        if self.has_module and self.ray is not None:
+            raise UserError("A module cannot go to a cluster. Give its checkpoint, or drop ray=.")
+        if self.keep_head and self.test_on is not None:
+            raise UserError("--test-on fits the heads again, so it cannot go with --keep-head.")
         if self.precision not in PRECISIONS:
             raise unknown("precision", self.precision, PRECISIONS)
         if not 0 <= self.seed < 2**63:
             raise UserError("--seed must be a whole number, zero or more.")
 
     @property
+    def has_module(self) -> bool:
+        return isinstance(self.backbone, Module)
+
+    @property
     def backbones(self) -> tuple[str, ...]:
-        """Each backbone once, as the user wrote it. Empty for the default."""
-        names = self.backbone
+        """Each backbone once, as the user wrote it. Empty for the default, or for a module."""
+        names = () if isinstance(self.backbone, Module) else self.backbone
         return (names,) if isinstance(names, str) else tuple(dict.fromkeys(names))
 
     @property
@@ -124,7 +144,7 @@ class ValidateConfig(SourceOptions):
         None, "The new site's images, in any form that `uqcore run` reads, or a table of outputs."
     )
     _: KW_ONLY
-    backbone: str | None = option(None, "Default: the recommended one.")
+    backbone: str | Module | None = option(None, "Default: the recommended one.")
     test_on: str | None = option(None, _TEST_ON, "COLUMN[=VALUE]")
     local: int | None = option(
         None, "Recalibrate on N local patients. Default: half, at most 100.", "N"
@@ -147,7 +167,8 @@ class ValidateConfig(SourceOptions):
     def site_config(self) -> RunConfig:
         """The options of the run that reads the new site."""
         shared = {spec.name: getattr(self, spec.name) for spec in fields(SourceOptions)}
-        return RunConfig(self.source or "", **shared)
+        module = self.backbone if isinstance(self.backbone, Module) else ()
+        return RunConfig(self.source or "", backbone=module, **shared)
 
 
 def config_of(info: StudyInfo) -> RunConfig | None:

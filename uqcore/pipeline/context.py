@@ -32,6 +32,8 @@ class RunContext:
     @property
     def recorded_command(self) -> str:
         """Empty where no command can repeat the run."""
+        if self.config.has_module:
+            return ""
         return self.command or (self.config.command() if self.config.source else "")
 
     def building_on(self, info: StudyInfo) -> Self:

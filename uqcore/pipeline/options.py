@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import Field, dataclass, field, fields
 from types import UnionType
 from typing import Any, ClassVar, Self, get_args, get_origin
@@ -20,6 +20,7 @@ _TYPE_WORDS = {
     os.PathLike: "a path",
     Sequence: "a list of names",
     Mapping: "a dictionary by name",
+    Callable: "a function",
     type(None): "None",
 }
 
@@ -89,6 +90,7 @@ class Options:
             for spec, flag in self.flags()
             if (value := getattr(self, spec.name)) != spec.default
             and (flag.recorded or not recorded_only)
+            and not callable(value)  # A module has no form as a flag.
         }
 
     def command(self) -> str:

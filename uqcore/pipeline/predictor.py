@@ -169,7 +169,11 @@ def other_backbones(study: Study, files: Sequence[StudyFile]) -> dict[str, Study
 
 def default_second(others: dict[str, StudyFile]) -> str | None:
     """The best other backbone that can embed an image, unless that is only the pixel baseline."""
-    networks = [file for name, file in others.items() if name != BASELINE and file.info.model]
+    networks = [
+        file
+        for name, file in others.items()
+        if name != BASELINE and file.info.model and not file.info.model.is_module
+    ]
     return recommended_file(networks).backbone if networks else None
 
 

@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from uqcore.backbones.catalogue import BACKBONES, DEFAULT_BACKBONE
-from uqcore.backbones.lookup import backbones_named
+from uqcore.backbones.lookup import choose_backbones
+from uqcore.backbones.record import Module
 from uqcore.data.imports.numeric_table import NumberTable
 from uqcore.data.inputs import FilePath, open_input
 from uqcore.pipeline.config import RunConfig, ValidateConfig
@@ -44,7 +45,8 @@ def _opened_source(context: RunContext) -> NumberTable | FilePath:
         config.read_options,
         features=config.features,
         outputs=config.outputs,
-        names_a_network=bool(config.weights) or any(map(_is_a_network, config.backbones)),
+        names_a_network=bool(config.weights or config.has_module)
+        or any(map(_is_a_network, config.backbones)),
         joins=bool(config.name and context.cache.files(config.name.strip())),
     )
     if decision:
@@ -55,7 +57,8 @@ def _opened_source(context: RunContext) -> NumberTable | FilePath:
 def _from_images(spec: FilePath, context: RunContext) -> list[StudyFile]:
     config = context.config
     spellings = config.backbones or (DEFAULT_BACKBONE,)
-    backbones = backbones_named(spellings, config.weights)
+    backbone = config.backbone if isinstance(config.backbone, Module) else spellings
+    backbones = choose_backbones(backbone, config.weights, config.preprocess, config.keep_head)
     source = open_source(spec, context)
     if config.test_on is not None:  # A wrong column should not wait for the model.
         column_and_site(config.test_on, list(source.columns.columns))

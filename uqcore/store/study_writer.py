@@ -38,7 +38,7 @@ def _tables(study: StoredStudy) -> Iterator[tuple[str, Mapping[str, object]]]:
     names = list(study.columns.columns)
     task = study.info.task  # The two flags are what the first release reads.
     kind = {"task": task.name, "ordered": task.ordered, "multi_label": task.multi_label}
-    model = {"model": asdict(study.info.model) if study.info.model else {}}
+    model = {"model": study.info.model.to_fields() if study.info.model else {}}
     info = json.dumps(asdict(study.info) | kind | model)
     yield "study", {"format": [FORMAT], "about": [info], "columns": [json.dumps(names)]}
     offsets = np.append(0, study.truth.sum(axis=1).cumsum()).astype(np.int32)

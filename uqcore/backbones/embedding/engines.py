@@ -50,14 +50,14 @@ class PixelEngine:
 
 def start_engines(model: Model, devices: str) -> list[Engine]:
     """An engine for each of the devices, with the model loaded on it."""
-    if model.file is None:
+    if not model.is_network:
         return [PixelEngine()]
     from uqcore.backbones.embedding.devices import choose_devices
     from uqcore.backbones.embedding.network_engine import NetworkEngine
     from uqcore.backbones.loading.network import load
 
     chosen = choose_devices(devices)
-    network = load(model.backbone, model.file)
+    network = load(model.backbone, model.file) if model.file else model.module
     copies = [network, *(copy.deepcopy(network) for _ in chosen[1:])]
     return [NetworkEngine(net, model.backbone, on) for net, on in zip(copies, chosen, strict=True)]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from threading import Barrier
 from typing import Any
@@ -53,8 +54,10 @@ class NetworkEngine:
 
     def __init__(self, network: Any, backbone: Backbone, device: torch.device) -> None:
         self.backbone, self._device = backbone, device
+        # A user's module may count on its tensors' layout, or keep state during a pass.
+        layout = {} if backbone.is_module else {"memory_format": torch.channels_last}
         try:
-            self._networks = {"fp32": network.to(device, memory_format=torch.channels_last)}
+            self._networks = {"fp32": network.to(device, **layout)}
         except RuntimeError as error:
             if is_out_of_memory(error):
                 raise self._does_not_fit() from error
@@ -68,13 +71,15 @@ class NetworkEngine:
         self.device = device.type
         self.half_precisions = half_precisions(device)
         self._pass_size = _PASS_SIZES[device.type]
-        self._threads = torch.get_num_threads() if device.type == "cpu" else 1
+        self._in_threads = device.type == "cpu" and not backbone.is_module
+        self._threads = torch.get_num_threads() if self._in_threads else 1
         self.batch_size = self._pass_size * self._threads
 
     def warm_up(self, pixels: Bytes, precision: str, images: int) -> None:
         """Compiles the network, if a job of so many images repays it and this batch agrees."""
         work = images * sum(each.numel() for each in self._networks["fp32"].parameters())
-        if work < COMPILE_FROM.get(self.device, np.inf) or precision in self._compiled:
+        repays = work >= COMPILE_FROM.get(self.device, np.inf)
+        if not repays or precision in self._compiled or self.backbone.is_module:
             return
         plain = self._compiled[precision] = self._network(precision)
         expected = self.start(pixels, precision)()
@@ -89,7 +94,7 @@ class NetworkEngine:
     def start(self, pixels: Bytes, precision: str) -> Callable[[], Vectors]:
         """Begins a batch. The device works on it until the returned function is called."""
         self._network(precision)
-        if self.device == "cpu" and len(pixels) > 1:  # A lone upload is quicker on every core.
+        if self._in_threads and len(pixels) > 1:  # A lone upload is quicker on every core.
             pool = single_core_threads(self._threads)
             passes = [pool.submit(self._passes, part, precision) for part in self._split(pixels)]
             return lambda: _concatenated([part for each in passes for part in each.result()])
@@ -110,7 +115,9 @@ class NetworkEngine:
         plain = self._network(precision)
         network = self._compiled.get(precision, plain)
         with torch.inference_mode():
-            images = (batch.permute(0, 3, 1, 2) - self._mean) / self._std
+            images = batch
+            if not self.backbone.has_transform:
+                images = (batch.permute(0, 3, 1, 2) - self._mean) / self._std
             with half:
                 try:
                     return pooled(network, self.backbone.pooling, images).float()
@@ -123,10 +130,10 @@ class NetworkEngine:
     def _network(self, precision: str) -> Any:
         if precision not in self._networks:
             plain = self._networks["fp32"]
-            try:
-                self._networks[precision] = with_half_weights(plain, _TYPES[precision])
-            except torch.OutOfMemoryError:
-                self._networks[precision] = plain  # Autocast then rounds them layer by layer.
+            self._networks[precision] = plain  # Autocast can round the weights layer by layer.
+            if not self.backbone.is_module:
+                with suppress(torch.OutOfMemoryError):
+                    self._networks[precision] = with_half_weights(plain, _TYPES[precision])
         return self._networks[precision]
 
     def _split(self, pixels: Bytes) -> list[Bytes]:

@@ -7,6 +7,7 @@ from PIL import Image
 from uqcore.backbones.record import Preprocessing
 
 Bytes = NDArray[np.uint8]
+"""RGB pixels. Only a user's transform gives an engine anything else: normalised floats."""
 
 
 def as_seen(image: Image.Image, recipe: Preprocessing) -> Image.Image:

@@ -19,6 +19,7 @@ from uqcore.backbones.loading.checkpoint_layouts import LAYOUTS, Tensors, unwrap
 from uqcore.backbones.record import Backbone
 from uqcore.errors import UserError, listing
 
+CLASSIFIER = re.compile(r"(?:\w+\.)?(?:head|head\.fc|fc|classifier)\.weight")
 _LAYERS = {
     "SwiGLUPacked": SwiGLUPacked,
     "SiLU": nn.SiLU,
@@ -27,7 +28,7 @@ _LAYERS = {
 _WRAPPERS = ("teacher", "model", "state_dict", "model_state_dict")
 
 
-def build(backbone: Backbone) -> Any:
+def build(backbone: Backbone, classes: int = 0) -> Any:
     """The network, with random weights."""
     arguments = {
         name: _LAYERS.get(value, value) if isinstance(value, str) else value
@@ -35,7 +36,7 @@ def build(backbone: Backbone) -> Any:
     }
     try:
         network: Any = timm.create_model(
-            backbone.architecture, pretrained=False, num_classes=0, **arguments
+            backbone.architecture, pretrained=False, num_classes=classes, **arguments
         )
         if backbone.layout == "ctranspath":
             network.patch_embed.proj = _convolutional_stem(network.embed_dim)
@@ -88,8 +89,7 @@ def read_checkpoint(file: Path) -> Tensors:
 
 def holds_classifier(file: Path) -> bool:
     """Whether the checkpoint has a classifier, which a self-supervised release never has."""
-    layer = r"(?:\w+\.)?(?:head|head\.fc|fc|classifier)\.weight"
-    return any(re.fullmatch(layer, name) for name in read_checkpoint(file))
+    return any(map(CLASSIFIER.fullmatch, read_checkpoint(file)))
 
 
 def load(backbone: Backbone, file: Path) -> Any:

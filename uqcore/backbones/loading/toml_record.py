@@ -21,7 +21,7 @@ def _one_of(*choices: str) -> FieldRule:
 
 
 def _is_triple(value: Any, minimum: float) -> bool:
-    numbers = isinstance(value, list) and all(type(each) in (int, float) for each in value)
+    numbers = isinstance(value, list | tuple) and all(type(each) in (int, float) for each in value)
     return numbers and len(value) == 3 and all(minimum <= each <= 1 for each in value)
 
 
@@ -103,9 +103,19 @@ def _record(
     recipe = values.get("preprocessing", {})
     same_side = {"resize": recipe["crop"]} if "crop" in recipe else {}
     recipe = fields["preprocessing"] = asdict(base.preprocessing) | same_side | recipe
-    if recipe["resize"] < recipe["crop"]:
-        raise UserError(f"`resize` must be at least `crop`, which is {recipe['crop']}.")
+    _check_sides(recipe)
     return Backbone.from_fields(fields)
+
+
+def check_preprocessing(values: Mapping[str, Any]) -> None:
+    """Checks the fields of a whole `Preprocessing` that a user wrote."""
+    _check(values, _PREPROCESSING)
+    _check_sides(values)
+
+
+def _check_sides(values: Mapping[str, Any]) -> None:
+    if values["resize"] < values["crop"]:
+        raise UserError(f"`resize` must be at least `crop`, which is {values['crop']}.")
 
 
 def _check(values: Mapping[str, Any], rules: Mapping[str, FieldRule]) -> None:

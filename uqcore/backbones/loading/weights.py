@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from uqcore.backbones.record import FROM_TENSORS, PIXELS, Backbone
+from uqcore.backbones.record import FROM_TENSORS, PIXELS, Backbone, Classifier, Module, Transform
 from uqcore.errors import UserError
 
 FOLDER_VARIABLE = "UQCORE_WEIGHTS"
@@ -18,6 +18,18 @@ class Model:
     backbone: Backbone
     file: Path | None
     weights_hash: str
+    module: Module | None = None
+    """In place of a file: the user's module, copied and ready to embed."""
+    transform: Transform | None = None
+    """In place of the backbone's preprocessing: from a picture to the module's input."""
+    classifier: Classifier | None = None
+    """The module's head, if it is kept."""
+    notes: tuple[str, ...] = ()
+    """What the user should know of how the module is run."""
+
+    @property
+    def is_network(self) -> bool:
+        return self.backbone.architecture != PIXELS
 
     @property
     def key(self) -> str:

@@ -26,4 +26,6 @@ def pack(
     if study.info.model and study.info.model.weights:
         Terminal().note(f"Send the checkpoint too: {study.info.model.weights}")
         command += " --weights FILE"
+    if study.info.model and study.info.model.is_module:
+        command = f"uqcore.predict(images, {out.name!r}, backbone=module, preprocess=transform)"
     Terminal().note(f"To use it: {command}")

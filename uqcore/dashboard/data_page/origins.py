@@ -63,4 +63,4 @@ def config_for_new_backbone(info: StudyInfo) -> RunConfig:
         raise UserError("This data set is a table of numbers, so there are no images to embed.")
     if not (config := config_of(info)):
         raise UserError(_ONLY_BY_COMMAND)
-    return replace(config, weights=None, unseen=False)
+    return replace(config, weights=None, keep_head=(), unseen=False)

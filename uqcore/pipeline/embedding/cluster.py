@@ -39,10 +39,11 @@ _RETRIES = 5
 
 
 def embedder_for(model: Model, context: RunContext) -> Embedder:
-    if context.config.ray is None:
-        return Embedder(model, context.config.device)
-    check_cluster(context.config.ray)
-    return ClusterEmbedder(model, context.config.device, context.config.ray)
+    config = context.config
+    if config.ray is None:
+        return Embedder(model, config.device)
+    check_cluster(config.ray)
+    return ClusterEmbedder(model, config.device, config.ray)
 
 
 def check_cluster(address: str) -> None:

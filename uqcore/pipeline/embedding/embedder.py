@@ -12,7 +12,7 @@ from uqcore.backbones.embedding.engines import SAMPLE_SIZE, Engine, choose_mode,
 from uqcore.backbones.embedding.precision import REDUCTIONS, Mode
 from uqcore.backbones.embedding.preprocess import Bytes, model_input
 from uqcore.backbones.loading.weights import Model
-from uqcore.backbones.record import Preprocessing
+from uqcore.backbones.record import Preprocessing, Transform
 from uqcore.data.images.decoding import UnreadableImage, as_jpeg
 from uqcore.data.parallel import MIN_CORES, in_processes, in_threads, usable_cores
 from uqcore.data.source import Files, Loader, Pixels
@@ -48,7 +48,7 @@ class Embedder:
 
     def describe_devices(self) -> str:
         """Where the model runs, in words."""
-        if self.model.file is None:
+        if not self.model.is_network:
             return "the CPU"
         from uqcore.backbones.embedding.devices import describe_devices  # It imports torch.
 
@@ -56,7 +56,7 @@ class Embedder:
 
     def quickest_mode(self, pixels: Pixels, images: Sequence[str]) -> Mode:
         """The quickest mode that leaves the embeddings of a sample of these images unchanged."""
-        if self.model.file is None:
+        if not self.model.is_network:
             return Mode()
         step = max(1, len(images) // SAMPLE_SIZE)
         return self._mode_for(pixels, list(images[::step][:SAMPLE_SIZE]))
@@ -78,7 +78,9 @@ class Embedder:
         """
         loaders = pixels.loaders(todo["image"].tolist())
         needs = zip(loaders, todo["vector"], todo["thumbnail"], strict=True)
-        work = (partial(_decode, self._recipe, load, mode, *needed) for load, *needed in needs)
+        prepare = self.model.transform or partial(model_input, recipe=self._recipe)
+        side = mode.least_side(self._recipe)
+        work = (partial(_decode, prepare, side, load, *needed) for load, *needed in needs)
         run_all = in_processes if self._needs_processes(pixels, todo) else in_threads
         with vectors.writer() as keep_vector, thumbnails.writer() as keep_thumbnail:
             batches = _Batches(self, mode, keep_vector)
@@ -97,16 +99,18 @@ class Embedder:
         """Whether to decode in processes: Pillow holds the GIL enough to starve a GPU."""
         if len(todo) < PROCESSES_FROM or usable_cores() < MIN_CORES:
             return False
-        no_network = self.model.file is None or not todo["vector"].any()
+        if self.model.transform:  # It may be a notebook's function, which cannot be sent.
+            return False
+        no_network = not self.model.is_network or not todo["vector"].any()
         return isinstance(pixels, Files) and (no_network or self.engines[0].device != "cpu")
 
 
 def _decode(
-    recipe: Preprocessing, load: Loader, mode: Mode, vector: bool = True, thumbnail: bool = False
+    prepare: Transform, least_side: int | None, load: Loader, vector: bool, thumbnail: bool
 ) -> _Decoded:
-    picture = load(mode.least_side(recipe))
+    picture = load(least_side)
     return _Decoded(
-        model_input(picture.image, recipe) if vector else None,
+        prepare(picture.image) if vector else None,
         as_jpeg(picture.image) if thumbnail else None,
         picture.note or "",
     )

@@ -11,6 +11,7 @@ from uqcore.notices import Notice
 from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.embedding.embedder import Embedder
 from uqcore.pipeline.training.preparation import decoding_notices, stop_if_many
+from uqcore.stats.linear import Linear
 from uqcore.store.shards import Shards
 
 
@@ -26,6 +27,8 @@ class Features:
     mode: str = "fp32"
     unreadable: dict[str, str] = field(default_factory=dict)
     notes: tuple[Notice, ...] = ()
+    kept_head: Linear | None = None
+    """The model's own classifier, in the order of the source's classes, if no probe is fitted."""
 
 
 def embed_source(
@@ -80,10 +83,13 @@ def embed_source(
 
 
 def _mode(pixels: Pixels, distinct: pd.DataFrame, embedder: Embedder, context: RunContext) -> Mode:
-    if embedder.model.file is None:
+    """The precision that was asked for, else the mode most cached, else the quickest."""
+    if not embedder.model.is_network:
         return Mode()
     if context.config.precision != "auto":
         return Mode(context.config.precision)
+    if embedder.model.backbone.is_module or embedder.model.backbone.head_classes:
+        return Mode()  # No shortcut, so that the study's numbers are the model's own.
     hashes = distinct["hash"].tolist()
     everywhere = context.cache.embeddings_anywhere(embedder.model.key)
     lacking = [(len(shards.missing(hashes)), shards.folder.name) for shards in everywhere]

@@ -43,7 +43,8 @@ def hold_out(
 ) -> list[Study]:
     """A stored validation for each site. Among several, one that fails is a warning."""
     info = study.info
-    if info.borrows_heads or not (study.stored.cases["role"] == "train").any():
+    keeps_head = info.model and info.model.head_classes
+    if info.borrows_heads or keeps_head or not (study.stored.cases["role"] == "train").any():
         raise UserError(
             f"--test-on fits the heads again, and those of '{info.dataset}' ({info.backbone}) "
             "were fitted elsewhere. Use a study that was run from images or features."

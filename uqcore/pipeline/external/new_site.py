@@ -8,6 +8,7 @@ import pandas as pd
 
 from uqcore.backbones.embedding.precision import Mode
 from uqcore.backbones.loading.weights import find_model
+from uqcore.backbones.record import Module
 from uqcore.data.datasets.catalogue import matching_dataset
 from uqcore.data.images.discovery import find_images, visible_entries
 from uqcore.data.images.masks import is_mask
@@ -24,6 +25,7 @@ from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.embedding.embedder import Embedder
 from uqcore.pipeline.embedding.features import Features, embed_source
 from uqcore.pipeline.options import FilePath
+from uqcore.pipeline.prediction.model import model_of_study
 from uqcore.pipeline.training.dataset_run import report_reading
 from uqcore.pipeline.training.preparation import open_source
 from uqcore.store.records import StoredStudy, StudyInfo
@@ -129,7 +131,11 @@ def unseen_by(home: StoredStudy, site: Source, other_patients: bool) -> Source:
 def embedded_as(info: StudyInfo, site: Source, context: RunContext) -> tuple[Source, Features]:
     """The site's readable images, embedded with the study's own weights and precision."""
     assert info.model is not None
-    model = find_model(info.model)
+    module, preprocess = context.config.backbone, context.config.preprocess
+    if info.model.is_module or preprocess is not None:
+        model = model_of_study(info, module if isinstance(module, Module) else None, preprocess)
+    else:
+        model = find_model(info.model)
     if (model.weights_hash, model.key) != (info.weights_hash, info.embedding_key):
         raise UserError(
             f"The weights of {info.backbone} here, or the way that images are prepared, are not "

@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 import numpy as np
 import pandas as pd
 
+from uqcore.backbones.record import Module
 from uqcore.data.source import Source
 from uqcore.data.splits import limited
 from uqcore.data.units import unit_count, with_groups
@@ -27,10 +28,12 @@ from uqcore.pipeline.external.transfer import (
 )
 from uqcore.pipeline.imports.thumbnails import store_thumbnails
 from uqcore.pipeline.options import flag_name
+from uqcore.pipeline.prediction.model import study_of_module
 from uqcore.pipeline.saving import study_lock
 from uqcore.pipeline.training.preparation import skipped_lines, with_hashes
 from uqcore.stats.arrays import as_alphas
 from uqcore.stats.conformal.random_draws import uniform_from_hashes
+from uqcore.store.cache import Cache
 from uqcore.store.records import Origin
 from uqcore.study import PredictionSets, SetOptions, Study, open_study
 from uqcore.study.external.shift import RECALIBRATED, VALIDATION, is_validation, local_size
@@ -55,7 +58,10 @@ class Validation(Generic[AnyStudy]):
 
 def validate_study(config: ValidateConfig) -> list[Validation[Study]]:
     """One result for each site."""
-    home = open_study(config.name, config.backbone, cache=config.cache)
+    run, backbone = config.site_config(), config.backbone
+    if isinstance(backbone, Module):
+        backbone = study_of_module(Cache.at(config.cache), config.name, backbone, config.preprocess)
+    home = open_study(config.name, backbone, cache=config.cache)
     _check(home, config)
     calibration, alpha, save_as = config.calibration, config.alpha, config.save_as
     options = SetOptions.of(
@@ -64,7 +70,7 @@ def validate_study(config: ValidateConfig) -> list[Validation[Study]]:
     # A mistake in any of these should not wait for the model.
     options.guarantee(home.info), as_alphas(alpha), home.calibration_named(calibration)
     config = replace(config, backbone=home.backbone)
-    context = replace(RunContext.of(config.site_config()), command=config.command())
+    context = replace(RunContext.of(run), command=config.command())
     context = context.building_on(home.info)
     with context.reporter:
         if save_as is not None:

@@ -35,6 +35,8 @@ from uqcore.store.study_file import read_study
 def import_table(table: NumberTable, context: RunContext) -> StudyFile:
     """The table's study. Until it is stored, each case has its `row` and a hash, `numbers`."""
     config, kind = context.config, context.config.outputs
+    if config.has_module or config.preprocess is not None or config.keep_head:
+        raise UserError("A module, preprocess= and --keep-head are for images, not for a table.")
     if config.weights or len(config.backbones) > 1:
         raise UserError(
             "An imported table is one model's work, and no network is run on it. Give no "

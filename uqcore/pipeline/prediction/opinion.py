@@ -91,7 +91,7 @@ def look_up_case(study: Study, case_hash: str) -> Reading:
 
 
 def _recipe(info: StudyInfo) -> Preprocessing | None:
-    return info.model.preprocessing if info.model else None
+    return info.model.preprocessing if info.model and not info.model.has_transform else None
 
 
 def _case_of(study: Study, image_hash: str) -> int | None:

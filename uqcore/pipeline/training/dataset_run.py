@@ -22,6 +22,7 @@ from uqcore.pipeline.saving import (
     study_lock,
 )
 from uqcore.pipeline.training.fit import fit_study
+from uqcore.pipeline.training.kept_head import kept_head
 from uqcore.pipeline.training.preparation import (
     announce,
     fingerprint,
@@ -60,7 +61,7 @@ class DatasetRun:
         return [f for f in self._imports if f.path.exists() and f.info.fingerprint != current]
 
     def under_each(
-        self, backbones: Sequence[Backbone], spellings: Sequence[str] = ()
+        self, backbones: Sequence[Backbone | Model], spellings: Sequence[str] = ()
     ) -> list[StudyFile]:
         """A study for each backbone. One that fails does not stop the others, and raises last."""
         files, failures = [], {}
@@ -83,17 +84,21 @@ class DatasetRun:
             raise UserError(*failures.values())
         return files
 
-    def under(self, backbone: Backbone, spelling: str = "") -> StudyFile:
+    def under(self, chosen: Backbone | Model, spelling: str = "") -> StudyFile:
         """Its study, up to date. `spelling` is what the user wrote, such as a record's path."""
-        context = self.context.with_options(backbone=spelling or backbone.name)
-        reporter = context.reporter
+        context, reporter = self.context, self.context.reporter
+        backbone = chosen.backbone if isinstance(chosen, Model) else chosen
         notes, warnings = self._remarks_on(backbone)
+        if isinstance(chosen, Model):
+            notes += chosen.notes
+        else:
+            context = context.with_options(backbone=spelling or backbone.name)
         for note in notes:
             reporter.note(note)
         for warning in warnings:
             reporter.warn(warning.text())
         reporter.progress(f"Finding the weights of {backbone.name}")
-        model = find_model(backbone)
+        model = chosen if isinstance(chosen, Model) else find_model(backbone)
         with study_lock(self.source.name, backbone.name, context):
             return self._brought_up_to_date(model, notes, warnings, context)
 
@@ -106,10 +111,14 @@ class DatasetRun:
             refuse_unless_replacing(stored, "other cases or settings", context)
         mode = Mode.named(stored.info.mode) if stored else None
         if stored and mode:
-            other_precision = model.file is not None and config.precision not in ("auto", mode.name)
+            other_precision = model.is_network and config.precision not in ("auto", mode.name)
             if other_precision or stored.info.embedding_key != model.key:
                 refuse_unless_replacing(stored, "other weights or precision", context)
                 stored = mode = None
+        if stored and stored.info.model and stored.info.model.head_classes != backbone.head_classes:
+            refuse_unless_replacing(stored, "another order in --keep-head", context)
+            stored = None
+        head = kept_head(model, self.source)  # A wrong class should not wait for the embeddings.
         features = embed_source(self.source, embedder_for(model, context), context, mode)
         report_reading(features, context)
         if features.unreadable:
@@ -120,6 +129,7 @@ class DatasetRun:
             reporter.note(f"{self.source.name} with {backbone.name} is up to date.")
             return stored
         source = replace(self.source, notes=(*self.source.notes, *notes)).warn(*warnings)
+        features = replace(features, kept_head=head)
         return save(fit_study(source, features, context, self.request), context)
 
     def _remarks_on(self, backbone: Backbone) -> tuple[list[str], list[Notice]]:

@@ -8,6 +8,7 @@ from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.embedding.features import Features
 from uqcore.pipeline.reporter import Reporter
 from uqcore.pipeline.training.assembly import assemble, truth_of
+from uqcore.pipeline.training.kept_head import calibrate_kept_head
 from uqcore.pipeline.training.scoring import (
     fit_warning,
     in_batches,
@@ -38,27 +39,32 @@ def fit_study(
     shards, hashes, truth = features.shards, source.cases["hash"], truth_of(source)
     assert shards is not None
     device = choose_devices(context.config.device)[0]
-    # Only the first of several devices fits, and the CPU stands in for Apple's GPU.
-    fitting_device = (
-        context.config.device.partition(",")[0] if float64_device(device) == device else "cpu"
-    )
-    context.reporter.note(f"Probes are fitted on {describe_devices(fitting_device)}.")
     train, tune, pool = (in_role(source, *roles) for roles in (["train"], ["tune"], POOL))
     tune_vectors = shards.vectors(hashes[tune].tolist())
-    (calibrated, problem), device = _with_cpu_fallback(
-        lambda device: fit_heads(
-            shards.vectors(hashes[train].tolist()),  # Read anew each time: fitting overwrites it.
-            truth[train],
-            tune_vectors,
-            truth[tune],
-            source.task,
+    if features.kept_head:
+        calibrated, problem = calibrate_kept_head(features.kept_head, source, shards)
+    else:
+        # Only the first of several devices fits, and the CPU stands in for Apple's GPU.
+        fitting_device = (
+            context.config.device.partition(",")[0] if float64_device(device) == device else "cpu"
+        )
+        context.reporter.note(f"Probes are fitted on {describe_devices(fitting_device)}.")
+        (calibrated, problem), device = _with_cpu_fallback(
+            lambda device: fit_heads(
+                shards.vectors(
+                    hashes[train].tolist()
+                ),  # Read anew each time: fitting overwrites it.
+                truth[train],
+                tune_vectors,
+                truth[tune],
+                source.task,
+                device,
+                "bf16" in half_precisions(device),
+            ),
             device,
-            "bf16" in half_precisions(device),
-        ),
-        device,
-        "fitting",
-        context.reporter,
-    )
+            "fitting",
+            context.reporter,
+        )
     tune_nll = {name: problem.tune_nll(fitted.linear) for name, fitted in calibrated.items()}
     del problem  # It holds the training set.
     references = reference_rows = None

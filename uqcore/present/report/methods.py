@@ -50,6 +50,8 @@ def _model(view: View) -> str:
     if info.model:
         title = info.model.title or info.backbone
         source = f"logistic regression on the frozen features of “{title}”"
+        if info.model.head_classes:
+            source = f"“{title}”, with its own classifier"
     else:
         source = "a classifier made from imported features or outputs"
     chosen = ", ".join(f"{name} = {value:.3g}" for name, value in head.parameters.items())
