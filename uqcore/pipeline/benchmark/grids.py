@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypedDict, TypeVar, cast, get_origin
+from typing import TypedDict, TypeVar, cast
 
 from uqcore.backbones.catalogue import BASELINE, DEFAULT_BACKBONE
 from uqcore.data.datasets.catalogue import DATASETS
@@ -123,7 +123,7 @@ def _checked(fields: object, schema: type[_Table], path: Path) -> _Table:
     for key, value in fields.items():
         if key not in hints:
             raise unknown(f"key in {path.name}", key, hints)
-        kind = get_origin(hints[key]) or hints[key]
+        kind = hints[key] if hints[key] in (str, bool) else list
         if not isinstance(value, kind) or value == []:
             in_words = {str: "text in quotes", list: "a list in brackets", bool: "true or false"}
             raise UserError(f"In {path.name}, `{key}` must be {in_words[kind]}.")
