@@ -7,6 +7,7 @@ from scipy.special import log_softmax, softmax
 import uqcore
 from tests.pipeline.builders import python
 from uqcore import UserError
+from uqcore.cli import main
 
 NAMES = ["well", "mild", "ill"]
 CODES = np.arange(150) % 3
@@ -156,3 +157,11 @@ def with_cell(value):
 def test_a_mistake_is_named(make, arguments, message):
     with pytest.raises(UserError, match=message):
         make(**{"logits": LOGITS} | arguments)
+
+
+def test_a_study_without_a_command_has_a_report(make, tmp_path):
+    study, page = make(logits=LOGITS, classes=NAMES), tmp_path / "report.html"
+    with pytest.raises(SystemExit, match="0"):
+        main(["report", "ward", "--html", str(page), "--cache", str(study.cache.root)])
+    assert "imported from the Python input" in page.read_text()
+    assert "uqcore run" not in page.read_text()

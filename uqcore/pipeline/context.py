@@ -1,8 +1,10 @@
 """What every step of a run is handed: its cache, its reporter and its options."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+from uqcore.notices import Notice
 from uqcore.pipeline.config import RunConfig
 from uqcore.pipeline.reporter import Reporter, Terminal
 from uqcore.store.cache import Cache
@@ -35,6 +37,13 @@ class RunContext:
         if self.config.has_module:
             return ""
         return self.command or (self.config.command() if self.config.source else "")
+
+    def report(self, notes: Iterable[str] = (), warnings: Iterable[Notice | str] = ()) -> None:
+        """Passes notes, and then warnings, to the reporter."""
+        for note in notes:
+            self.reporter.note(note)
+        for warning in warnings:
+            self.reporter.warn(Notice.of(warning).text())
 
     def building_on(self, info: StudyInfo) -> Self:
         """The same, with a stored study's seed and units, and its commands as prerequisites."""

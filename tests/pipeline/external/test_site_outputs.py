@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -141,3 +142,15 @@ def test_the_homes_own_cases_are_left_out(home):
 def test_a_mistake_is_named(home, source, options, message):
     with pytest.raises(UserError, match=message):
         validate(home, source, **options)
+
+
+def test_the_validation_has_a_report(home, tmp_path):
+    study, page = validate(home, SITE).study, tmp_path / "report.html"
+    with pytest.raises(SystemExit, match="0"):
+        main(["report", study.dataset, "--html", str(page), "--cache", str(home.cache.root)])
+    assert "--outputs logits" in page.read_text() and "uqcore validate home" in page.read_text()
+
+
+def test_the_first_releases_study_says_its_kind_of_outputs_in_its_command(home):
+    home.cache.save(replace(home.stored, info=replace(home.info, config=None)))
+    assert validate(home, SITE).report["unchanged"]["units"] == 90

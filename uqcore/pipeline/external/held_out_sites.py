@@ -73,8 +73,7 @@ def hold_out(
         context.reporter.warn(
             line if len(sites) == len(validations) else f"{listing(sites)}: {line}"
         )
-    for fault in faults:
-        context.reporter.warn(fault)
+    context.report(warnings=faults)
     return validations
 
 

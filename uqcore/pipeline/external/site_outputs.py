@@ -95,7 +95,9 @@ def _output_columns(
 def _from_study(
     name: str, info: StudyInfo, mapping: Mapping[str, str], context: RunContext
 ) -> tuple[Source, pd.DataFrame]:
-    files = [file for file in context.cache.readable(name)[0] if is_of_outputs(file.info)]
+    """The cases and outputs of a stored data set: those under this study's name, if of several."""
+    files, _ = context.cache.readable(name)
+    files = [file for file in files if is_of_outputs(file.info) and not file.info.borrows_heads]
     files = [file for file in files if file.backbone == info.backbone] or files
     if len(files) != 1:
         raise UserError(

@@ -132,14 +132,10 @@ def recalibrated(validation: StoredStudy, name: str, context: RunContext) -> Sto
     }
     if neighbours:
         # The guarantee now speaks of the site's patients, so they are what is familiar.
-        units, distances = (
-            unit_codes(whole.cases[local], info.per_image),
-            neighbours.distances[rows],
-        )
+        units, usual = unit_codes(whole.cases[local], info.per_image), neighbours.distances[rows]
         references = (np.cumsum(kept) - 1)[neighbours.reference_cases]
-        neighbours = Neighbours(
-            references, neighbours.references, neighbours.similar[rows], distances, distances, units
-        )
+        similar = neighbours.similar[rows]
+        neighbours = Neighbours(references, neighbours.references, similar, usual, usual, units)
     features, origin = features_of(info, context.cache), info.origin | Origin(kind=RECALIBRATED)
     heads = with_metrics(source, context, heads)
     return _assembled(info, source, features, context, heads, neighbours, origin)
@@ -179,11 +175,8 @@ def refuse_if_taken(name: str, kind: str, context: RunContext, fingerprint: str 
         raise UserError(
             f"'{name}' is another study in the cache. Choose another name, or remove it first."
         )
-    if (
-        fingerprint
-        and not context.config.replace
-        and {a.fingerprint for a in stored} - {fingerprint}
-    ):
+    has_other_cases = fingerprint and any(info.fingerprint != fingerprint for info in stored)
+    if has_other_cases and not context.config.replace:
         cause = f"'{name}' is already in the cache, with other cases"
         remedy = "Add --replace to overwrite it, or choose another name."
         raise UserError(Notice("needs-replace", cause, remedy, option="replace"))
@@ -203,13 +196,12 @@ def warn_of_stale_validations(homes: Sequence[StudyFile], context: RunContext) -
 
 
 def warn_of(study: Study, context: RunContext, reported: Sequence[str] = ()) -> None:
-    for warning in study.info.warnings:
-        if warning not in reported:
-            context.reporter.warn(warning)
+    """Reports the study's warnings, but for those already reported."""
+    context.report(warnings=[line for line in study.info.warnings if line not in reported])
 
 
 def store(study: StoredStudy, context: RunContext) -> Study:
-    """Saves it, under the caller's lock, with thumbnails of its own to outlive its home study."""
+    """Saves a study, under the caller's lock, with thumbnails that outlive its home study."""
     info, cache, cases = study.info, context.cache, study.cases
     stored_study(info.dataset, info.backbone, context)  # Refuses one that opens only in part.
     refuse_if_taken(info.dataset, info.origin["kind"], context, info.fingerprint)

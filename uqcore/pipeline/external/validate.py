@@ -81,7 +81,7 @@ def validate_study(config: ValidateConfig) -> list[Validation[Study]]:
             logits = None
             if is_of_outputs(home.info):
                 kind = config.outputs or stored_keywords(home.info).get("outputs")
-                context = context.with_options(outputs=kind)
+                context = context.with_options(outputs=kind)  # A saved study then knows it too.
                 site, logits = read_site_outputs(home.stored, config, context)
             else:
                 site = read_site(config.source, home.info, config, context)
@@ -137,10 +137,7 @@ def _prepared(home: Study, site: Source, config: ValidateConfig, context: RunCon
     refuse_if_taken(_title(home, site), VALIDATION, context)
     hashed = with_hashes(limited(site, config.limit, home.info.seed), context)
     site = unseen_by(home.stored, hashed, config.other_patients)
-    for note in site.notes:
-        context.reporter.note(note)
-    for warning in [*skipped_lines(hashed.skipped), *site.warnings]:
-        context.reporter.warn(warning)
+    context.report(site.notes, [*skipped_lines(hashed.skipped), *site.warnings])
     return site
 
 
@@ -161,13 +158,10 @@ def _applied(
             titled, features = embedded_as(home.info, titled, context)
         else:
             store_thumbnails(titled, context)
-            values, features = (
-                logits.loc[site.cases.index].to_numpy(),
-                features_of(home.info, home.cache),
-            )
-        study = store(
-            validation_of(home.stored, titled, features, context, origin, local, values), context
-        )
+            features = features_of(home.info, home.cache)
+            values = logits.loc[site.cases.index].to_numpy()
+        validation = validation_of(home.stored, titled, features, context, origin, local, values)
+        study = store(validation, context)
     warn_of(study, context, reported=site.warnings)
     return study
 

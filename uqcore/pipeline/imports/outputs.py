@@ -178,8 +178,7 @@ def study_of(
         )
         remedy = "If the probabilities were rounded, import logits or more digits."
         warnings.append(Notice("zero-probability", summary, remedy))
-    for warning in warnings:
-        context.reporter.warn(warning.text())
+    context.report(warnings=warnings)
     return assemble(
         source,
         features,

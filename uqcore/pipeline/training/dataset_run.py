@@ -93,10 +93,7 @@ class DatasetRun:
             notes += chosen.notes
         else:
             context = context.with_options(backbone=spelling or backbone.name)
-        for note in notes:
-            reporter.note(note)
-        for warning in warnings:
-            reporter.warn(warning.text())
+        context.report(notes, warnings)
         reporter.progress(f"Finding the weights of {backbone.name}")
         model = chosen if isinstance(chosen, Model) else find_model(backbone)
         with study_lock(self.source.name, backbone.name, context):
@@ -153,8 +150,7 @@ class DatasetRun:
 
 def report_reading(features: Features, context: RunContext) -> None:
     """Names the images that could not be read, and those that were read with a remark."""
-    for line in [*skipped_lines(features.unreadable), *(note.text() for note in features.notes)]:
-        context.reporter.warn(line)
+    context.report(warnings=[*skipped_lines(features.unreadable), *features.notes])
 
 
 def may_have_seen(model: str, dataset: str) -> UserError:

@@ -85,8 +85,7 @@ def fit_study(
         units = unit_codes(source.cases[pool], context.config.per_image)
         neighbours = Neighbours(reference_rows, references, similar, distances, distances, units)
     warnings = [fit_warning(fitted.warning) for fitted in calibrated.values() if fitted.warning]
-    for warning in warnings:
-        context.reporter.warn(warning.text())
+    context.report(warnings=warnings)
     measured, _ = _with_cpu_fallback(
         lambda device: with_metrics(source, context, heads, backend=metrics_backend(device)),
         device,

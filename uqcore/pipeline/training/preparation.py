@@ -96,9 +96,8 @@ def skipped_lines(skipped: dict[str, str]) -> list[str]:
     """One line for each reason that images were left out."""
     by_reason = defaultdict(list)
     for image, reason in skipped.items():
-        by_reason["name no image in the folder" if reason.startswith("row ") else reason].append(
-            image
-        )
+        names_no_image = reason.startswith("row ")
+        by_reason["name no image in the folder" if names_no_image else reason].append(image)
     return [
         f"Skipped {len(names)} ({why}): {listing(names, 5)}." for why, names in by_reason.items()
     ]
@@ -120,13 +119,9 @@ def decoding_notices(notes: dict[str, str]) -> tuple[Notice, ...]:
 
 def announce(source: Source, context: RunContext) -> None:
     """Reports the cases, their roles and the warnings about them, before the slow part."""
-    reporter = context.reporter
-    reporter.plan(source)
-    for note in source.notes:
-        reporter.note(note)
-    checks = data_warnings(source.cases, source.classes, context.config.per_image)
-    for warning in [*skipped_lines(source.skipped), *source.warnings, *texts(checks)]:
-        reporter.warn(warning)
+    context.reporter.plan(source)
+    checks = texts(data_warnings(source.cases, source.classes, context.config.per_image))
+    context.report(source.notes, [*skipped_lines(source.skipped), *source.warnings, *checks])
 
 
 def fingerprint(source: Source, context: RunContext) -> str:
