@@ -14,6 +14,8 @@ from torchvision import transforms
 import uqcore
 from tests.backbones.builders import TO_TENSOR, Net
 from tests.pipeline.builders import CLASSES, Listener, labelled_folder, python
+from uqcore.api.pack import packed
+from uqcore.backbones.embedding.preprocess import as_seen
 from uqcore.cli import main
 from uqcore.errors import UserError
 from uqcore.store.records import POOL
@@ -150,6 +152,23 @@ def test_predict_refuses_what_the_study_was_not_made_with(kept, trained, new_ima
     assert "PyTorch module" in " ".join(capsys.readouterr().err.split())
 
 
+def test_a_pack_predicts_with_the_module(kept, trained, new_image, tmp_path):
+    (tmp_path / "tiles.uqcore").write_bytes(packed(kept))
+    from_pack, from_cache = (
+        uqcore.predict(new_image, study, trained, preprocess=TO_TENSOR)[0]
+        for study in (tmp_path / "tiles.uqcore", kept)
+    )
+    assert (from_pack.set, from_pack.p_values) == (from_cache.set, from_cache.p_values)
+
+
+def test_the_report_says_that_the_classifier_is_the_models(kept, tmp_path):
+    with pytest.raises(SystemExit, match="0"):
+        main(
+            ["report", "tiles", "--cache", str(kept.cache.root), "--html", str(tmp_path / "r.html")]
+        )
+    assert "with its own classifier" in (tmp_path / "r.html").read_text()
+
+
 def test_probes_are_fitted_on_the_output_and_the_module_is_untouched(folder, trained, tmp_path):
     state, gradient = copy.deepcopy(trained.state_dict()), trained.last.weight.grad.clone()
     study = run(folder, tmp_path, trained)
@@ -244,8 +263,12 @@ def test_a_checkpoint_keeps_its_head_on_the_command_line(folder, new_image, tmp_
     assert study.backbone.endswith("+head")
     assert "--keep-head" in study.info.command
     transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
-    expected = output_of(model, [*pool_files(study, folder), new_image], transform).softmax(dim=1)
+    files = [*pool_files(study, folder), new_image]
+    expected = output_of(model, files, transform).softmax(dim=1)
     [new] = uqcore.predict(new_image, study, calibration="none")
     rows = [*probabilities_of(study, OUTPUTS), [new.probabilities[name] for name in OUTPUTS]]
-    np.testing.assert_allclose(rows, expected, atol=1e-4)
+    np.testing.assert_allclose(rows, expected, atol=1e-3)  # Resizing rounds a few pixels otherwise.
+    recipe, to_input = study.info.model.preprocessing, transforms.Compose(transform.transforms[2:])
+    on_same_pixels = output_of(model, files, lambda image: to_input(as_seen(image, recipe)))
+    np.testing.assert_allclose(rows, on_same_pixels.softmax(dim=1), atol=1e-5)
     assert expected.std(dim=0).max() > 0.01

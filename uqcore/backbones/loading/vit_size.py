@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from uqcore.backbones.loading.checkpoint_layouts import LAYOUTS, unwrapped
 from uqcore.backbones.loading.network import read_checkpoint
@@ -31,7 +30,7 @@ def with_size_of(backbone: Backbone, file: Path) -> Backbone:
             f"{file.name} holds a ViT of width {width}, and those of {backbone.name} are "
             f"{listing(_HEADS_BY_WIDTH)}. Check the file, or give num_heads in a TOML record."
         )
-    arguments: dict[str, Any] = {
+    arguments: dict[str, object] = {
         "img_size": backbone.preprocessing.crop,
         "patch_size": patch,
         "embed_dim": width,
