@@ -6,23 +6,36 @@ INSTALLED := $(VENV)/.installed
 DEV_INSTALLED := $(VENV)/.installed-dev
 LOCK := requirements.lock
 PIP_INSTALL := $(BIN)/python -m pip install --constraint $(LOCK)
+# Torch's idle threads would otherwise spin, and starve the other worker.
+PYTEST := OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -n 2 --dist loadfile
+QUICK_TESTS := $(addprefix tests/,stats tasks data fitting store study present dashboard)
 CPU_TORCH ?= https://download.pytorch.org/whl/cpu
 
-.PHONY: run test lint bench install install-dev browser venv lock
+.PHONY: run check test lint format bench install install-dev browser venv lock
 
 # Builds the demo and serves it. `make run DATA=folder` uses the data sets in a local folder.
 run: install
 	$(BIN)/uqcore demo $(if $(DATA),--data "$$DATA")
 
-# Torch's idle threads would otherwise spin, and starve the other worker.
+check: lint
+	$(PYTEST) -m "not slow" $(QUICK_TESTS)
+
 test: install-dev browser
-	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -n 2 --dist loadfile
+	$(PYTEST)
 
 lint: install-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/deno lint
+	$(BIN)/deno fmt --check
+	$(BIN)/deno check --quiet uqcore/dashboard/static
+
+format: install-dev
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+	$(BIN)/deno fmt
 
 # `make bench ONLY="heads decoding"` runs some.
 bench: install-dev browser

@@ -117,6 +117,7 @@ def refusals(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", REFUSALS)
+@pytest.mark.slow
 def test_the_refusal_states_the_limit(name, refusals):
     assert REFUSALS[name] in refusals[name]
 

@@ -17,6 +17,7 @@ def verdicts(models, figures=FIGURES):
     return {key[1]: own.verdicts[0] for key, own in compare(models, figures, 0.1).items()}
 
 
+@pytest.mark.slow
 def test_equally_good_models_are_rarely_called_different():
     rng, trials = np.random.default_rng(0), 100
     on_any = on_size = 0
@@ -28,6 +29,7 @@ def test_equally_good_models_are_rarely_called_different():
     assert on_size / trials <= 0.08
 
 
+@pytest.mark.slow
 def test_a_clearly_better_model_is_found():
     rng = np.random.default_rng(1)
     for _ in range(5):

@@ -63,6 +63,7 @@ def visit(page, **choices):
     assert app.get("bidi_component")
 
 
+@pytest.mark.slow
 def test_after_the_first_page_the_others_find_their_work_done(waiting, monkeypatch):
     visit("overview")
     work(waiting)

@@ -151,6 +151,7 @@ def test_a_page_of_cases_does_not_go_through_the_pool_again(study, monkeypatch):
     assert len(counts) == 1
 
 
+@pytest.mark.slow
 def test_the_overview_does_not_read_every_data_set_again(study, monkeypatch):
     monkeypatch.setenv("UQCORE_CACHE", str(study.cache.root))
     for number in range(shared_studies.MAX_STUDIES + 1):
