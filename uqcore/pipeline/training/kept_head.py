@@ -1,6 +1,7 @@
 """`--keep-head`: a trained model's own classifier in place of the probes."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -8,12 +9,14 @@ from scipy.optimize import linear_sum_assignment
 from uqcore.backbones.loading.weights import Model
 from uqcore.data.source import Source, folded
 from uqcore.errors import UserError, listing
-from uqcore.fitting.recipes import RECIPES, Calibrated, Problem
 from uqcore.pipeline.training.assembly import truth_of
 from uqcore.pipeline.training.scoring import in_role
 from uqcore.stats.arrays import Bools, Ints
 from uqcore.stats.linear import Linear
 from uqcore.store.shards import Shards
+
+if TYPE_CHECKING:
+    from uqcore.fitting.recipes import Calibrated, Problem
 
 _RECIPES = ("none", "temperature")
 """The others fit the layer again."""
@@ -58,8 +61,10 @@ def kept_head(model: Model, source: Source) -> Linear | None:
 
 def calibrate_kept_head(
     head: Linear, source: Source, shards: Shards
-) -> tuple[dict[str, Calibrated], Problem]:
+) -> tuple[dict[str, "Calibrated"], "Problem"]:
     """The head as it is and with a temperature, and the problem that ranks the two."""
+    from uqcore.fitting.recipes import RECIPES, Problem  # Applying a study loads no fitting code.
+
     hashes, truth, tune = source.cases["hash"], truth_of(source), in_role(source, "tune")
     inputs = shards.vectors(hashes[tune].tolist())
     problem = Problem(lambda c=1.0, smoothing=0.0: head, inputs, truth[tune], source.task)
