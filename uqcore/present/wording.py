@@ -143,10 +143,6 @@ def with_interval(value: float, low: float, high: float, places: int = 3, gap: s
     return f"{decimal(value, places)}{gap}({decimal(low, places)} to {decimal(high, places)})"
 
 
-def empty_set(info: StudyInfo) -> str:
-    return info.task.terms.empty_set
-
-
 def home_study(info: StudyInfo) -> str:
     """Where a validation's model was fitted."""
     study = str(info.origin["study"])

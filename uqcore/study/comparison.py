@@ -8,7 +8,15 @@ import numpy as np
 
 from uqcore.errors import UserError
 from uqcore.stats.arrays import Bools, Floats, as_alphas
-from uqcore.stats.inference.differences import LEVEL, Difference, effective_units, holm, paired
+from uqcore.stats.inference.differences import (
+    LEVEL,
+    UNSEEN_IN_COUNTS,
+    UNSEEN_IN_PROBABILITIES,
+    Difference,
+    effective_units,
+    holm,
+    paired,
+)
 from uqcore.stats.metrics.classification import METRICS, USUAL_MARGIN
 from uqcore.study.conformal.prediction_sets import PredictionSets
 
@@ -63,10 +71,17 @@ def difference(
     exact = figure in METRICS and METRICS[figure].of_likeliest_label
     exact = exact and _only_rescaled(model, reference)
     units = np.inf if exact else units_behind(reference, figure)
+    classes = len(reference.info.classes)
     with np.errstate(invalid="ignore"):  # An infinite NLL less another.
         return paired(
-            value - reference_value, draws - reference_draws, units, len(reference.info.classes)
+            value - reference_value, draws - reference_draws, units, classes, unseen_in(figure)
         )
+
+
+def unseen_in(figure: str) -> float:
+    """The spread to allow for in a figure's difference, however little the cases show."""
+    counts_answers = figure not in METRICS or METRICS[figure].of_likeliest_label
+    return UNSEEN_IN_COUNTS if counts_answers else UNSEEN_IN_PROBABILITIES
 
 
 def units_behind(sets: PredictionSets, figure: str) -> float:

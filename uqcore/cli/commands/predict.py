@@ -167,7 +167,7 @@ def _answer_lines(assessment: Assessment, alpha: float) -> list[str]:
 
     inside = opinion.labels_at(alpha)
     outside = [k for k in opinion.likeliest_first if k not in inside]
-    lines = [f"Set: {listed(inside)}" if inside else say.empty_set(study.info)]
+    lines = [f"Set: {listed(inside)}" if inside else study.info.task.terms.empty_set]
     if assessment.familiar is None:
         lines.insert(0, "Not checked: what follows holds only for the right kind of image.")
     if outside:

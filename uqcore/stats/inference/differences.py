@@ -10,8 +10,11 @@ from uqcore.stats.arrays import DECIMALS, Bools, Floats, Ints
 from uqcore.stats.inference.intervals import Estimate
 
 LEVEL = 0.05
-_UNSEEN_SPREAD = 1.5
-"""Over n, the least standard error: where no unit differs, about 3 in n still might."""
+UNSEEN_IN_COUNTS, UNSEEN_IN_PROBABILITIES = 1.5, 0.5
+"""Over n, the least standard error. Where no unit's answer differs, about 3 in n still might.
+
+Probabilities differ a little on every case, so their own spread leaves less unseen.
+"""
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class Difference(Estimate):
     error: Floats
     """The standard error that the resamples show."""
     units: float
+    unseen: float
 
     def within(self, margin: float) -> Bools:
         return np.asarray((self.low > -margin) & (self.high < margin))
@@ -36,10 +40,16 @@ class Difference(Estimate):
             size / ndtri(1 - LEVEL / 2 / tests), (margin - size) / ndtri(1 - LEVEL / 2)
         )
         by_spread = self.units * (self.error / widest_error) ** 2
-        return np.maximum(np.maximum(by_spread, _UNSEEN_SPREAD / widest_error), 1.5 * self.units)
+        return np.maximum(np.maximum(by_spread, self.unseen / widest_error), 1.5 * self.units)
 
 
-def paired(value: Floats, resampled: Floats, units: float, classes: int = 1) -> Difference:
+def paired(
+    value: Floats,
+    resampled: Floats,
+    units: float,
+    classes: int = 1,
+    unseen: float = UNSEEN_IN_COUNTS,
+) -> Difference:
     """Student's test and interval, from the difference in each shared resample of `units` units.
 
     `resampled` runs along its first axis. Infinitely many units mark a difference known exactly.
@@ -53,10 +63,10 @@ def paired(value: Floats, resampled: Floats, units: float, classes: int = 1) -> 
     # The bootstrap's variance divides by the units, and so is too small.
     variance = np.sum(deviations**2, axis=0, where=usable) / (counts - 1)
     error = np.sqrt(variance * (1 + classes / freedom))
-    cautious = np.maximum(error, max(_UNSEEN_SPREAD / units, 10.0**-DECIMALS))
+    cautious = np.maximum(error, max(unseen / units, 10.0**-DECIMALS))
     half = stdtrit(freedom, 1 - LEVEL / 2) * cautious
     p = 2 * stdtr(freedom, -abs(value) / cautious)
-    return Difference(value, value - half, value + half, p, error, units)
+    return Difference(value, value - half, value + half, p, error, units, unseen)
 
 
 def effective_units(units: Ints) -> float:

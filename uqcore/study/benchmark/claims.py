@@ -10,7 +10,7 @@ import numpy as np
 from uqcore.backbones.catalogue import BASELINE
 from uqcore.stats.inference.differences import Difference, paired
 from uqcore.study.benchmark.scores import Entry
-from uqcore.study.comparison import Contrast, Verdict, judged
+from uqcore.study.comparison import Contrast, Verdict, judged, unseen_in
 
 AGREE, DISAGREE, MIXED, TOO_FEW = "agree", "disagree", "mixed", "too few"
 PROBES = ("none", "weight-decay")
@@ -80,7 +80,8 @@ def _contrasts(pairs: Sequence[Pair], figure: str, step: int = 0) -> list[Contra
         gaps = (first.resampled - second.resampled).astype(np.float64)
         entry, gap = pair[0].entry, np.array([first.value - second.value])
         units = entry.heads[pair[0].head].units[figure]
-        differences.append((figure, paired(gap, gaps[:, None], units, len(entry.info.classes))))
+        change = paired(gap, gaps[:, None], units, len(entry.info.classes), unseen_in(figure))
+        differences.append((figure, change))
     return judged(differences) if differences else []
 
 
