@@ -62,6 +62,15 @@ class Preprocessing:
     grey: bool = False
     floor_margin: bool = False
     """Half an odd margin is rounded down, as in transformers. torchvision rounds it to even."""
+    resize_whole: bool = False
+    """Resizes what the crop drops too. It is slower, and gives torchvision's very pixels."""
+
+    def to_fields(self) -> dict[str, object]:
+        """The record as keys and studies hold it, which is as the first release did if it can."""
+        values = asdict(self)
+        if not self.resize_whole:
+            del values["resize_whole"]
+        return values
 
 
 @dataclass(frozen=True)
@@ -114,16 +123,19 @@ class Backbone:
     def key(self, weights_hash: str) -> str:
         """The cache key of its embeddings: a hash of all that they depend on but precision."""
         model = self.architecture, self.arguments, self.layout, self.pooling, weights_hash
-        recipe = [DECODER_VERSION, model, asdict(self.preprocessing)]
+        recipe = [DECODER_VERSION, model, self.preprocessing.to_fields()]
         return content_hash(json.dumps(recipe, sort_keys=True).encode())[:16]
 
     def keeping_head(self, classes: tuple[str, ...]) -> "Backbone":
         """The record of a study that keeps the classifier. It can stand beside one of probes."""
-        return replace(self, name=f"{self.name}+head", head_classes=classes) if classes else self
+        if not classes:
+            return self
+        exact = replace(self.preprocessing, resize_whole=True)
+        return replace(self, name=f"{self.name}+head", head_classes=classes, preprocessing=exact)
 
     def to_fields(self) -> dict[str, object]:
         """The record as JSON holds it. The first release fails on a field that it lacks."""
-        values = asdict(self)
+        values = asdict(self) | {"preprocessing": self.preprocessing.to_fields()}
         if not self.head_classes:
             del values["head_classes"]
         return values

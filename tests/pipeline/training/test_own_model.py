@@ -15,7 +15,6 @@ import uqcore
 from tests.backbones.builders import TO_TENSOR, Net
 from tests.pipeline.builders import CLASSES, Listener, labelled_folder, python
 from uqcore.api.pack import packed
-from uqcore.backbones.embedding.preprocess import as_seen
 from uqcore.cli import main
 from uqcore.errors import UserError
 from uqcore.store.records import POOL
@@ -267,8 +266,5 @@ def test_a_checkpoint_keeps_its_head_on_the_command_line(folder, new_image, tmp_
     expected = output_of(model, files, transform).softmax(dim=1)
     [new] = uqcore.predict(new_image, study, calibration="none")
     rows = [*probabilities_of(study, OUTPUTS), [new.probabilities[name] for name in OUTPUTS]]
-    np.testing.assert_allclose(rows, expected, atol=1e-3)  # Resizing rounds a few pixels otherwise.
-    recipe, to_input = study.info.model.preprocessing, transforms.Compose(transform.transforms[2:])
-    on_same_pixels = output_of(model, files, lambda image: to_input(as_seen(image, recipe)))
-    np.testing.assert_allclose(rows, on_same_pixels.softmax(dim=1), atol=1e-5)
+    np.testing.assert_allclose(rows, expected, atol=1e-5)
     assert expected.std(dim=0).max() > 0.01

@@ -8,6 +8,8 @@ from uqcore.backbones.record import Preprocessing
 
 Bytes = NDArray[np.uint8]
 """RGB pixels. Only a user's transform gives an engine anything else: normalised floats."""
+_MAX_RESIZED_PIXELS = 2**25
+"""A thin strip, enlarged whole, would fill the memory."""
 
 
 def as_seen(image: Image.Image, recipe: Preprocessing) -> Image.Image:
@@ -17,16 +19,20 @@ def as_seen(image: Image.Image, recipe: Preprocessing) -> Image.Image:
     resampling = Image.Resampling[recipe.interpolation.upper()]
     if recipe.squash and recipe.resize <= recipe.crop:
         return image.resize((recipe.crop, recipe.crop), resampling)
+    width, height = (
+        recipe.resize if recipe.squash else recipe.resize * side // min(image.size)
+        for side in image.size
+    )
+    # One pixel matters: it moves a ResNet-50 embedding to a cosine of 0.985.
+    to_whole = int if recipe.floor_margin else round
+    left, top = (to_whole((side - recipe.crop) / 2) for side in (width, height))
+    right, bottom = left + recipe.crop, top + recipe.crop
+    if recipe.resize_whole and width * height <= _MAX_RESIZED_PIXELS:
+        return image.resize((width, height), resampling).crop((left, top, right, bottom))
     # Only the part that the crop keeps is resampled.
-    spans = []
-    for side in image.size:
-        resized = recipe.resize if recipe.squash else recipe.resize * side // min(image.size)
-        # One pixel matters: it moves a ResNet-50 embedding to a cosine of 0.985.
-        margin = (resized - recipe.crop) / 2
-        start = int(margin) if recipe.floor_margin else round(margin)
-        spans.append((start * side / resized, (start + recipe.crop) * side / resized))
-    (left, right), (top, bottom) = spans
-    return image.resize((recipe.crop, recipe.crop), resampling, (left, top, right, bottom))
+    x0, x1 = (edge * image.width / width for edge in (left, right))
+    y0, y1 = (edge * image.height / height for edge in (top, bottom))
+    return image.resize((recipe.crop, recipe.crop), resampling, (x0, y0, x1, y1))
 
 
 def model_input(image: Image.Image, recipe: Preprocessing) -> Bytes:

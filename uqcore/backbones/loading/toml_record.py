@@ -48,7 +48,7 @@ _PREPROCESSING: dict[str, FieldRule] = {
     "interpolation": _one_of("bicubic", "bilinear", "nearest", "lanczos"),
     "mean": ("three numbers from 0 to 1", lambda value: _is_triple(value, 0)),
     "std": ("three numbers above 0, up to 1", lambda value: _is_triple(value, 1e-6)),
-    **dict.fromkeys(("squash", "grey", "floor_margin"), _SWITCH),
+    **dict.fromkeys(("squash", "grey", "floor_margin", "resize_whole"), _SWITCH),
 }
 # These would have timm load weights by itself, past the strict loader.
 _NOT_ARGUMENTS = ("pretrained", "checkpoint_path", "cache_dir", "num_classes")
