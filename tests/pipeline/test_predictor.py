@@ -85,7 +85,8 @@ def test_a_new_file_of_the_same_pixels_is_judged_as_the_run_judged_them(study, f
     expected = exported_p(study, set_options)
     sites = dict(zip(study.stored.cases["image"], study.stored.columns["site"], strict=True))
     for image in in_role(study, "test"):
-        new = judged(study, another_file(folder / image), set_options, sites[image].upper())
+        group = sites[image].upper() if set_options.calibrate_by else None
+        new = judged(study, another_file(folder / image), set_options, group)
         old = judged(study, (folder / image).read_bytes(), set_options)
         assert new.reading.case is None
         assert new.p.tolist() == expected.loc[image].tolist()
