@@ -28,8 +28,8 @@ def by_pillow() -> Bytes:
 
 
 def by_uqcore(reduction: int) -> Bytes:
-    least_side = Mode(reduced_jpeg=reduction).least_side(RECIPE)
-    return model_input(decode(FILE.read_bytes(), least_side).image, RECIPE)
+    min_side = Mode(reduced_jpeg=reduction).min_side(RECIPE)
+    return model_input(decode(FILE.read_bytes(), min_side).image, RECIPE)
 
 
 def main() -> None:
@@ -43,7 +43,7 @@ def main() -> None:
         if (difference := abs(reduced - expected.astype(int)).mean()) > 1:
             raise SystemExit(f"The pixels disagree, by {difference:.2f} levels on average.")
         vectors = engine.start(np.stack([reduced, expected]), "fp32")()
-        side = Mode(reduced_jpeg=reduction).least_side(RECIPE)
+        side = Mode(reduced_jpeg=reduction).min_side(RECIPE)
         facts = f"{BACKBONE.name} cosine {min_cosine(vectors[:1], vectors[1:]):.5f}"
         if reduction == chosen.reduced_jpeg:
             facts += ", its choice"

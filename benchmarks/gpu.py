@@ -66,7 +66,7 @@ def measure(backbone: Backbone, device: torch.device, files: list[Path], scratch
         timm_loop(network, recipe, files[:64], device, workers=0, half=half)
 
     seconds, embedded = timed(lambda: by_uqcore(embedder, files, scratch / "cache"))
-    alone = model_alone(engine, files, Mode.named(embedded.mode).precision)
+    alone = model_alone(engine, files, Mode.from_name(embedded.mode).precision)
     usual, expected = timed(lambda: timm_loop(network, recipe, files, device))
     careful, halved = timed(
         lambda: timm_loop(network, recipe, files, device, usable_cores(), 256, half=True)

@@ -17,7 +17,7 @@ def given(monkeypatch):
     monkeypatch.delenv("UQCORE_READ_ONLY", raising=False)
     monkeypatch.setattr(serve.subprocess, "Popen", server)
     monkeypatch.setattr(serve.signal, "signal", lambda *_: None)
-    monkeypatch.setattr(serve, "_check_free", lambda *_: None)
+    monkeypatch.setattr(serve, "_check_port_free", lambda *_: None)
     return environment
 
 

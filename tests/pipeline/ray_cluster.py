@@ -53,7 +53,7 @@ class WatchedFiles(Files):
     log: Path
     stall: str = ""
 
-    def _load(self, image, least_side):
+    def _load(self, image, min_side):
         import ray
 
         machine = ray.get_runtime_context().get_node_id()
@@ -61,7 +61,7 @@ class WatchedFiles(Files):
         if image == self.stall and not list(self.log.glob("*.stalled")):
             (self.log / f"{machine}.stalled").touch()
             wait_for(lambda: False)
-        return super()._load(image, least_side)
+        return super()._load(image, min_side)
 
 
 def wait_for(found):

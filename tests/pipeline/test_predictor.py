@@ -47,7 +47,7 @@ def exported_p(study, set_options=LAC):
     return table.set_index("image").filter(like="p_value:")
 
 
-def words(study, *found, not_asked=None):
+def words(study, *found, skip_reasons=None):
     """Every text that is shown without unfolding anything, by its name."""
 
     def walk(blocks):
@@ -57,7 +57,7 @@ def words(study, *found, not_asked=None):
             elif not getattr(block, "folded", False):
                 yield from walk(getattr(block, "blocks", ()))
 
-    return dict(walk(opinions(Assessment("image", found, not_asked or {}), alpha=0.1)))
+    return dict(walk(opinions(Assessment("image", found, skip_reasons or {}), alpha=0.1)))
 
 
 @pytest.mark.parametrize(
@@ -148,7 +148,7 @@ def test_a_second_backbone_that_cannot_run_passes_nothing_and_is_tried_once(stud
         assessment = predictor.assess(NewImage(name, another_file(folder / name)))
         assert (assessment.opinions[0].familiar, assessment.familiar) == (True, None)
     assert len(tries) == 1
-    shown = words(study, *assessment.opinions, not_asked=assessment.not_asked)
+    shown = words(study, *assessment.opinions, skip_reasons=assessment.skip_reasons)
     assert "other could not be asked. Its weights are missing." in shown["not-checked"]
     assert not any(name in str(shown) for name in CLASSES)
 

@@ -59,7 +59,7 @@ def write_file(path: Path, content: bytes, option: str) -> None:
 
 def write_folder(folder: Path, contents: Mapping[str, bytes], option: str) -> None:
     """Writes files by name into a folder. None is replaced until all are written."""
-    with _writing(folder, option):
+    with _write_errors_as_user_errors(folder, option):
         folder.mkdir(parents=True, exist_ok=True)
     _write_together({folder / name: content for name, content in contents.items()}, option)
 
@@ -68,17 +68,19 @@ def _write_together(contents: Mapping[Path, bytes], option: str) -> None:
     drafts: dict[Path, Path] = {}
     with ExitStack() as cleanup:
         for path, content in contents.items():
-            with _writing(path, option):
+            with _write_errors_as_user_errors(path, option):
                 if path.exists() and not path.is_file():  # A pipe must not be renamed over.
                     path.write_bytes(content)
                     continue
-                beside = TemporaryDirectory(prefix=".uqcore-", dir=_linked_file(path).parent)
-                drafts[path] = Path(cleanup.enter_context(beside), "draft")
+                temporary_folder = TemporaryDirectory(
+                    prefix=".uqcore-", dir=_linked_file(path).parent
+                )
+                drafts[path] = Path(cleanup.enter_context(temporary_folder), "draft")
                 if path.exists():
                     _create_with_same_access(drafts[path], path)
                 drafts[path].write_bytes(content)
         for path, draft in drafts.items():
-            with _writing(path, option):
+            with _write_errors_as_user_errors(path, option):
                 commit(draft, _linked_file(path))
 
 
@@ -97,7 +99,7 @@ def _create_with_same_access(draft: Path, earlier: Path) -> None:
 
 
 @contextmanager
-def _writing(path: Path, option: str) -> Iterator[None]:
+def _write_errors_as_user_errors(path: Path, option: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -46,8 +46,8 @@ class EncodedPixels(ABC):
     def _hash(self, image: str) -> str:
         return content_hash(self.content(image))
 
-    def _load(self, image: str, least_side: int | None) -> Picture:
-        return decode(self.content(image), least_side)
+    def _load(self, image: str, min_side: int | None) -> Picture:
+        return decode(self.content(image), min_side)
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Files(EncodedPixels):
 
 def drawn(draw: Callable[[], Image.Image]) -> Loader:
     """The loader of a picture that has no file."""
-    return lambda least_side: Picture(draw())
+    return lambda min_side: Picture(draw())
 
 
 @dataclass(frozen=True)

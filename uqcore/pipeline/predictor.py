@@ -71,20 +71,22 @@ class Assessment:
 
     image: str
     opinions: Sequence[Opinion]
-    not_asked: dict[str, str] = field(default_factory=dict)
+    skip_reasons: dict[str, str] = field(default_factory=dict)
     """Why a second backbone gave no opinion, by its name."""
 
     @property
-    def doubters(self) -> list[str]:
+    def flagged_by(self) -> list[str]:
         """The backbones that find the image unfamiliar."""
         return [each.study.backbone for each in self.opinions if each.familiar is False]
 
     @property
     def familiar(self) -> bool | None:
         """False if any backbone doubts, and otherwise None if any check could not run."""
-        if self.doubters:
+        if self.flagged_by:
             return False
-        return None if self.not_asked or not all(each.familiar for each in self.opinions) else True
+        return (
+            None if self.skip_reasons or not all(each.familiar for each in self.opinions) else True
+        )
 
     @property
     def false_alarm_rate(self) -> float:
@@ -105,7 +107,7 @@ class Assessment:
             probabilities=dict(zip(classes, np.exp(first.log_probabilities).tolist(), strict=True)),
             p_values=dict(zip(classes, first.p.tolist(), strict=True)),
             familiar=self.familiar,
-            withheld=bool(self.doubters),
+            withheld=bool(self.flagged_by),
             role=first.reading.role,
             group=first.study.subgroups.of(column)[0][first.subgroup] if column else None,
             note=first.reading.note,
@@ -141,15 +143,15 @@ class Predictor:
         return image
 
     def assess(self, image: NewImage, group: str | None = None) -> Assessment:
-        opinions, not_asked = [self._opinion(0, image, group)], {}
+        opinions, skip_reasons = [self._opinion(0, image, group)], {}
         for place, study in enumerate(self.studies[1:], 1):
             try:
                 opinions.append(self._opinion(place, image, group))
             except UserError as error:
-                not_asked[study.backbone] = str(error)
+                skip_reasons[study.backbone] = str(error)
                 if not isinstance(error, CannotJudge):
                     self._broken[study.backbone] = str(error)
-        return Assessment(image.name, opinions, not_asked)
+        return Assessment(image.name, opinions, skip_reasons)
 
     def _opinion(self, place: int, image: NewImage, group: str | None) -> Opinion:
         study, sets = self.studies[place], self.sets[place]

@@ -1,4 +1,4 @@
-"""Actions that change the dashboard's address. The browser follows them by itself."""
+"""Links between the dashboard's pages, as relative URLs that the browser follows."""
 
 from urllib.parse import urlencode
 
@@ -7,7 +7,7 @@ CASE_POSITION = ("page", "case")
 
 
 def link(path: str, /, **changes: object) -> str:
-    """A page's path with the parameters that change. An empty one is removed, and the rest stay."""
+    """A page's path with the query parameters to change. An empty value removes one."""
     return f"{path}?{urlencode(changes)}"
 
 

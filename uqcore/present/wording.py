@@ -83,7 +83,7 @@ def patients(count: int) -> str:
     return counted(count, "patient") if count else "no patient ids"
 
 
-def in_words(names: Sequence[str], limit: int = 5) -> str:
+def join_names(names: Sequence[str], limit: int = 5) -> str:
     """Such as "a, b and c", or "a, b and 7 more" where there are over `limit`."""
     if len(names) > limit:
         return f"{', '.join(names[: limit - 1])} and {len(names) - limit + 1} more"
@@ -167,7 +167,7 @@ def guarantee(info: StudyInfo, set_options: SetOptions) -> str:
             f"The sets were calibrated at another site, so nothing is promised here: these are "
             f"measurements on this site's {unit}s, not a probability for any one."
         )
-    held = in_words([name for name, _ in set_options.must_not_miss])
+    held = join_names([name for name, _ in set_options.must_not_miss])
     scope = f"It says nothing about any one {terms.kind}{f' but {held}' if held else ''}."
     if set_options.per_class:
         scope = f"It holds for each {terms.kind}."

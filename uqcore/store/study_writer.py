@@ -15,19 +15,21 @@ from numpy.typing import NDArray
 from uqcore.store.records import POOL, StoredStudy
 from uqcore.store.study_file import BLOCK_BYTES, CASE_FIELDS, FORMAT, OFFLINE, QUIET, has_table
 
-_CREATE: dict[str, Any] = {
+_CREATE_SETTINGS: dict[str, Any] = {
     "storage_compatibility_version": "v1.4.0",
     "default_block_size": BLOCK_BYTES,
 }
 
 
 def write_study(study: StoredStudy, path: Path) -> None:
-    with duckdb.connect(path, config=OFFLINE | _CREATE) as database:
+    with duckdb.connect(path, config=OFFLINE | _CREATE_SETTINGS) as database:
         database.execute(QUIET)
         for name, columns in _tables(study):
-            into = f"INSERT INTO {name}" if has_table(database, name) else f"CREATE TABLE {name} AS"
+            statement = (
+                f"INSERT INTO {name}" if has_table(database, name) else f"CREATE TABLE {name} AS"
+            )
             database.register("incoming", pa.table(columns))
-            database.execute(f"{into} SELECT * FROM incoming")
+            database.execute(f"{statement} SELECT * FROM incoming")
         database.unregister("incoming")
         database.execute("CHECKPOINT")  # Closing would do it too, but would hide a full disk.
 
@@ -37,15 +39,17 @@ def _tables(study: StoredStudy) -> Iterator[tuple[str, Mapping[str, object]]]:
     numbers = np.arange(len(study.cases))
     names = list(study.columns.columns)
     task = study.info.task  # The two flags are what the first release reads.
-    kind = {"task": task.name, "ordered": task.ordered, "multi_label": task.multi_label}
+    task_fields = {"task": task.name, "ordered": task.ordered, "multi_label": task.multi_label}
     model = {"model": study.info.model.to_fields() if study.info.model else {}}
-    info = json.dumps(asdict(study.info) | kind | model)
+    info = json.dumps(asdict(study.info) | task_fields | model)
     yield "study", {"format": [FORMAT], "about": [info], "columns": [json.dumps(names)]}
     offsets = np.append(0, study.truth.sum(axis=1).cumsum()).astype(np.int32)
     labels = pa.ListArray.from_arrays(offsets, np.nonzero(study.truth)[1].astype(np.int32))
     fields = {name: pa.array(study.cases[name]) for name in CASE_FIELDS}
-    extra = {f"column_{k}": _user_column(study.columns[name]) for k, name in enumerate(names)}
-    yield "cases", {"number": numbers, **fields, "labels": labels, **extra}
+    user_columns = {
+        f"column_{k}": _user_column(study.columns[name]) for k, name in enumerate(names)
+    }
+    yield "cases", {"number": numbers, **fields, "labels": labels, **user_columns}
     images, reasons = (
         pa.array(v, pa.string()) for v in (list(study.skipped), list(study.skipped.values()))
     )
@@ -58,35 +62,38 @@ def _tables(study: StoredStudy) -> Iterator[tuple[str, Mapping[str, object]]]:
                 "head": [name],
                 "temperature": [float(head.linear.temperature)],
                 "settings": [json.dumps({**asdict(head.raps), "parameters": head.parameters})],
-                "weights": _optional(head.linear.weights),
-                "bias": _optional(head.linear.bias),
+                "weights": _nullable_list(head.linear.weights),
+                "bias": _nullable_list(head.linear.bias),
             },
         )
-        replicates = _rows(np.array([head.replicates[metric] for metric in head.metrics]))
+        replicates = _list_array(np.array([head.replicates[metric] for metric in head.metrics]))
         metrics = {"metric": list(head.metrics), "value": list(head.metrics.values())}
         yield "metrics", {"head": [name] * len(head.metrics), **metrics, "replicates": replicates}
         for cases, values in ((tune, head.tune_log_probabilities), (pool, head.log_probabilities)):
             heads = pa.repeat(name, len(cases))
-            yield "log_probabilities", {"head": heads, "number": cases, "value": _rows(values)}
+            yield (
+                "log_probabilities",
+                {"head": heads, "number": cases, "value": _list_array(values)},
+            )
     if neighbours := study.neighbours:
-        references, nearest = _rows(neighbours.references), _rows(neighbours.similar)
+        references, nearest = _list_array(neighbours.references), _list_array(neighbours.similar)
         yield "reference_images", {"number": neighbours.reference_cases, "embedding": references}
         yield "neighbours", {"number": pool, "nearest": nearest, "distance": neighbours.distances}
-        usual = {"unit": neighbours.usual_units, "distance": neighbours.usual_distances}
-        yield "usual_distances", usual
+        usual_distances = {"unit": neighbours.usual_units, "distance": neighbours.usual_distances}
+        yield "usual_distances", usual_distances
 
 
 def _user_column(column: pd.Series) -> pa.Array:
-    """A spreadsheet's column may mix numbers and words, and is then kept as text."""
+    """A user's column as an Arrow array: text, if it mixes numbers and words."""
     try:
         return pa.array(column)
     except (pa.ArrowException, OverflowError):
         return pa.array(column.astype("string"))
 
 
-def _rows(matrix: NDArray[Any]) -> pa.Array:
+def _list_array(matrix: NDArray[Any]) -> pa.Array:
     return pa.FixedSizeListArray.from_arrays(np.ascontiguousarray(matrix).ravel(), matrix.shape[1])
 
 
-def _optional(values: NDArray[Any] | None) -> pa.Array:
+def _nullable_list(values: NDArray[Any] | None) -> pa.Array:
     return pa.array([None if values is None else values.ravel()], pa.list_(pa.float64()))

@@ -43,9 +43,9 @@ def test_the_quickest_shortcut_that_agrees_is_taken(errors, reduced, expected):
     decoded = dict(zip((1, 2, 4), map(REDUCED.get, reduced.split()), strict=True))
     mode = choose_mode(FakeEngine(errors), decoded | {0: FULL})
     assert mode.name == expected
-    assert Mode.named(expected) == mode
+    assert Mode.from_name(expected) == mode
 
 
 def test_stored_modes_keep_their_meaning():
-    sides = [Mode.named(name).least_side(Preprocessing(256)) for name in ("bf16", "fp32-reduced")]
+    sides = [Mode.from_name(name).min_side(Preprocessing(256)) for name in ("bf16", "fp32-reduced")]
     assert sides == [None, 256]

@@ -1,4 +1,7 @@
-"""Half precision and reduced-size JPEG decoding: each is taken only where it changes nothing."""
+"""Faster embedding modes: half precision and reduced-size JPEG decoding.
+
+Each is used only where its embeddings agree with those of fp32.
+"""
 
 from dataclasses import dataclass
 
@@ -29,13 +32,13 @@ class Mode:
         return self.precision + _SUFFIXES[self.reduced_jpeg]
 
     @classmethod
-    def named(cls, name: str) -> "Mode":
+    def from_name(cls, name: str) -> "Mode":
         reduction = next(key for key, suffix in _SUFFIXES.items() if name.endswith(suffix))
         return cls(name.removesuffix(_SUFFIXES[reduction]), reduction)
 
-    def least_side(self, recipe: Preprocessing) -> int | None:
+    def min_side(self, preprocessing: Preprocessing) -> int | None:
         """The smallest side at which a JPEG may be decoded, or None for its full size."""
-        return self.reduced_jpeg * max(recipe.resize, THUMBNAIL_SIDE) or None
+        return self.reduced_jpeg * max(preprocessing.resize, THUMBNAIL_SIDE) or None
 
 
 def min_cosine(first: Vectors, second: Vectors) -> float:

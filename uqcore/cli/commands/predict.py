@@ -116,15 +116,15 @@ def _warnings(
     column = sets.set_options.calibrate_by
     for subgroup in sorted({each.opinions[0].subgroup for each in assessed}):
         where = f" for {study.subgroups.of(column)[0][subgroup]}" if column else ""
-        for name, (has, needs) in too_few(sets, alpha, subgroup).items():
+        for name, (units, units_needed) in too_few(sets, alpha, subgroup).items():
             yield (
-                f"{name} is in every set{where}: it needs {needs} calibration "
-                f"{study.info.unit}s at this level, and has {has}."
+                f"{name} is in every set{where}: it needs {units_needed} calibration "
+                f"{study.info.unit}s at this level, and has {units}."
             )
     files_by_remark = defaultdict(list)
     for assessment in assessed:
         reading = assessment.opinions[0].reading
-        remarks = [reading.note, upload.seen_before(reading.role)]
+        remarks = [reading.note, upload.seen_image_warning(reading.role)]
         if assessment.familiar is None:
             remarks.insert(0, upload.not_checked(assessment))
         elif not assessment.familiar:
@@ -143,13 +143,13 @@ def _print_text(
     lines = [f"{study.dataset}: {model}, alpha {alpha:g}"]
     for each in assessed:
         lines += ["", each.image, *(f"  {line}" for line in _answer_lines(each, alpha))]
-    answered = [each.opinions[0] for each in assessed if not each.doubters]
+    answered = [each.opinions[0] for each in assessed if not each.flagged_by]
     view = View(study, sets.calibration, sets.set_options, alpha)
     if outside := sorted({int(k) for each in answered for k in np.flatnonzero(each.p <= alpha)}):
         lines += ["", *(f"{study.classes[k]}: {how_often_missed(view, k)[0]}" for k in outside)]
     lines += ["", say.guarantee(study.info, sets.set_options)]
     if answered:
-        lines.append(upload.knows_only(study.info))
+        lines.append(upload.known_classes_note(study.info))
     if any(each.familiar for each in assessed):
         lines.append(upload.NOT_SAFE)
     typer.echo("\n".join(map(printable, [*lines, say.RESEARCH_ONLY])))
@@ -158,12 +158,12 @@ def _print_text(
 def _answer_lines(assessment: Assessment, alpha: float) -> list[str]:
     opinion = assessment.opinions[0]
     study = opinion.study
-    if assessment.doubters:
-        return [f"{upload.unfamiliar(study)} Flagged by {say.in_words(assessment.doubters)}."]
+    if assessment.flagged_by:
+        return [f"{upload.unfamiliar(study)} Flagged by {say.join_names(assessment.flagged_by)}."]
 
     def listed(labels: Sequence[int]) -> str:
-        shares = np.exp(opinion.log_probabilities)
-        return ", ".join(f"{study.classes[k]} ({say.percent(shares[k], 1)})" for k in labels)
+        probabilities = np.exp(opinion.log_probabilities)
+        return ", ".join(f"{study.classes[k]} ({say.percent(probabilities[k], 1)})" for k in labels)
 
     inside = opinion.labels_at(alpha)
     outside = [k for k in opinion.likeliest_first if k not in inside]
@@ -172,4 +172,4 @@ def _answer_lines(assessment: Assessment, alpha: float) -> list[str]:
         lines.insert(0, "Not checked: what follows holds only for the right kind of image.")
     if outside:
         lines.append(f"{OUTSIDE}: {listed(outside)}")
-    return [*lines, *filter(None, [upload.seen_before(opinion.reading.role)])]
+    return [*lines, *filter(None, [upload.seen_image_warning(opinion.reading.role)])]

@@ -168,6 +168,6 @@ def export(
     table = export_table(study.stored, study.sets(calibration, set_options))
     content = as_csv(table).encode() if kind == ".csv" else table.to_parquet(index=False)
     write_file(out, content, "--out")
-    cases = f"{len(table):,}{' synthetic' * study.info.synthetic} cases"
+    cases = f"{len(table):,} synthetic cases" if study.info.synthetic else f"{len(table):,} cases"
     head = study.calibration_named(calibration)
     Terminal().note(f"Wrote {cases} to {out} ({study.backbone}, {head}, {method}).")

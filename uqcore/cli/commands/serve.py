@@ -111,13 +111,16 @@ def demo(
     behind_proxy: BehindProxy = None,
 ) -> None:
     """Build a few studies, and show them in the dashboard as they finish."""
-    store = Cache.at(cache)
+    demo_cache = Cache.at(cache)
     flags = [*(["--data", str(data)] if data else []), *(["--offline"] if offline else [])]
     command = shlex.join(["uqcore", "demo", *flags, "--limit", str(limit)])
 
     def build() -> None:
-        with Terminal() as terminal, as_job(store, "demo", "Building the demo", terminal) as job:
-            context = RunContext(store, job, command=command).with_options(
+        with (
+            Terminal() as terminal,
+            as_job(demo_cache, "demo", "Building the demo", terminal) as job,
+        ):
+            context = RunContext(demo_cache, job, command=command).with_options(
                 limit=limit, device=device
             )
             build_demo(context, data, offline)
@@ -125,11 +128,11 @@ def demo(
     if no_serve:
         build()
         return
-    with _dashboard(store, host, port, access_variables(sign_in, behind_proxy)) as address:
+    with _dashboard(demo_cache, host, port, access_variables(sign_in, behind_proxy)) as address:
         try:
             build()
         except UserError as error:
-            if not store.files():
+            if not demo_cache.files():
                 raise
             Terminal().warn(f"The demo is incomplete. {error}")
         Terminal().note(f"The dashboard stays at {address}. Press Ctrl-C to stop it.")
@@ -154,20 +157,20 @@ def _dashboard(cache: Cache, host: str, port: int, variables: dict[str, str]) ->
     """Serves from the start of the block until Ctrl-C or SIGTERM, which end the block too."""
     environment = os.environ | variables | {CACHE_VARIABLE: str(cache.root)}
     access = Access.of(environment)
-    if why := access.why_closed(host):
-        raise UserError(why)
-    _check_free(host, port)
-    terminal, direct = Terminal(), f"http://{f'[{host}]' if ':' in host else host}:{port}"
+    if reason := access.refusal_reason(host):
+        raise UserError(reason)
+    _check_port_free(host, port)
+    terminal, direct_url = Terminal(), f"http://{f'[{host}]' if ':' in host else host}:{port}"
     if access.proxy and host not in LOCAL_NAMES:
         may_change = environment.get(READ_ONLY_VARIABLE) == "0"
         changes = ", and add or remove studies" if may_change else ""
         terminal.warn(
-            f"Whoever can reach {direct} skips the proxy, and can open the dashboard and its "
+            f"Whoever can reach {direct_url} skips the proxy, and can open the dashboard and its "
             f"images{changes}. Let only the proxy reach it."
         )
     if access.url.startswith("http:"):
         terminal.warn(f"{access.url} is not HTTPS, so images and sign-ins travel unencrypted.")
-    address = access.url or direct
+    address = access.url or direct_url
     terminal.note(f"The dashboard is at {address}")
     for stop in (signal.SIGINT, signal.SIGTERM):  # A background job starts with SIGINT ignored.
         signal.signal(stop, signal.default_int_handler)
@@ -184,7 +187,7 @@ def _dashboard(cache: Cache, host: str, port: int, variables: dict[str, str]) ->
         server.kill()
 
 
-def _check_free(host: str, port: int) -> None:
+def _check_port_free(host: str, port: int) -> None:
     """Refuses a port in use. The server would too, but unseen behind the demo's progress."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:

@@ -112,7 +112,7 @@ class Access:
         redirect = str(self.sign_in.auth["redirect_uri"]) if self.sign_in else ""
         return redirect.removesuffix(CALLBACK) or self.proxy
 
-    def why_closed(self, address: str | None) -> str:
+    def refusal_reason(self, address: str | None) -> str:
         """Why a server on this address may show nothing, or empty. None is every address."""
         if self.url or address in LOCAL_NAMES:
             return ""

@@ -20,6 +20,8 @@ _HEADERS = {
 
 
 class Gate:
+    """Refuses requests at a forbidden address or host, and adds security headers to the rest."""
+
     def __init__(self, app: ASGIApp, access: Access) -> None:
         self._app, self._access = app, access
         self._base = urlsplit(access.url).path
@@ -28,10 +30,10 @@ class Gate:
         if scope["type"] == "lifespan" or scope["path"] == f"{self._base}/_stcore/health":
             return await self._app(scope, receive, send)
         request = HTTPConnection(scope)
-        if why := self._why_refused(request):
+        if reason := self._refusal_reason(request):
             if scope["type"] == "websocket":
                 return await send({"type": "websocket.close", "code": 1008})
-            return await PlainTextResponse(why, 403)(scope, receive, send)
+            return await PlainTextResponse(reason, 403)(scope, receive, send)
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
@@ -40,12 +42,12 @@ class Gate:
 
         return await self._app(scope, receive, send_with_headers)
 
-    def _why_refused(self, request: HTTPConnection) -> str:
+    def _refusal_reason(self, request: HTTPConnection) -> str:
         # Under another ASGI server, Streamlit's setting says nothing of the real address.
-        reached, _ = request.scope.get("server") or (None, None)
-        for address in (st.get_option("server.address"), reached):
-            if why := self._access.why_closed(address):
-                return why
+        bound_address, _ = request.scope.get("server") or (None, None)
+        for address in (st.get_option("server.address"), bound_address):
+            if reason := self._access.refusal_reason(address):
+                return reason
         if _host_of(request) not in st.get_option("server.allowedHosts"):  # DNS rebinding.
             return (
                 f"Open the dashboard at {self._access.url}."

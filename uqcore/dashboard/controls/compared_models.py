@@ -5,7 +5,7 @@ from uqcore.dashboard.controls.selection import RIVALS, control_row, stored_file
 from uqcore.dashboard.state import address
 from uqcore.dashboard.state.shared_studies import study_of
 from uqcore.present.view import View, with_distinct_colours
-from uqcore.present.wording import in_words, model_name
+from uqcore.present.wording import join_names, model_name
 from uqcore.study.study import comparable
 
 _LABELS = ("Compare with", "A third model", "A fourth model")
@@ -40,7 +40,7 @@ def choose_rivals(view: View) -> list[View]:
             address.replace(name, choice)
             chosen.append(choice)
     if others := [f.backbone for f in stored if f.dataset == view.study.dataset and f not in files]:
-        paragraph(f"Not offered, as run on other cases or settings: {in_words(others)}.", "note")
+        paragraph(f"Not offered, as run on other cases or settings: {join_names(others)}.", "note")
     rivals = [
         View(study_of(models[key][0]), models[key][1], view.set_options, by=view.by)
         for key in chosen

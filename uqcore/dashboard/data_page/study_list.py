@@ -93,7 +93,7 @@ def _repeatable_config(cache: Cache, files: list[StudyFile]) -> RunConfig | None
 
 
 @st.dialog("Add a backbone", width="medium", on_dismiss="rerun")
-def _add_backbone_dialog(cache: Cache, shown: Snapshot, files: list[StudyFile]) -> None:
+def _add_backbone_dialog(cache: Cache, snapshot: Snapshot, files: list[StudyFile]) -> None:
     files = sorted(files, key=lambda file: file.info.created, reverse=True)
     info = files[0].info
     same_cases = [file for file in files if file.info.fingerprint == info.fingerprint]
@@ -108,31 +108,33 @@ def _add_backbone_dialog(cache: Cache, shown: Snapshot, files: list[StudyFile]) 
         return
     paragraph(f"It is run on the same cases of {info.dataset}, so the studies can be compared.")
     backbones = choose_backbones(info.modality, "more", [file.backbone for file in same_cases])
-    _offer_start(cache, shown, replace(config, backbone=backbones))
+    _start_button(cache, snapshot, replace(config, backbone=backbones))
 
 
 @st.dialog("Run", width="medium", on_dismiss="rerun")
-def _run_dialog(cache: Cache, shown: Snapshot, config: RunConfig) -> None:
-    paragraph(f"The first run of {shown.dataset} did not finish. This goes on from where it was.")
+def _run_dialog(cache: Cache, snapshot: Snapshot, config: RunConfig) -> None:
+    paragraph(
+        f"The first run of {snapshot.dataset} did not finish. This goes on from where it was."
+    )
     backbones = choose_backbones(config.modality or OTHER, "resume", preselected=config.backbones)
-    _offer_start(cache, shown, replace(config, backbone=backbones))
+    _start_button(cache, snapshot, replace(config, backbone=backbones))
 
 
-def _offer_start(cache: Cache, shown: Snapshot, config: RunConfig) -> None:
+def _start_button(cache: Cache, snapshot: Snapshot, config: RunConfig) -> None:
     if st.button("Start", type="primary", key="start-more"):
         with show_user_errors():
-            changes.run(cache, config, shown)
+            changes.run(cache, config, snapshot)
             st.rerun()
 
 
 @st.dialog("Remove", on_dismiss="rerun")
-def _remove_dialog(cache: Cache, shown: Snapshot) -> None:
-    """Asks what to remove. Each click reruns it, so it reads `shown` and never the cache."""
-    name, backbone = shown.dataset, None
-    if len(shown.studies) > 1:
+def _remove_dialog(cache: Cache, snapshot: Snapshot) -> None:
+    """Asks what to remove. Each click reruns it, so it reads `snapshot`, never the cache."""
+    name, backbone = snapshot.dataset, None
+    if len(snapshot.studies) > 1:
         chosen = st.selectbox(
             "What should go?",
-            [*shown.backbones, ""],
+            [*snapshot.backbones, ""],
             format_func=lambda option: (
                 f"The study with {option}" if option else "The whole data set"
             ),
@@ -142,7 +144,7 @@ def _remove_dialog(cache: Cache, shown: Snapshot) -> None:
         paragraph(f"This removes the study of {name} with {backbone}. Its other studies stay.")
     else:
         images = (
-            "The uploaded images go too." if shown.upload_stamp else "The original images stay."
+            "The uploaded images go too." if snapshot.upload_stamp else "The original images stay."
         )
         paragraph(f"This removes {name} and all its results, and cannot be undone. {images}")
     row = st.container(horizontal=True)
@@ -150,5 +152,5 @@ def _remove_dialog(cache: Cache, shown: Snapshot) -> None:
         st.rerun()
     if row.button("Yes, remove", type="primary"):
         with show_user_errors():
-            changes.remove(cache, shown, backbone)
+            changes.remove(cache, snapshot, backbone)
             st.rerun()

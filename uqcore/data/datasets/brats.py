@@ -25,7 +25,7 @@ from uqcore.errors import UserError
 from uqcore.notices import Notice
 
 # Teams number the classes differently, so only these codes are trusted.
-_NAMES = {
+_CLASS_NAMES = {
     "CT": "Cellular tumour",
     "PN": "Pseudopalisading necrosis",
     "MP": "Microvascular proliferation",
@@ -40,7 +40,7 @@ _NAMES = {
 _CODES_OF_2024 = {"CT", "PN", "MP", "NC", "IC", "WM"}
 _CLASS_MAP, _SHARDS = "class_map.json", "shard-*.tar"
 _MAX_WRAPPER_DEPTH, _MAX_ENTRIES_IN_WRAPPER = 3, 12
-_MAPPING = {"Name", "Patient"}
+_PATIENT_TABLE_COLUMNS = {"Name", "Patient"}
 _UNLABELLED = "has no label"
 _BY_TILE = Notice(
     "split-by-tile",
@@ -49,7 +49,9 @@ _BY_TILE = Notice(
 )
 
 
-class BratsEditions:
+class BratsLayout:
+    """Recognises and reads each year's layout of BraTS-Path."""
+
     def matches(self, path: Path, images: list[str]) -> bool:
         # A folder with images of its own is another data set, or holds several.
         if _is_sharded(path) or (not images and _shard_folder(path)):
@@ -57,15 +59,19 @@ class BratsEditions:
         inside = in_folders(images)
         folders = {folder_of(image) for image in inside if not _is_unlabelled(image)}
         named = all(stem_of(image).startswith("BraTSPath") for image in inside)
-        return len(folders & set(_NAMES)) > 1 if named else _CODES_OF_2024 <= folders <= set(_NAMES)
+        return (
+            len(folders & set(_CLASS_NAMES)) > 1
+            if named
+            else _CODES_OF_2024 <= folders <= set(_CLASS_NAMES)
+        )
 
     def read(self, path: Path, images: list[str], classes: tuple[str, ...]) -> Source:
         if folder := _shard_folder(path):
             return replace(_read_shards(folder), name=path.name)
-        kept = [i for i in images if folder_of(i) in _NAMES and not _is_unlabelled(i)]
-        labels = [_NAMES[folder_of(image)] for image in kept]
+        kept = [i for i in images if folder_of(i) in _CLASS_NAMES and not _is_unlabelled(i)]
+        labels = [_CLASS_NAMES[folder_of(image)] for image in kept]
         rows = pd.DataFrame({"image": kept, "label": labels, "split": folder_splits(kept)})
-        source = source_of_rows(path, images, rows, _in_order(labels), lambda _: _UNLABELLED)
+        source = source_of_rows(path, images, rows, _ordered_classes(labels), lambda _: _UNLABELLED)
         return source.warn(_BY_TILE)
 
 
@@ -73,19 +79,19 @@ def _is_unlabelled(image: str) -> bool:
     return stem_of(image).startswith("BraTSPath_Val_")
 
 
-def _in_order(labels: Sequence[str]) -> tuple[str, ...]:
+def _ordered_classes(labels: Sequence[str]) -> tuple[str, ...]:
     """The classes that occur: the known ones in their order, then any others."""
-    present, known = set(labels), _NAMES.values()
+    present, known = set(labels), _CLASS_NAMES.values()
     return (*(name for name in known if name in present), *sorted(present.difference(known)))
 
 
 def _shard_folder(path: Path) -> Path | None:
     """The folder of labelled shards: `path`, or the only such folder a few levels inside it."""
-    levels = [path]
+    candidates = [path]
     for _ in range(_MAX_WRAPPER_DEPTH + 1):
-        if sharded := list(filter(_is_sharded, levels)):
+        if sharded := list(filter(_is_sharded, candidates)):
             return sharded[0] if len(sharded) == 1 else None
-        levels = [inner for outer in levels for inner in _possible_wrappers(outer)]
+        candidates = [inner for outer in candidates for inner in _possible_wrappers(outer)]
     return None
 
 
@@ -128,7 +134,7 @@ class TarMembers(EncodedPixels):
             return shard.read(size)
 
 
-def _index(shard: Path) -> tuple[dict[str, tuple[int, int]], dict[str, str]]:
+def _index_shard(shard: Path) -> tuple[dict[str, tuple[int, int]], dict[str, str]]:
     """Where each image lies in the shard, and its class number."""
     spans, numbers = {}, {}
     try:
@@ -147,8 +153,8 @@ def _index(shard: Path) -> tuple[dict[str, tuple[int, int]], dict[str, str]]:
 def _patients(path: Path) -> dict[str, str]:
     for sheet in visible_entries(path):
         if sheet.suffix == ".csv":
-            table = read_sheet(sheet, _MAPPING.__contains__)
-            if set(table.columns) >= _MAPPING:
+            table = read_sheet(sheet, _PATIENT_TABLE_COLUMNS.__contains__)
+            if set(table.columns) >= _PATIENT_TABLE_COLUMNS:
                 return dict(zip(table["Name"].map(stem_of), table["Patient"], strict=True))
     return {}
 
@@ -157,13 +163,15 @@ def _read_shards(path: Path) -> Source:
     codes, patients = _class_codes(path), _patients(path)
     spans, labels = dict[str, tuple[int, int]](), dict[str, str]()
     for shard in sorted(path.glob(_SHARDS)):
-        members, numbers = _index(shard)
+        members, numbers = _index_shard(shard)
         spans |= members
         labels |= {image: codes[numbers[image]] for image in members if numbers.get(image) in codes}
-    names = [_NAMES.get(code, code) for code in labels.values()]
+    names = [_CLASS_NAMES.get(code, code) for code in labels.values()]
     rows = pd.DataFrame({"image": list(labels), "label": names})
     rows["patient"] = [patients.get(stem_of(image), "") for image in labels]
-    source = labelled_source(path.name, rows, TarMembers(path, spans), classes=_in_order(names))
+    source = labelled_source(
+        path.name, rows, TarMembers(path, spans), classes=_ordered_classes(names)
+    )
     source = replace(source, skipped={image: _UNLABELLED for image in spans if image not in labels})
     return source if (rows["patient"] != "").any() else source.warn(_BY_TILE)
 
@@ -172,10 +180,10 @@ BRATS_PATH = Dataset(
     name="brats-path",
     title="BraTS-Path: regions of glioblastoma",
     modality="histology",
-    classes=tuple(_NAMES.values()),
+    classes=tuple(_CLASS_NAMES.values()),
     licence="CC BY-NC",
     citation="Bakas et al., BraTS-Path Challenge, Synapse syn53708249, 2024.",
-    layout=BratsEditions(),
+    layout=BratsLayout(),
     access="Register on Synapse, and get syn53708249 (2024, six classes), syn64153130 (2025, nine) "
     "or the labelled training shards of 2026 (ten).",
 )

@@ -80,10 +80,10 @@ def read_file(path: Path) -> bytes:
         raise UnreadableImage(f"cannot be opened ({error.strerror})") from error
 
 
-def decode(content: bytes, least_side: int | None = None) -> Picture:
+def decode(content: bytes, min_side: int | None = None) -> Picture:
     """The picture in a file's bytes. They decide the format, whatever the file is called.
 
-    With `least_side`, a large JPEG is decoded at a fraction of its size, but no smaller than that.
+    With `min_side`, a large JPEG is decoded at a fraction of its size, but no smaller than that.
     """
     form = format_of(content)
     if form is None:
@@ -96,7 +96,7 @@ def decode(content: bytes, least_side: int | None = None) -> Picture:
                 image, frames, remark = decode_dicom(content)
                 used = 0
             else:
-                image, frames, used = _decode_common(content, form, least_side)
+                image, frames, used = _decode_common(content, form, min_side)
                 remark = MASK_NOTE if form != "JPEG" and _is_flat(image) else ""
     except UserError as error:
         raise UnreadableImage(str(error)) from error
@@ -126,9 +126,7 @@ def _without_decoder_warnings() -> Iterator[None]:
                 filters.remove(entry)
 
 
-def _decode_common(
-    content: bytes, form: str, least_side: int | None
-) -> tuple[Image.Image, int, int]:
+def _decode_common(content: bytes, form: str, min_side: int | None) -> tuple[Image.Image, int, int]:
     """The picture in any format but DICOM, the number of frames, and which of them it is."""
     pages = tiff.frames_of(content) if form == "TIFF" else {}
     first = min(pages, default=0)
@@ -143,8 +141,8 @@ def _decode_common(
         frames = len(pages) or getattr(opened, "n_frames", 1)
         limits.check_size(opened.width, opened.height, frames)
         used = 0 if pages else opened.tell()
-        if least_side:
-            opened.draft(None, (least_side, least_side))
+        if min_side:
+            opened.draft(None, (min_side, min_side))
         if opened.mode in ("I", "F") or opened.mode.startswith("I;16"):
             image = Image.fromarray(stretch_to_bytes(np.asarray(opened)))
         elif form == "PNG" and content[24:26] in _PNG_16_BIT_COLOUR:

@@ -79,7 +79,7 @@ class Embedder:
         loaders = pixels.loaders(todo["image"].tolist())
         needs = zip(loaders, todo["vector"], todo["thumbnail"], strict=True)
         prepare = self.model.transform or partial(model_input, recipe=self._recipe)
-        side = mode.least_side(self._recipe)
+        side = mode.min_side(self._recipe)
         work = (partial(_decode, prepare, side, load, *needed) for load, *needed in needs)
         run_all = in_processes if self._needs_processes(pixels, todo) else in_threads
         with vectors.writer() as keep_vector, thumbnails.writer() as keep_thumbnail:
@@ -106,9 +106,9 @@ class Embedder:
 
 
 def _decode(
-    prepare: Transform, least_side: int | None, load: Loader, vector: bool, thumbnail: bool
+    prepare: Transform, min_side: int | None, load: Loader, vector: bool, thumbnail: bool
 ) -> _Decoded:
-    picture = load(least_side)
+    picture = load(min_side)
     return _Decoded(
         prepare(picture.image) if vector else None,
         as_jpeg(picture.image) if thumbnail else None,
@@ -117,7 +117,7 @@ def _decode(
 
 
 def _decode_each_way(recipe: Preprocessing, load: Loader) -> Bytes:
-    sides = (Mode(reduced_jpeg=reduction).least_side(recipe) for reduction in REDUCTIONS)
+    sides = (Mode(reduced_jpeg=reduction).min_side(recipe) for reduction in REDUCTIONS)
     return np.stack([model_input(load(side).image, recipe) for side in sides])
 
 

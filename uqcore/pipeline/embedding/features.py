@@ -94,7 +94,7 @@ def _mode(pixels: Pixels, distinct: pd.DataFrame, embedder: Embedder, context: R
     everywhere = context.cache.embeddings_anywhere(embedder.model.key)
     lacking = [(len(shards.missing(hashes)), shards.folder.name) for shards in everywhere]
     if lacking and min(lacking)[0] < len(hashes):
-        return Mode.named(min(lacking)[1])
+        return Mode.from_name(min(lacking)[1])
     context.reporter.progress(f"Loading {embedder.model.backbone.name}")
     return embedder.quickest_mode(pixels, distinct["image"].tolist())
 

@@ -142,7 +142,7 @@ def embedded_as(info: StudyInfo, site: Source, context: RunContext) -> tuple[Sou
             f"those of the study. Restore them, or run '{info.dataset}' again with --replace."
         )
     embedder = Embedder(model, context.config.device)
-    features = embed_source(site, embedder, context, Mode.named(info.mode))
+    features = embed_source(site, embedder, context, Mode.from_name(info.mode))
     report_reading(features, context)
     if site.known_as and site.known_as in model.backbone.has_seen:
         summary = f"{info.backbone} was pre-trained on {site.known_as}: it is not new"

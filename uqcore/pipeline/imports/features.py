@@ -1,4 +1,4 @@
-"""Imported features go through in batches twice: to be checked and hashed, then to be stored."""
+"""Checking, hashing and storing imported features, in batches."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -31,8 +31,8 @@ def _vectors(table: NumberTable, columns: list[str], rows: Ints) -> Iterator[tup
     for batch_rows, values in table.numbers(columns, rows):
         with np.errstate(over="ignore"):
             vectors = values.astype("<f4", order="C")
-        if (faults := np.argwhere(~np.isfinite(vectors))).size:
-            row, column = faults[0]
+        if (bad_cells := np.argwhere(~np.isfinite(vectors))).size:
+            row, column = bad_cells[0]
             remedy = _TOO_LARGE if np.isfinite(values[row, column]) else _NOT_FINITE
             raise table.refuse_cell(int(batch_rows[row]), columns[column], remedy)
         vectors += 0  # Turns -0.0 into 0.0: equal rows must have equal bytes.
@@ -73,19 +73,19 @@ def read(source: Source, table: NumberTable, columns: list[str], context: RunCon
 def store(
     source: Source, table: NumberTable, columns: list[str], context: RunContext
 ) -> tuple[str, Shards]:
-    """The key of the stored vectors, and their shards. Identical images share the first's."""
+    """Stores the vectors, and returns their key and shards. Identical images share one vector."""
     cases, key = source.cases.drop_duplicates("hash"), _SHARED_KEY
     if (cases["hash"] != cases["numbers"]).any():
         key += "-" + content_hash("".join(cases["hash"] + cases["numbers"]).encode())[:16]
     shards = context.cache.embeddings(source.name, key, "fp32")
     shards.drop_damaged()
-    absent = pd.Index(shards.missing(cases["hash"].tolist()), dtype=object)
-    todo = cases[absent.get_indexer(pd.Index(cases["hash"])) >= 0]
+    missing = pd.Index(shards.missing(cases["hash"].tolist()), dtype=object)
+    todo = cases[missing.get_indexer(pd.Index(cases["hash"])) >= 0]
     if not todo.empty:
         hashes = dict(zip(todo["row"].tolist(), todo["hash"].tolist(), strict=True))
-        with shards.writer() as keep:
+        with shards.writer() as write:
             for count, (row, vector) in enumerate(_vectors(table, columns, todo["row"].to_numpy())):
-                keep(hashes[row], vector, "")
+                write(hashes[row], vector, "")
                 if count % 1024 == 0:
                     context.reporter.progress(f"Storing {table.title}", count, len(todo))
     return key, shards

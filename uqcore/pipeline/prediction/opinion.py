@@ -75,7 +75,7 @@ class Opinion:
 def look_up(study: Study, content: bytes) -> Reading:
     """Decodes a file as the study's run did, and finds what the cache knows of it."""
     recipe = _recipe(study.info)
-    picture = decode(content, Mode.named(study.info.mode).least_side(recipe) if recipe else None)
+    picture = decode(content, Mode.from_name(study.info.mode).min_side(recipe) if recipe else None)
     image_hash = content_hash(content)
     if _case_of(study, image_hash) is None:
         # The cases of an .npz have no file, and are known by their pixels.
@@ -138,7 +138,7 @@ def embedded(study: Study, reading: Reading, model: StudyModel) -> Reading:
             f"The study '{study.backbone}' was made from imported features or outputs, so it has "
             "no model for a new image. Choose another backbone, or one of the study's own images."
         )
-    precision = Mode.named(study.info.mode).precision
+    precision = Mode.from_name(study.info.mode).precision
     return replace(reading, vector=model.embed(np.asarray(reading.seen), precision))
 
 

@@ -106,7 +106,7 @@ class DatasetRun:
         stored = stored_study(self.source.name, backbone.name, context)
         if stored and stored.info.request not in ("", self.request):  # Stored since we began.
             refuse_unless_replacing(stored, "other cases or settings", context)
-        mode = Mode.named(stored.info.mode) if stored else None
+        mode = Mode.from_name(stored.info.mode) if stored else None
         if stored and mode:
             other_precision = model.is_network and config.precision not in ("auto", mode.name)
             if other_precision or stored.info.embedding_key != model.key:

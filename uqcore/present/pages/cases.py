@@ -42,7 +42,7 @@ def set_name(key: str, classes: Sequence[str]) -> str:
     names = [classes[k] for k in labels_of(key) if k < len(classes)]
     if len(names) == len(classes) > 2:
         return "Every label"
-    return say.in_words(names, _MAX_IN_HEADING + 1) if names else "No label"
+    return say.join_names(names, _MAX_IN_HEADING + 1) if names else "No label"
 
 
 def crosstab(view: View, alpha: float) -> list[Block]:

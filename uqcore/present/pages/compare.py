@@ -115,7 +115,7 @@ def _summary(views: Sequence[View], place: int, contrasts: Contrasts) -> Text:
         parts = []
         for verdict in (Verdict.BETTER, Verdict.WORSE):
             if names := [name for name in verdicts if verdicts[name][step] == verdict]:
-                parts.append(f"{verdict} on {say.in_words(names, 4)}")
+                parts.append(f"{verdict} on {say.join_names(names, 4)}")
         same = all(along_alpha[step] == Verdict.SAME for along_alpha in verdicts.values())
         unclear = "no difference" if same else "neither is clearly better on these cases"
         outcome = ", but ".join(parts) or unclear

@@ -100,7 +100,7 @@ def _too_few_at_home(view: View, alpha: float) -> str:
     names = list(too_few(view.sets, alpha))
     if not names:
         return ""
-    which = "every label" if len(names) == len(view.info.classes) else say.in_words(names)
+    which = "every label" if len(names) == len(view.info.classes) else say.join_names(names)
     return f"The home study has too few calibration cases at this α, so every set holds {which}."
 
 

@@ -30,7 +30,7 @@ def explanation(view: View) -> list[Block]:
     if is_validation(info):
         guarantee += " That holds where the thresholds were set, and may not at this new site."
     image = f"{'synthetic image' if info.synthetic else 'image'} from {info.dataset}"
-    contents = [f"holds {say.in_words(names)}" if names else if_empty for names in lists]
+    contents = [f"holds {say.join_names(names)}" if names else if_empty for names in lists]
     sentences = [
         Text(lead, "lead"),
         Text([f"For this {image} the list {content}." for content in contents], name="example"),

@@ -45,7 +45,7 @@ def unfamiliar(study: Study) -> str:
     )
 
 
-def knows_only(info: StudyInfo) -> str:
+def known_classes_note(info: StudyInfo) -> str:
     """The reminder that a model knows no condition beyond its labels."""
     terms = info.task.terms
     known = say.counted(len(info.classes), terms.label)
@@ -54,7 +54,7 @@ def knows_only(info: StudyInfo) -> str:
 
 def not_checked(assessment: Assessment) -> str:
     """Why the unfamiliar-image check did not run in full."""
-    reasons = [f"{name} could not be asked. {why}" for name, why in assessment.not_asked.items()]
+    reasons = [f"{name} could not be asked. {why}" for name, why in assessment.skip_reasons.items()]
     for opinion in assessment.opinions:
         study = opinion.study
         if not study.stored.neighbours:
@@ -84,7 +84,7 @@ def false_alarms(assessment: Assessment) -> str:
     return f"With only {pool} to compare with, the check is rough. {sentence}"
 
 
-def seen_before(role: str | None) -> str:
+def seen_image_warning(role: str | None) -> str:
     """A warning if the model was trained or tuned on the image, and otherwise nothing."""
     if role not in _FITTED_ON:
         return ""
@@ -129,7 +129,7 @@ def _agreement(view: View, first: Opinion, second: Opinion, alpha: float) -> str
         return "The two backbones give the same set. They can both be wrong."
     shared = [view.info.classes[k] for k in one if k in other]
     label = view.terms.label
-    common = f"Both hold {say.in_words(shared)}." if shared else f"They share no {label}."
+    common = f"Both hold {say.join_names(shared)}." if shared else f"They share no {label}."
     return f"The two backbones give different sets. {common}"
 
 
@@ -142,10 +142,10 @@ def _answered(view: View, opinion: Opinion, assessment: Assessment) -> list[Bloc
     if opinion.similar is not None:
         details.append(similar_section(view.study, opinion.similar))
     return [
-        Text(seen_before(opinion.reading.role), "warning", "seen-before"),
+        Text(seen_image_warning(opinion.reading.role), "warning", "seen-before"),
         Text([_verdict(view, opinion, alpha) for alpha in view.alphas], "lead", "verdict"),
         Text([_too_few_cases(view, opinion, alpha) for alpha in view.alphas], "remark", "too-few"),
-        Text(f"{knows_only(view.info)} {NOT_SAFE}", "remark", "limits"),
+        Text(f"{known_classes_note(view.info)} {NOT_SAFE}", "remark", "limits"),
         Row([_picture(view, opinion, True), Section("", details)], "one-upload"),
     ]
 
@@ -160,7 +160,7 @@ def _unchecked(view: View, opinion: Opinion, assessment: Assessment) -> list[Blo
     return [
         Text("This image could not be checked", "lead", "verdict"),
         Text(not_checked(assessment), "warning", "not-checked"),
-        Text(seen_before(opinion.reading.role), "warning", "seen-before"),
+        Text(seen_image_warning(opinion.reading.role), "warning", "seen-before"),
         Row([_picture(view, opinion, False), Section("", beside)], "one-upload"),
         Section("The model's output, if you know that the image is suitable", output, folded=True),
     ]
@@ -170,8 +170,8 @@ def _withheld(view: View, opinion: Opinion, assessment: Assessment) -> list[Bloc
     warning = unfamiliar(view.study)
     if opinion.familiar is not False:
         warning = (
-            f"{assessment.doubters[0]} found this image unfamiliar. This backbone did not flag it, "
-            "but the check can miss, so its answer is withheld too."
+            f"{assessment.flagged_by[0]} found this image unfamiliar. This backbone did not flag "
+            "it, but the check can miss, so its answer is withheld too."
         )
     beside: list[Block] = [Text(_provenance(view, opinion), "note", "provenance")]
     if opinion.similar is not None:
@@ -213,7 +213,7 @@ def _verdict(view: View, opinion: Opinion, alpha: float) -> str:
     names = [view.info.classes[k] for k in opinion.labels_at(alpha)]
     none, one, several, every = view.terms.verdicts
     template = {0: none, 1: one, len(view.info.classes): every}.get(len(names), several)
-    return template.format(names=say.in_words(names), count=len(names))
+    return template.format(names=say.join_names(names), count=len(names))
 
 
 def _too_few_cases(view: View, opinion: Opinion, alpha: float) -> str:
@@ -221,7 +221,7 @@ def _too_few_cases(view: View, opinion: Opinion, alpha: float) -> str:
     if not (names := list(too_few(view.sets, alpha, opinion.subgroup))):
         return ""
     every = len(names) == len(view.info.classes)
-    which = f"any {view.terms.label}" if every else say.in_words(names)
+    which = f"any {view.terms.label}" if every else say.join_names(names)
     return (
         f"There are too few calibration {view.info.unit}s to leave out {which} at this level, "
         "whatever the image shows."

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from uqcore.backbones.catalogue import BASELINE
-from uqcore.present.wording import in_words
+from uqcore.present.wording import join_names
 from uqcore.stats.inference.bootstrap import percentile_interval
 from uqcore.store.cache import StudyFile
 from uqcore.store.study_file import read_replicates
@@ -18,7 +18,7 @@ def pixels_warning(files: Sequence[StudyFile]) -> list[str]:
     if len(networks) in (0, len(files)) or _beaten(tuple(files)):
         return []
     return [
-        f"Pixels alone do as well: {in_words(networks)} did not clearly beat a thumbnail and a "
+        f"Pixels alone do as well: {join_names(networks)} did not clearly beat a thumbnail and a "
         "colour histogram. The model may be reading colour or framing, not disease."
     ]
 

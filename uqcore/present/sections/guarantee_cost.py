@@ -56,7 +56,7 @@ def _label_warning(view: View, alpha: float) -> str:
     where = " of at least one subgroup" if set_options.calibrate_by else ""
     lines = [
         f"In every set{where}, as this level needs {needs} calibration {unit}s of each: "
-        f"{say.in_words(names, 8)}."
+        f"{say.join_names(names, 8)}."
         for needs, names in by_need.items()
     ]
     return " ".join([*lines, "A * marks a label that is in a set only for that reason."])
@@ -69,5 +69,5 @@ def _subgroup_warning(view: View, alpha: float, subgroups: dict[str, int]) -> st
         return ""
     return (
         f"This α needs {needs} calibration {view.info.unit}s in each subgroup, so every set holds "
-        f"every label for: {say.in_words(lacking, 8)}."
+        f"every label for: {say.join_names(lacking, 8)}."
     )

@@ -60,10 +60,10 @@ def _scores(method: str, logits: Floats, u: ArrayLike | None, seed: int, raps: R
     return scores
 
 
-def _draws(asked_u: ArrayLike | None, logits: Floats, seed: int) -> Floats:
-    if asked_u is None:
+def _draws(user_u: ArrayLike | None, logits: Floats, seed: int) -> Floats:
+    if user_u is None:
         return uniform_from_rows(logits, seed)
-    u = np.asarray(asked_u, dtype=np.float64)
+    u = np.asarray(user_u, dtype=np.float64)
     if u.shape not in ((), (len(logits),)) or not ((u >= 0) & (u <= 1)).all():
         raise UserError(f"u must be one number, or {len(logits)} numbers, between 0 and 1.")
     return np.broadcast_to(u, len(logits))

@@ -40,9 +40,9 @@ def regularised_adaptive(log_probabilities: Floats, u: Floats, raps: Raps) -> Fl
     """Mass ranked above + u p + penalty, less 1: summed from the tail, small masses survive."""
     order = ranking(log_probabilities)
     ranked = np.exp(np.take_along_axis(log_probabilities, order, axis=1))
-    from_here_on = np.cumsum(ranked[:, ::-1], axis=1)[:, ::-1]
+    tail_mass = np.cumsum(ranked[:, ::-1], axis=1)[:, ::-1]
     excess = np.maximum(0, np.arange(1, ranked.shape[1] + 1) - raps.k_reg)
-    by_rank = raps.penalty * excess - (from_here_on - u[:, None] * ranked)
+    by_rank = raps.penalty * excess - (tail_mass - u[:, None] * ranked)
     scores = np.empty_like(by_rank)
     np.put_along_axis(scores, order, by_rank, axis=1)
     return scores

@@ -46,16 +46,16 @@ def sister_sites(file: StudyFile, files: Sequence[StudyFile]) -> list[StudyFile]
     return [each for each in files if "column" in each.info.origin and family(each) == family(file)]
 
 
-def local_size(groups: int, asked: int | None) -> int:
+def local_size(groups: int, requested: int | None) -> int:
     """How many of a site's patients to calibrate on. Some must be left to measure it."""
-    if asked is None:
+    if requested is None:
         return min(_USUAL_LOCAL_SIZE, groups // 2)
-    if not 0 < asked < groups:
+    if not 0 < requested < groups:
         raise UserError(
             f"--local must be from 1 to {groups - 1}: the site has {groups} patients (or images, "
             "without patient ids), and some must be left to measure on."
         )
-    return asked
+    return requested
 
 
 def local_draws(groups: Ints, size: int, seed: int) -> Iterator[Bools]:
