@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.data.builders import made_up
-from uqcore.data.splits import ROLES, limited, with_roles
+from uqcore.data.splits import ROLES, subsample, with_roles
 
 
 def drawn(seed):
@@ -47,7 +47,7 @@ def test_no_case_is_lost_leaked_or_moved_by_the_order_of_rows(seed):
 @pytest.mark.parametrize("seed", range(9))
 def test_a_limit_is_exact_keeps_every_class_and_nests(seed):
     source = drawn(seed)
-    fewer, more = (limited(source, limit, seed).cases for limit in (100, 140))
+    fewer, more = (subsample(source, limit, seed).cases for limit in (100, 140))
     assert (len(fewer), len(more)) == (100, 140)
     assert set(fewer["labels"]) == set(source.cases["labels"])
     assert set(fewer["image"]) <= set(more["image"])

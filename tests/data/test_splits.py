@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.data.builders import column_of, hashed, made_up, read
-from uqcore.data.splits import ROLES, limited, with_roles
+from uqcore.data.splits import ROLES, subsample, with_roles
 from uqcore.errors import UserError
 
 
@@ -103,11 +103,11 @@ def test_cases_that_cannot_fill_the_roles_are_refused(source, message):
 
 def test_a_limit_keeps_class_proportions_and_is_seeded():
     source = made_up(1000, label=["a"] * 900 + ["b"] * 98 + ["c"] * 2)
-    first, repeated, other = (limited(source, 100, seed).cases for seed in (0, 0, 1))
+    first, repeated, other = (subsample(source, 100, seed).cases for seed in (0, 0, 1))
     assert len(first) == 100
     assert first.groupby("labels").size().tolist() == pytest.approx([90, 9, 1], abs=1)
     assert list(first["image"]) == list(repeated["image"]) != list(other["image"])
-    assert limited(source, 1000, 0) is limited(source, None, 0) is source
+    assert subsample(source, 1000, 0) is subsample(source, None, 0) is source
 
 
 @pytest.mark.parametrize(
@@ -119,13 +119,13 @@ def test_a_limit_keeps_class_proportions_and_is_seeded():
     ],
 )
 def test_a_limit_leaves_two_fifths_to_the_pool(source):
-    roles = with_roles(limited(source, 100, 0), 0).cases["role"]
+    roles = with_roles(subsample(source, 100, 0), 0).cases["role"]
     assert roles.isin(["calibration", "test"]).sum() == pytest.approx(40, abs=1)
 
 
 def test_a_limit_below_one_is_refused():
     with pytest.raises(UserError, match="--limit"):
-        limited(made_up(10), 0, 0)
+        subsample(made_up(10), 0, 0)
 
 
 def test_the_real_duplicate_in_breastmnist_is_found(shared_data):

@@ -91,7 +91,7 @@ def test_rough_curvature_and_a_foreseen_start_reach_the_same_optimum(monkeypatch
     monkeypatch.setattr("uqcore.fitting.probe._MAX_FLOAT64_CELLS", 0)
     x, labels = features(1050, 30, 4, 0.3)
     truth = np.eye(4, dtype=bool)[labels[:1000]]
-    probe = Probe(x[:1000].copy(), truth, "softmax", torch.device("cpu"), rough=True)
+    probe = Probe(x[:1000].copy(), truth, "softmax", torch.device("cpu"), fast_bfloat16=True)
     *_, fitted = (probe.fit(c) for c in (0.01, 0.1, 1.0))
     found = np.exp(CLASSES_TASK.log_probabilities(fitted.logits(x)))
     np.testing.assert_allclose(found, oracle(x, labels, 1000), atol=2e-3)

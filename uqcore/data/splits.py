@@ -1,4 +1,7 @@
-"""Roles: seeded, independent of file order, and never splitting a patient or a duplicate."""
+"""Splitting cases into train, tune, calibration and test: their roles.
+
+Splits are seeded, independent of file order, and never divide a patient or a duplicate.
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -19,7 +22,7 @@ _POOL = "pool"
 _LIMIT_STREAM, _ROLE_STREAM, _HALVING_STREAM, REFERENCE_STREAM = 1, 2, 3, 4
 
 
-def limited(source: Source, limit: int | None, seed: int) -> Source:
+def subsample(source: Source, limit: int | None, seed: int) -> Source:
     """A sample of `limit` cases in their class proportions: every class, and 40% held out."""
     cases = source.cases
     if limit is None or limit >= len(cases):
@@ -56,7 +59,7 @@ def with_roles(source: Source, seed: int) -> Source:
         roles[train] = _stratified(cases[train], {"train": 0.8, "tune": 0.2}, seed)
     else:
         roles[:] = cases["split"].map({"train": "train", "val": "tune", "test": _POOL})
-    return _with_halves(source, roles, ROLES, seed)
+    return _with_pool_split(source, roles, ROLES, seed)
 
 
 def with_output_roles(source: Source, seed: int) -> Source:
@@ -68,7 +71,7 @@ def with_output_roles(source: Source, seed: int) -> Source:
         roles = cases["split"].map({"val": "tune", "test": _POOL})
     else:
         roles = _stratified(cases, {_POOL: 0.8, "tune": 0.2}, seed)
-    return _with_halves(source, roles.astype(object), ROLES[1:], seed)
+    return _with_pool_split(source, roles.astype(object), ROLES[1:], seed)
 
 
 def has_held_out_split(source: Source) -> bool:
@@ -76,18 +79,18 @@ def has_held_out_split(source: Source) -> bool:
     return bool(source.cases["split"].isin(["val", "test"]).any())
 
 
-def _with_halves(
+def _with_pool_split(
     source: Source, roles: "pd.Series[Any]", needed: tuple[str, ...], seed: int
 ) -> Source:
     """Sets `role`, after halving the held-out pool into calibration and test."""
     cases, pool = source.cases, roles == _POOL
-    roles[pool] = _halved(cases[pool], seed)
+    roles[pool] = _split_pool(cases[pool], seed)
     if missing := [role for role in needed if role not in set(roles)]:
-        raise UserError(_no_case_for(missing[0], cases, pool))
+        raise UserError(_empty_role_message(missing[0], cases, pool))
     return replace(source, cases=cases.assign(role=roles.astype(str)))
 
 
-def _no_case_for(role: str, cases: pd.DataFrame, pool: "pd.Series[bool]") -> str:
+def _empty_role_message(role: str, cases: pd.DataFrame, pool: "pd.Series[bool]") -> str:
     """Why a role is left empty. With official splits, the split that fills it is at fault."""
     where = ""
     if cases["split"].nunique() > 1:
@@ -143,20 +146,25 @@ def _shuffled_groups(cases: pd.DataFrame, seed: int, stream: int) -> pd.DataFram
 
 
 def _stratified(cases: pd.DataFrame, shares: dict[str, float], seed: int) -> "pd.Series[str]":
-    """Deals groups to the role furthest behind its share. Each class starts in the first role."""
-    dealt = dict.fromkeys(shares, 0)
+    """Each case's role in a stratified split by group.
+
+    A group goes to the role furthest behind its share. Each class starts in the first role.
+    """
+    counts = dict.fromkeys(shares, 0)
     roles: dict[int, str] = {}
     for _, groups in _shuffled_groups(cases, seed, _ROLE_STREAM).groupby("stratum"):
         for position, group in enumerate(groups.index):
-            behind = {
-                role: share * (len(roles) + 1) - dealt[role] for role, share in shares.items()
+            shortfall = {
+                role: share * (len(roles) + 1) - counts[role] for role, share in shares.items()
             }
-            roles[group] = max(behind, key=behind.__getitem__) if position else next(iter(shares))
-            dealt[roles[group]] += 1
+            roles[group] = (
+                max(shortfall, key=shortfall.__getitem__) if position else next(iter(shares))
+            )
+            counts[roles[group]] += 1
     return cases["group"].map(roles)
 
 
-def _halved(pool: pd.DataFrame, seed: int) -> "pd.Series[str]":
+def _split_pool(pool: pd.DataFrame, seed: int) -> "pd.Series[str]":
     """Calibration or test, at random and not by class: the two must be exchangeable."""
     groups = _shuffled_groups(pool, seed, _HALVING_STREAM).index
     return pool["group"].isin(groups[::2]).map({True: "calibration", False: "test"})

@@ -27,10 +27,10 @@ def fit_heads(
     tune_truth: Bools,
     task: Task,
     device: torch.device,
-    rough: bool = False,
+    fast_bfloat16: bool = False,
 ) -> tuple[dict[str, Calibrated], Problem]:
     """Each recipe's head, and the problem that ranks them. Overwrites `train`."""
-    probe = Probe(train, train_truth, task.link, float64_device(device), rough)
+    probe = Probe(train, train_truth, task.link, float64_device(device), fast_bfloat16)
     if not probe.learnt.any():
         raise UserError("The training images are all of one class. Add the others to the split.")
     # No choice helps a class that was never trained on, so its cases have no say.

@@ -19,7 +19,7 @@ _MAX_INNER_STEPS = 250
 
 
 class Probe:
-    """One training set, ready for many fits. Each fit starts from the nearest one before it.
+    """A linear probe's training set, for many fits. Each is warm-started from the nearest one.
 
     The objective is scikit-learn's: summed cross-entropy + |weights|² / 2C, with a free bias.
     Features are centred and turned to their principal axes, which leaves that objective as it is
@@ -32,11 +32,11 @@ class Probe:
         truth: Bools,
         link: str,
         device: torch.device,
-        rough: bool = False,
+        fast_bfloat16: bool = False,
     ) -> None:
         """Prepares the training set. It overwrites `features`, so that they are held only once.
 
-        `rough` says that the device is quick at bfloat16.
+        `fast_bfloat16` says that the device is quick at bfloat16.
         """
         self._link = LINKS[link]
         self._always = truth.all(axis=0)
@@ -46,10 +46,10 @@ class Probe:
         self._truth = torch.from_numpy(truth[:, self.learnt]).to(device, dtype)
         x = torch.from_numpy(features).to(device, dtype)
         self._centre = x.mean(dim=0)
-        self._axes, self._x, spread = _principal_axes(x.sub_(self._centre))
-        self._spread = torch.cat([spread, spread.new_tensor([len(x)])])
+        self._axes, self._x, sum_squares = _principal_axes(x.sub_(self._centre))
+        self._sum_squares = torch.cat([sum_squares, sum_squares.new_tensor([len(x)])])
         # Curvature only steers the steps, so a rough copy changes the speed and not the answer.
-        self._rough = self._x.bfloat16() if rough and not self._exact else self._x
+        self._hessian_x = self._x.bfloat16() if fast_bfloat16 and not self._exact else self._x
         self._fitted: dict[tuple[float, float], Tensor] = {}
 
     def fit(self, c: float = 1.0, smoothing: float = 0.0) -> Linear:
@@ -67,7 +67,7 @@ class Probe:
         classes = self._truth.shape[1]
         targets = (1 - smoothing) * self._truth + smoothing / self._link.outcomes(classes)
         strength = self._link.penalty_factor(classes) / c
-        penalty = torch.full_like(self._spread, strength)
+        penalty = torch.full_like(self._sum_squares, strength)
         penalty[-1] = 0
         theta = self._nearest_fit(c, smoothing)
         logits = self._logits(theta)
@@ -75,18 +75,20 @@ class Probe:
         tolerance = (1e-12 if self._exact else 1e-7) * len(logits)
         for _ in range(_MAX_NEWTON_STEPS):
             p = self._link.probabilities(logits)
-            gradient = _gathered(p - targets, self._x) + penalty * theta
+            gradient = _backpropagate(p - targets, self._x) + penalty * theta
             step = self._newton_step(p, gradient, penalty)
-            gain, moved = -float((gradient * step).sum()), self._logits(step)
-            size = 1.0
-            while gain > tolerance and size > 1e-6:
-                tried = self._loss(theta + size * step, logits + size * moved, targets, penalty)
-                if tried <= loss - 1e-4 * size * gain:
-                    loss = tried
+            decrement, logit_step = -float((gradient * step).sum()), self._logits(step)
+            step_size = 1.0
+            while decrement > tolerance and step_size > 1e-6:
+                trial_loss = self._loss(
+                    theta + step_size * step, logits + step_size * logit_step, targets, penalty
+                )
+                if trial_loss <= loss - 1e-4 * step_size * decrement:
+                    loss = trial_loss
                     break
-                size /= 2
-            theta, logits = theta + size * step, logits.add_(moved, alpha=size)
-            if gain <= tolerance or size <= 1e-6:
+                step_size /= 2
+            theta, logits = theta + step_size * step, logits.add_(logit_step, alpha=step_size)
+            if decrement <= tolerance or step_size <= 1e-6:
                 break
         return theta
 
@@ -106,7 +108,7 @@ class Probe:
             ):
                 return 2 * self._fitted[nearest] - self._fitted[others[0]]
             return self._fitted[nearest]
-        return self._x.new_zeros(self._truth.shape[1], len(self._spread))
+        return self._x.new_zeros(self._truth.shape[1], len(self._sum_squares))
 
     def _logits(self, theta: Tensor) -> Tensor:
         return torch.addmm(theta[:, -1], self._x, theta[:, :-1].T)
@@ -117,37 +119,37 @@ class Probe:
 
     def _newton_step(self, p: Tensor, gradient: Tensor, penalty: Tensor) -> Tensor:
         """Conjugate gradients on Hessian · step = -gradient, stopped at a tenth of the residual."""
-        values, vectors = torch.linalg.eigh(self._link.mean_curvature(p))
-        scale = values.clamp(min=1e-9)[:, None] * self._spread + penalty
+        eigenvalues, eigenvectors = torch.linalg.eigh(self._link.mean_curvature(p))
+        scale = eigenvalues.clamp(min=1e-9)[:, None] * self._sum_squares + penalty
 
         def hessian_times(direction: Tensor) -> Tensor:
-            x = self._rough
+            x = self._hessian_x
             change = (x @ direction[:, :-1].T.to(x.dtype) + direction[:, -1]).mul_(p)
             change -= p * self._link.coupled(change)
-            return _gathered(change, x) + penalty * direction
+            return _backpropagate(change, x) + penalty * direction
 
         def preconditioned(residual: Tensor) -> Tensor:
-            return self._link.identifiable(vectors @ (vectors.T @ residual / scale))
+            return self._link.identifiable(eigenvectors @ (eigenvectors.T @ residual / scale))
 
         step, residual = torch.zeros_like(gradient), -gradient
         direction = preconditioned(residual)
-        size = first_size = float((residual * direction).sum())
+        squared_norm = first_squared_norm = float((residual * direction).sum())
         for _ in range(_MAX_INNER_STEPS):
-            if size <= 0.01 * first_size:
+            if squared_norm <= 0.01 * first_squared_norm:
                 break
-            pushed = hessian_times(direction)
-            bend = float((direction * pushed).sum())
-            if bend <= 0:
+            hessian_direction = hessian_times(direction)
+            curvature = float((direction * hessian_direction).sum())
+            if curvature <= 0:
                 break
-            step += size / bend * direction
-            residual = residual - size / bend * pushed
-            eased = preconditioned(residual)
-            size, previous = float((residual * eased).sum()), size
-            direction = eased + size / previous * direction
+            step += squared_norm / curvature * direction
+            residual = residual - squared_norm / curvature * hessian_direction
+            preconditioned_residual = preconditioned(residual)
+            squared_norm, previous = float((residual * preconditioned_residual).sum()), squared_norm
+            direction = preconditioned_residual + squared_norm / previous * direction
         return step
 
 
-def _gathered(residuals: Tensor, x: Tensor) -> Tensor:
+def _backpropagate(residuals: Tensor, x: Tensor) -> Tensor:
     """The transpose of the map from weights and bias to logits."""
     weights = (residuals.T.to(x.dtype) @ x).to(residuals.dtype)
     return torch.cat([weights, residuals.sum(dim=0)[:, None]], dim=1)
@@ -158,8 +160,8 @@ def _principal_axes(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     if len(x) < x.shape[1]:
         left, singular, right = torch.linalg.svd(x, full_matrices=False)
         return right.T, left * singular, singular**2
-    spread, axes = torch.linalg.eigh((x.T @ x).double())
+    sum_squares, axes = torch.linalg.eigh((x.T @ x).double())
     axes = axes.to(x.dtype)
     for rows in x.split(_ROWS_AT_ONCE):
         rows.copy_(rows @ axes)
-    return axes, x, spread.clamp(min=0).to(x.dtype)
+    return axes, x, sum_squares.clamp(min=0).to(x.dtype)

@@ -45,7 +45,7 @@ class RunContext:
         for warning in warnings:
             self.reporter.warn(Notice.of(warning).text())
 
-    def building_on(self, info: StudyInfo) -> Self:
+    def with_settings_of(self, info: StudyInfo) -> Self:
         """The same, with a stored study's seed and units, and its commands as prerequisites."""
         context = self.with_options(seed=info.seed, per_image=info.per_image)
         return replace(context, prerequisites=info.commands)

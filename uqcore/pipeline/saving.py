@@ -44,7 +44,7 @@ def stored_study(dataset: str, backbone: str, context: RunContext) -> StudyFile 
         if file.backbone == backbone:
             try:
                 read_study(file.path)
-                context.cache.tidy(file)
+                context.cache.remove_stale_files(file)
                 return file
             except DamagedStudy:
                 context.reporter.warn(f"The stored study with {backbone} is damaged: refitting.")

@@ -1,4 +1,4 @@
-"""Where things lie in the cache folder."""
+"""The layout of the cache folder: finding, saving and removing studies."""
 
 import os
 import shutil
@@ -25,13 +25,13 @@ from uqcore.temporary import file_lock, sweep
 
 CACHE_VARIABLE = "UQCORE_CACHE"
 _LONGEST_NAME = 200
-_PER_DATASET = ("studies", "embeddings", "thumbnails", "uploads", "locks")
-_damage: dict[tuple[Path, object], str] = {}
+_PER_DATASET_FOLDERS = ("studies", "embeddings", "thumbnails", "uploads", "locks")
+_damage_by_file: dict[tuple[Path, object], str] = {}
 """What a thorough check found in a file with that stamp. Empty if it is whole."""
 
 
 def file_name(name: str) -> str:
-    """Any text as one harmless path component, which `unquote` turns back."""
+    """Any text, percent-encoded as one safe path component. `unquote` reverses it."""
     quoted = "".join(
         c if c.isalnum() or c in "-_" else "".join(f"%{byte:02X}" for byte in c.encode())
         for c in name.encode(errors="replace").decode()
@@ -52,24 +52,24 @@ class StudyFile:
     @cached_property
     def info(self) -> StudyInfo:
         """The study's description. Once read it is kept, so the file may be removed meanwhile."""
-        return _remembered_info(self.path, stamp_of(self.path))
+        return _cached_info(self.path, stamp_of(self.path))
 
     def check(self, thorough: bool) -> None:
         """Raises if it cannot be opened. Damage that a thorough check found stays known."""
         _ = self.info
         key = self.path, stamp_of(self.path)
-        if thorough and key not in _damage:
+        if thorough and key not in _damage_by_file:
             try:
                 check_study(self.path)
-                _damage[key] = ""
+                _damage_by_file[key] = ""
             except DamagedStudy as error:
-                _damage[key] = str(error)
-        if _damage.get(key):
-            raise DamagedStudy(_damage[key])
+                _damage_by_file[key] = str(error)
+        if _damage_by_file.get(key):
+            raise DamagedStudy(_damage_by_file[key])
 
 
 @lru_cache(maxsize=1024)
-def _remembered_info(path: Path, stamp: object) -> StudyInfo:
+def _cached_info(path: Path, stamp: object) -> StudyInfo:
     return read_info(path)
 
 
@@ -98,16 +98,16 @@ class Cache:
 
         One data set's files are always checked to the last byte. A whole cache may be gigabytes.
         """
-        files, good, faults = self.files(dataset), [], []
+        files, good, errors = self.files(dataset), [], []
         for file in files:
             try:
                 file.check(thorough or dataset is not None)
                 good.append(file)
             except UnreadableStudy as error:
-                faults.append(str(error))
-        if faults and self.files(dataset) != files:  # One was removed or rerun meanwhile.
+                errors.append(str(error))
+        if errors and self.files(dataset) != files:  # One was removed or rerun meanwhile.
             return self.readable(dataset, thorough)
-        return good, faults
+        return good, errors
 
     def find(self, dataset: str, backbone: str | None = None) -> list[StudyFile]:
         """A data set's studies, or one of them. Finding none is an error that lists the choices."""
@@ -139,18 +139,18 @@ class Cache:
             path = folder / f"{file_name(backbone)}.{stamp:016x}{digest_of(scratch)}.duckdb"
             commit(scratch, path)
         file = StudyFile(dataset, backbone, path)
-        self.tidy(file)
+        self.remove_stale_files(file)
         return file
 
-    def tidy(self, whole: StudyFile) -> None:
+    def remove_stale_files(self, current: StudyFile) -> None:
         """Removes this study's earlier files, and what killed runs of its data set left."""
-        for old in self._versions(whole.dataset, whole.backbone):
-            if old < whole.path:
+        for old in self._versions(current.dataset, current.backbone):
+            if old < current.path:
                 with suppress(OSError):  # Windows keeps a file that a reader has open.
                     old.unlink()
-        embeddings = (self.root / "embeddings" / file_name(whole.dataset)).glob("*/*")
-        thumbnails = self.thumbnails(whole.dataset).folder
-        for folder in (whole.path.parent, thumbnails, self.root / "jobs", *embeddings):
+        embeddings = (self.root / "embeddings" / file_name(current.dataset)).glob("*/*")
+        thumbnails = self.thumbnails(current.dataset).folder
+        for folder in (current.path.parent, thumbnails, self.root / "jobs", *embeddings):
             sweep(folder)
 
     def lock(
@@ -218,7 +218,7 @@ class Cache:
         return total
 
     def _folders(self, dataset: str) -> list[Path]:
-        return [self.root / kind / file_name(dataset) for kind in _PER_DATASET]
+        return [self.root / kind / file_name(dataset) for kind in _PER_DATASET_FOLDERS]
 
     def _locks(self, dataset: str) -> Path:
         return self.root / "locks" / file_name(dataset)

@@ -106,11 +106,11 @@ def test_weights_that_do_not_fit_the_device_are_a_message(monkeypatch):
 def fail_on_the_gpu(step, error, monkeypatch):
     probe, backend = heads.Probe, heads.torch_backend(torch.device("cpu"))
 
-    def probe_anywhere(features, truth, link, device, rough):
+    def probe_anywhere(features, truth, link, device, fast_bfloat16):
         if step == "fitting" and device.type == "cuda":
             features[:] = 0  # A probe may have overwritten them by the time it fails.
             raise error
-        return probe(features, truth, link, torch.device("cpu"), rough)
+        return probe(features, truth, link, torch.device("cpu"), fast_bfloat16)
 
     monkeypatch.setattr(heads, "Probe", probe_anywhere)
     monkeypatch.setattr(heads, "torch_backend", lambda _: replace(backend, put=raising(error)))

@@ -36,13 +36,13 @@ def test_each_promise_is_the_formula_without_the_cases_own_unit(guarantee, label
 @pytest.mark.parametrize("seed", range(30))
 def test_must_not_miss_never_removes_a_label_from_any_set(seed):
     rng = np.random.default_rng(seed)
-    per_class, unbroken = rng.random(2) < 0.4
+    per_class, contiguous = rng.random(2) < 0.4
     levels = {int(label): rng.uniform(0.01, 0.6) for label in rng.integers(3, size=2)}
     truth = TRUTHS[rng.choice(list(TRUTHS))]
     scores = rng.normal(size=truth.shape) - truth * rng.uniform(0, 4, 3)  # Some classes are easy.
     calibration = Scored(scores, truth, UNITS, SUBGROUPS).take(np.arange(60))
     plain, safer = (
-        Guarantee(per_class, asked, unbroken).p_values(calibration, scores, SUBGROUPS, UNITS)
+        Guarantee(per_class, asked, contiguous).p_values(calibration, scores, SUBGROUPS, UNITS)
         for asked in ({}, levels)
     )
     assert (safer >= plain).all()
@@ -51,7 +51,7 @@ def test_must_not_miss_never_removes_a_label_from_any_set(seed):
 def test_unbroken_sets_are_the_smallest_ranges_that_hold_the_plain_ones():
     calibration = Scored(SCORES, TRUTHS["one"], UNITS, SUBGROUPS)
     plain, ranges = (
-        Guarantee(unbroken=flag).p_values(calibration, SCORES, SUBGROUPS) > 0.4
+        Guarantee(contiguous=flag).p_values(calibration, SCORES, SUBGROUPS) > 0.4
         for flag in (False, True)
     )
     assert not np.array_equal(plain, ranges)

@@ -37,9 +37,9 @@ def coverage(guarantee, method="lac", apart=False):
 
 @pytest.mark.parametrize("method", SCORES)
 def test_every_class(method):
-    unbroken = method == "ordinal"
-    assert coverage(Guarantee(unbroken=unbroken), method)[2] < 0.75
-    assert coverage(Guarantee(True, unbroken=unbroken), method)[:3].min() > 1 - ALPHA - SLACK
+    contiguous = method == "ordinal"
+    assert coverage(Guarantee(contiguous=contiguous), method)[2] < 0.75
+    assert coverage(Guarantee(True, contiguous=contiguous), method)[:3].min() > 1 - ALPHA - SLACK
 
 
 def test_must_not_miss_holds_its_class_and_leaves_the_others():
@@ -58,7 +58,7 @@ def test_ordinal_sets_are_ranges_where_plain_sets_have_gaps():
     def gaps(method):
         rng = np.random.default_rng(0)
         calibration, test = (patients(rng, method, False)[0] for _ in range(2))
-        p = Guarantee(True, unbroken=method == "ordinal").p_values(
+        p = Guarantee(True, contiguous=method == "ordinal").p_values(
             calibration, test.scores, test.subgroups
         )
         inside = p[:, :, None] > ALPHA_GRID

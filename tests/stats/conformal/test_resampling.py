@@ -15,7 +15,7 @@ GUARANTEES = {
     "plain": Guarantee(),
     "per class": Guarantee(per_class=True),
     "must not miss": Guarantee(must_not_miss={2: 0.08}),
-    "ranges": Guarantee(per_class=True, unbroken=True),
+    "ranges": Guarantee(per_class=True, contiguous=True),
 }
 
 

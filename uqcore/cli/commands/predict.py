@@ -23,7 +23,7 @@ from uqcore.pipeline.reporter import Terminal
 from uqcore.present import wording as say
 from uqcore.present.pages import upload
 from uqcore.present.sections.baseline_warning import pixels_warning_for
-from uqcore.present.sections.case_detail import OUTSIDE, how_often_missed
+from uqcore.present.sections.case_detail import OUTSIDE_SET, how_often_missed
 from uqcore.present.view import View
 from uqcore.stats.arrays import as_alphas
 from uqcore.stats.conformal.curves import DEFAULT_ALPHA
@@ -171,5 +171,5 @@ def _answer_lines(assessment: Assessment, alpha: float) -> list[str]:
     if assessment.familiar is None:
         lines.insert(0, "Not checked: what follows holds only for the right kind of image.")
     if outside:
-        lines.append(f"{OUTSIDE}: {listed(outside)}")
+        lines.append(f"{OUTSIDE_SET}: {listed(outside)}")
     return [*lines, *filter(None, [upload.seen_image_warning(opinion.reading.role)])]

@@ -30,8 +30,8 @@ def _kind(image: str) -> str:
     return "mask" if "mask" in image.casefold() else "crop" if _CROP.search(image) else "original"
 
 
-class PolcovidNames:
-    """Originals, lung crops and masks share their names. Only one kind is read."""
+class PolcovidLayout:
+    """Recognises and reads POLCOVID: the originals, else the lung crops, which share names."""
 
     def matches(self, path: Path, images: list[str]) -> bool:
         named = all(_NAME.match(stem_of(image)) for image in in_folders(images))
@@ -66,10 +66,10 @@ class PolcovidNames:
         else:
             warnings.append(_NO_METADATA)
 
-        def why(image: str) -> str:
+        def skip_reason(image: str) -> str:
             return "not in the metadata" if _kind(image) == kind else f"POLCOVID {_kind(image)}"
 
-        return source_of_rows(path, images, rows, classes, why).warn(*warnings)
+        return source_of_rows(path, images, rows, classes, skip_reason).warn(*warnings)
 
 
 def _key(name: str) -> str:
@@ -97,7 +97,7 @@ POLCOVID = Dataset(
     classes=("Normal", "Pneumonia", "COVID-19"),
     licence="CC BY",
     citation="Suwalska et al., POLCOVID, Scientific Data, doi:10.1038/s41597-023-02229-5, 2023.",
-    layout=PolcovidNames(),
+    layout=PolcovidLayout(),
     access="Get syn50877085 from Synapse (login): the original images and the metadata.",
     caveat=Notice(
         "known-shortcut",

@@ -25,12 +25,12 @@ def find_image_column(table: pd.DataFrame, flags: ColumnFlags, files: FileIndex)
     if named := flags.find("image", table):
         return named
     sample = table.head(50).drop_duplicates()
-    for any_zeros in (False, True):
+    for ignore_leading_zeros in (False, True):
         columns = [
             name
             for name in table.columns
-            if not (any_zeros and _COUNTER.fullmatch(name))
-            and sum(bool(files.matches(cell, any_zeros)) for cell in set(sample[name]))
+            if not (ignore_leading_zeros and _COUNTER.fullmatch(name))
+            and sum(bool(files.matches(cell, ignore_leading_zeros)) for cell in set(sample[name]))
             > len(sample) / 2
         ]
         if columns:
@@ -86,7 +86,7 @@ def _image_column(table: pd.DataFrame, title: str, flags: ColumnFlags, files: Fi
     image = find_image_column(table, flags, files)
     if image is None:
         raise which_column("image", title, listing(table.columns))
-    if not flags.is_heading(image) and files.matches(image, any_zeros=False):
+    if not flags.is_heading(image) and files.matches(image, ignore_leading_zeros=False):
         raise UserError(
             f"{title} has no header: the row above row {table.index[0]} names the image "
             f"'{image}'. Add a first row of headings, such as image and label."

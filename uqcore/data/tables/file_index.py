@@ -1,4 +1,4 @@
-"""From a name as a table writes it to the file that it means."""
+"""Matching the image names in a labels table to files."""
 
 import operator
 import os
@@ -31,10 +31,10 @@ class FileIndex:
             if number := _NUMBER.fullmatch(stem):
                 self._by_number[number[1]].append(image)
 
-    def matches(self, written: str, any_zeros: bool = True) -> list[str]:
+    def matches(self, written: str, ignore_leading_zeros: bool = True) -> list[str]:
         """The files that share the longest ending with what is written.
 
-        Excel makes 7 of 007. With `any_zeros`, 7 finds 007.png where there is no 7.png.
+        Excel makes 7 of 007. With `ignore_leading_zeros`, 7 finds 007.png where there is no 7.png.
         """
         if written in self._paths:
             return [written]
@@ -45,18 +45,22 @@ class FileIndex:
             candidates = [image for key in keys for image in self._by_folder.get(key, [])]
         else:
             candidates = self._by_stem.get(stem, [])
-        if not candidates and any_zeros and (number := _NUMBER.fullmatch(stem)):
+        if not candidates and ignore_leading_zeros and (number := _NUMBER.fullmatch(stem)):
             candidates = self._by_number.get(number[1], [])
         if len(candidates) == 1 and not folders:
             return list(candidates)
-        fits = {image: fit for image in candidates if (fit := self._fit(image, folders, name))}
-        best = max(fits.values(), default=None)
-        tied = [image for image, fit in fits.items() if fit == best]
+        scores = {
+            image: score
+            for image in candidates
+            if (score := self._match_score(image, folders, name))
+        }
+        best = max(scores.values(), default=None)
+        tied = [image for image, score in scores.items() if score == best]
         # Between different folders, a row's split or label says more than its letter case does.
         same_path = len(tied) > 1 and len({tuple(path_parts(image)) for image in tied}) == 1
         return closest_in_letter_case(written, tied) if same_path else tied
 
-    def _fit(self, image: str, folders: list[str], name: str) -> tuple[int, ...] | None:
+    def _match_score(self, image: str, folders: list[str], name: str) -> tuple[int, ...] | None:
         """A sort key of how well the file fits what is written, or None if it cannot be meant."""
         *file_folders, file_name = path_parts(image)
         pairs = zip(reversed(folders), reversed(self._root + file_folders), strict=False)

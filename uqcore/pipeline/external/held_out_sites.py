@@ -9,11 +9,11 @@ from uqcore.errors import UserError, listing
 from uqcore.notices import Notice
 from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.external.transfer import (
+    build_validation,
     features_of,
     refuse_if_taken,
-    store,
-    validation_of,
-    warn_of,
+    report_warnings,
+    store_study,
 )
 from uqcore.pipeline.saving import study_lock
 from uqcore.pipeline.training.assembly import source_of
@@ -53,50 +53,50 @@ def hold_out(
     names, codes = study.subgroups.of(column)
     if len(names) < 2:
         raise UserError(f"Every case has the same '{column}', so none can be held out.")
-    context = context.building_on(info)
+    context = context.with_settings_of(info)
     if site is not None:
         k = position(f"value of {column}", site, names)
-        validations = [_held_out(study, column, names[k], codes == k, context, local)]
-        warn_of(validations[0], context)
+        validations = [_hold_out_site(study, column, names[k], codes == k, context, local)]
+        report_warnings(validations[0], context)
         return validations
-    validations, faults = [], []
+    validations, errors = [], []
     for k, name in enumerate(names):
         try:
             if name != NOT_GIVEN:
-                validations.append(_held_out(study, column, name, codes == k, context, local))
+                validations.append(_hold_out_site(study, column, name, codes == k, context, local))
         except UserError as error:
-            faults.append(f"{name} was not held out. {error}")
+            errors.append(f"{name} was not held out. {error}")
     if not validations:
-        raise UserError("\n".join(faults))
+        raise UserError("\n".join(errors))
     for line in dict.fromkeys(line for each in validations for line in each.info.warnings):
         sites = [each.info.origin["site"] for each in validations if line in each.info.warnings]
         context.reporter.warn(
             line if len(sites) == len(validations) else f"{listing(sites)}: {line}"
         )
-    context.report(warnings=faults)
+    context.report(warnings=errors)
     return validations
 
 
-def _held_out(
+def _hold_out_site(
     study: Study, column: str, name: str, at_site: Bools, context: RunContext, local: int | None
 ) -> Study:
-    info, whole = study.info, source_of(study.stored)
-    cases, title = whole.cases, f"{info.dataset} at {name}"
+    info, all_sites = study.info, source_of(study.stored)
+    cases, title = all_sites.cases, f"{info.dataset} at {name}"
     refuse_if_taken(title, VALIDATION, context)
     linked = cases["group"].isin(cases["group"][at_site]).to_numpy()
     if linked.all():
         raise UserError(f"Every patient has an image at {name}, which leaves none to fit on.")
-    site = replace(whole, name=title, cases=cases[at_site])
+    site = replace(all_sites, name=title, cases=cases[at_site])
     if shared := cases["image"][linked & ~at_site].tolist():
-        why = f"the same patient or image is also at {name}"
-        summary = f"Left out {len(shared)} images of the other sites, as {why}"
-        site = site.without(dict.fromkeys(shared, why)).warn(
+        reason = f"the same patient or image is also at {name}"
+        summary = f"Left out {len(shared)} images of the other sites, as {reason}"
+        site = site.without(dict.fromkeys(shared, reason)).warn(
             Notice.naming("at-two-sites", summary, shared)
         )
     if info.model and may_have_seen_data(info.model):
         summary = f"Only the heads were refitted. {info.backbone} may have seen {name}"
         site = site.warn(Notice("backbone-may-have-seen-site", summary))
-    others = with_roles(replace(whole, cases=cases[~linked]), info.seed)
+    others = with_roles(replace(all_sites, cases=cases[~linked]), info.seed)
     # The site is the test, so the others' whole pool can calibrate.
     roles = others.cases["role"].replace("test", "calibration")
     others = replace(others, cases=others.cases.assign(role=roles))
@@ -104,4 +104,4 @@ def _held_out(
     origin = Origin(site=name, column=column)
     with study_lock(title, info.backbone, context):
         home = fit_study(others, features, context)
-        return store(validation_of(home, site, features, context, origin, local), context)
+        return store_study(build_validation(home, site, features, context, origin, local), context)

@@ -32,7 +32,7 @@ def features_of(info: StudyInfo, cache: Cache) -> Features:
     return Features(info.backbone, key, shards, info.model, info.weights_hash, mode)
 
 
-def validation_of(
+def build_validation(
     home: StoredStudy,
     site: Source,
     features: Features,
@@ -195,12 +195,12 @@ def warn_of_stale_validations(homes: Sequence[StudyFile], context: RunContext) -
             )
 
 
-def warn_of(study: Study, context: RunContext, reported: Sequence[str] = ()) -> None:
+def report_warnings(study: Study, context: RunContext, reported: Sequence[str] = ()) -> None:
     """Reports the study's warnings, but for those already reported."""
     context.report(warnings=[line for line in study.info.warnings if line not in reported])
 
 
-def store(study: StoredStudy, context: RunContext) -> Study:
+def store_study(study: StoredStudy, context: RunContext) -> Study:
     """Saves a study, under the caller's lock, with thumbnails that outlive its home study."""
     info, cache, cases = study.info, context.cache, study.cases
     stored_study(info.dataset, info.backbone, context)  # Refuses one that opens only in part.

@@ -1,4 +1,4 @@
-"""A finished study, applied to another site."""
+"""Validating a stored study at another site. `home` is that study, as it was fitted."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ import pandas as pd
 
 from uqcore.backbones.record import Module
 from uqcore.data.source import Source
-from uqcore.data.splits import limited
+from uqcore.data.splits import subsample
 from uqcore.data.units import unit_count, with_groups
 from uqcore.errors import UserError
 from uqcore.pipeline.config import ValidateConfig, stored_keywords
@@ -18,13 +18,13 @@ from uqcore.pipeline.external.held_out_sites import column_and_site, hold_out
 from uqcore.pipeline.external.new_site import embedded_as, read_site, unseen_by
 from uqcore.pipeline.external.site_outputs import is_of_outputs, read_site_outputs
 from uqcore.pipeline.external.transfer import (
+    build_validation,
     features_of,
     recalibrated,
     refuse_if_taken,
+    report_warnings,
     site_scores,
-    store,
-    validation_of,
-    warn_of,
+    store_study,
 )
 from uqcore.pipeline.imports.thumbnails import store_thumbnails
 from uqcore.pipeline.options import flag_name
@@ -62,7 +62,7 @@ def validate_study(config: ValidateConfig) -> list[Validation[Study]]:
     if isinstance(backbone, Module):
         backbone = study_of_module(Cache.at(config.cache), config.name, backbone, config.preprocess)
     home = open_study(config.name, backbone, cache=config.cache)
-    _check(home, config)
+    _check_options(home, config)
     calibration, alpha, save_as = config.calibration, config.alpha, config.save_as
     options = SetOptions.of(
         config.method, config.per_class, config.must_not_miss, config.calibrate_by
@@ -71,7 +71,7 @@ def validate_study(config: ValidateConfig) -> list[Validation[Study]]:
     options.guarantee(home.info), as_alphas(alpha), home.calibration_named(calibration)
     config = replace(config, backbone=home.backbone)
     context = replace(RunContext.of(run), command=config.command())
-    context = context.building_on(home.info)
+    context = context.with_settings_of(home.info)
     with context.reporter:
         if save_as is not None:
             refuse_if_taken(save_as.strip(), RECALIBRATED, context)
@@ -85,21 +85,27 @@ def validate_study(config: ValidateConfig) -> list[Validation[Study]]:
                 site, logits = read_site_outputs(home.stored, config, context)
             else:
                 site = read_site(config.source, home.info, config, context)
-            site = _prepared(home, site, config, context)
+            site = _prepare_site(home, site, config, context)
             if not site.classes:
-                return [_shift_only(home, site, home.sets(calibration, options), config, context)]
-            studies = [_applied(home, site, logits, config.local, context)]
+                return [
+                    _validate_unlabelled(
+                        home, site, home.sets(calibration, options), config, context
+                    )
+                ]
+            studies = [_validate_labelled(home, site, logits, config.local, context)]
         rows = [shift_row(study, study.sets(calibration, options), alpha) for study in studies]
         saved = None
         if save_as is not None:
             with study_lock(save_as.strip(), home.backbone, context):
-                saved = store(recalibrated(studies[0].stored, save_as.strip(), context), context)
-            warn_of(saved, context, reported=studies[0].info.warnings)
+                saved = store_study(
+                    recalibrated(studies[0].stored, save_as.strip(), context), context
+                )
+            report_warnings(saved, context, reported=studies[0].info.warnings)
             rows[0]["saved_as"] = saved.dataset
     return [Validation(row, study, saved) for row, study in zip(rows, studies, strict=True)]
 
 
-def _check(home: Study, config: ValidateConfig) -> None:
+def _check_options(home: Study, config: ValidateConfig) -> None:
     """Refuses options that do not go together, or that this study cannot take."""
     info, test_on, save_as = home.info, config.test_on, config.save_as
     if is_validation(info):
@@ -131,11 +137,11 @@ def _check(home: Study, config: ValidateConfig) -> None:
         raise UserError("--save-as is for one site. Name it, as in --test-on COLUMN=VALUE.")
 
 
-def _prepared(home: Study, site: Source, config: ValidateConfig, context: RunContext) -> Source:
+def _prepare_site(home: Study, site: Source, config: ValidateConfig, context: RunContext) -> Source:
     """The site under its name, hashed, and without what the study has seen."""
     site = replace(site, name=(config.site or site.name).strip())
     refuse_if_taken(_title(home, site), VALIDATION, context)
-    hashed = with_hashes(limited(site, config.limit, home.info.seed), context)
+    hashed = with_hashes(subsample(site, config.limit, home.info.seed), context)
     site = unseen_by(home.stored, hashed, config.other_patients)
     context.report(site.notes, [*skipped_lines(hashed.skipped), *site.warnings])
     return site
@@ -145,7 +151,7 @@ def _title(home: Study, site: Source) -> str:
     return f"{home.dataset} at {site.name}"
 
 
-def _applied(
+def _validate_labelled(
     home: Study, site: Source, logits: pd.DataFrame | None, local: int | None, context: RunContext
 ) -> Study:
     """The stored validation of a labelled site: of its `logits` by case, or else of its images."""
@@ -160,13 +166,13 @@ def _applied(
             store_thumbnails(titled, context)
             features = features_of(home.info, home.cache)
             values = logits.loc[site.cases.index].to_numpy()
-        validation = validation_of(home.stored, titled, features, context, origin, local, values)
-        study = store(validation, context)
-    warn_of(study, context, reported=site.warnings)
+        validation = build_validation(home.stored, titled, features, context, origin, local, values)
+        study = store_study(validation, context)
+    report_warnings(study, context, reported=site.warnings)
     return study
 
 
-def _shift_only(
+def _validate_unlabelled(
     home: Study, site: Source, sets: PredictionSets, config: ValidateConfig, context: RunContext
 ) -> Validation[Study]:
     """The unfamiliar share and the set sizes of a site without labels. No study is stored."""
@@ -186,7 +192,9 @@ def _shift_only(
             with suppress(UserError):  # Nothing was written, or another validation needs it.
                 home.cache.remove(title)
     draws = uniform_from_hashes(embedded.cases["hash"].tolist(), info.seed)
-    p_values = sets.p_of(scored[sets.calibration], draws, np.zeros(len(draws), dtype=np.int64))
+    p_values = sets.p_values_for(
+        scored[sets.calibration], draws, np.zeros(len(draws), dtype=np.int64)
+    )
     units = unit_codes(embedded.cases, info.per_image)
     row = unlabelled_row(home, sets, config.alpha, site.name, p_values, distances, units)
     return Validation(row | {"warnings": list(embedded.warnings)})

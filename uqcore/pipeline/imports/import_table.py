@@ -10,7 +10,7 @@ from uqcore.data.imports.column_roles import DescribedRows, describe_rows
 from uqcore.data.imports.numeric_table import NumberTable
 from uqcore.data.readers.grades import grade_order, in_grade_order
 from uqcore.data.source import Source
-from uqcore.data.splits import limited, with_output_roles, with_roles
+from uqcore.data.splits import subsample, with_output_roles, with_roles
 from uqcore.errors import UserError, listing
 from uqcore.pipeline.config import RunConfig
 from uqcore.pipeline.context import RunContext
@@ -111,7 +111,7 @@ def _alone(table: NumberTable, described: DescribedRows, config: RunConfig) -> S
     if config.order:
         source = in_grade_order(source, config.order)
     source = replace(source, cases=source.cases.assign(row=source.cases.index))
-    return limited(source, config.limit, config.seed)
+    return subsample(source, config.limit, config.seed)
 
 
 def _joining(
@@ -137,7 +137,7 @@ def _joining(
     if extra := len(described.rows) - len(rows):
         notes.append(f"{extra} rows of {title} name no case of '{source.name}', and are not used.")
     context = replace(context, command=context.recorded_command)
-    return replace(source, cases=cases, notes=tuple(notes)), context.building_on(info)
+    return replace(source, cases=cases, notes=tuple(notes)), context.with_settings_of(info)
 
 
 def without_repeated_rows(source: Source, title: str) -> Source:

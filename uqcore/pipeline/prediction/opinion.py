@@ -177,7 +177,7 @@ def opinion_of(study: Study, sets: PredictionSets, reading: Reading, subgroup: i
         assert reading.vector is not None
         linear, info = sets.head.linear, study.info
         log_probabilities = info.task.log_probabilities(linear.logits(reading.vector))
-        [p] = sets.p_of(
+        [p] = sets.p_values_for(
             log_probabilities, uniform_from_hashes([reading.hash], info.seed), subgroups
         )
         if neighbours:

@@ -8,7 +8,7 @@ from uqcore.backbones.loading.weights import Model, find_model
 from uqcore.backbones.lookup import may_have_seen_data, notes_on
 from uqcore.backbones.record import Backbone
 from uqcore.data.source import Source
-from uqcore.data.splits import has_held_out_split, limited, with_roles
+from uqcore.data.splits import has_held_out_split, subsample, with_roles
 from uqcore.errors import UserError, listing
 from uqcore.notices import Notice
 from uqcore.pipeline.context import RunContext
@@ -41,7 +41,7 @@ class DatasetRun:
         file_name(source.name)  # Refuses a name that the cache cannot hold.
         config = context.config
         self.context = context
-        self._hashed = with_hashes(limited(source, config.limit, config.seed), context)
+        self._hashed = with_hashes(subsample(source, config.limit, config.seed), context)
         self.source = with_roles(self._hashed, config.seed)
         self.request = request(self.source, context)
         announce(self.source, context)

@@ -15,7 +15,7 @@ from uqcore.stats.conformal.set_summary import MIN_UNITS_TO_TELL
 from uqcore.stats.inference.intervals import share_estimate
 from uqcore.study import Study
 
-OUTSIDE = "Less likely, not ruled out"
+OUTSIDE_SET = "Less likely, not ruled out"
 _SAMPLE_STREAM = 11
 _MAX_CANDIDATES = 2000
 
@@ -23,7 +23,7 @@ _MAX_CANDIDATES = 2000
 def answer(view: View, p: Floats, log_probabilities: Floats, named: bool = False) -> Answer:
     order = np.argsort(-log_probabilities, kind="stable").tolist()
     model = view.name if named else ""
-    return Answer(p, order, model, view.colour, is_range=view.sets.guarantee.unbroken)
+    return Answer(p, order, model, view.colour, is_range=view.sets.guarantee.contiguous)
 
 
 def _held_out_answers(view: View, rows: Ints, named: bool) -> list[Answer]:
@@ -77,15 +77,17 @@ def label_table(view: View, p: Floats, log_probabilities: Floats) -> Table:
     rows: list[Cells] = []
     for k in np.argsort(-log_probabilities, kind="stable"):
         share, inside = float(np.exp(log_probabilities[k])), p[k] > view.alphas
-        standing = [
-            view.terms.inside.capitalize() if is_inside else f"{OUTSIDE}. {missed}"
+        status = [
+            view.terms.inside.capitalize() if is_inside else f"{OUTSIDE_SET}. {missed}"
             for is_inside, missed in zip(inside, how_often_missed(view, k), strict=True)
         ]
         probability = Cell(say.percent(share, 1), share)
         p_value = "never" if p[k] >= 1 else f"{p[k]:.3g}"
-        rows.append([view.info.classes[k], probability, p_value, Cell(standing, inside / 2)])
-    leaves = Cell("Leaves at α", tip="The conformal p-value: the label is in the set below this α.")
-    headings: Cells = [view.terms.label.capitalize(), "Probability", leaves, "At this α"]
+        rows.append([view.info.classes[k], probability, p_value, Cell(status, inside / 2)])
+    p_value_heading = Cell(
+        "Leaves at α", tip="The conformal p-value: the label is in the set below this α."
+    )
+    headings: Cells = [view.terms.label.capitalize(), "Probability", p_value_heading, "At this α"]
     return Table(headings, rows, "labels")
 
 

@@ -48,7 +48,7 @@ def p_values(
     calibration = Scored(
         calibration_scores, truth, units, np.zeros(len(calibration_matrix), dtype=np.int64)
     )
-    guarantee = Guarantee(per_class, unbroken=score_named(method).needs_order)
+    guarantee = Guarantee(per_class, contiguous=score_named(method).needs_order)
     return guarantee.p_values(calibration, scores, np.zeros(len(matrix), dtype=np.int64))
 
 

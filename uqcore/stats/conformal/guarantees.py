@@ -50,7 +50,7 @@ class Guarantee:
     per_class: bool = False
     must_not_miss: Mapping[int, float] = field(default_factory=dict)
     """The level of each class that has one of its own."""
-    unbroken: bool = False
+    contiguous: bool = False
     """Sets are ranges of grades."""
 
     def strata(self, calibration: Scored, subgroups: Ints) -> Iterator[Stratum]:
@@ -93,7 +93,7 @@ class Guarantee:
                 p = largest  # Spares a copy, in the commonest case.
             else:
                 p[cells] = largest
-        return without_gaps(p) if self.unbroken else p
+        return without_gaps(p) if self.contiguous else p
 
 
 def cells_of(rows: Ints, labels: Ints, shape: tuple[int, ...]) -> tuple[Ints | slice, ...]:

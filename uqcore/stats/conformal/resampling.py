@@ -93,7 +93,7 @@ def replay(
     true_rungs = ladder.rungs[rows, labels]
     for calibrating, testing in draws:
         steps = np.searchsorted(alphas, ladder.p_values(calibrating), side="left")
-        if guarantee.unbroken:
+        if guarantee.contiguous:
             steps = without_gaps(steps[ladder.rungs])
             true_steps, sizes = steps[rows, labels], mean(steps, testing * shares)
         else:  # Labels on one rung leave their sets together, so they are weighed together.

@@ -19,8 +19,8 @@ Evaluator = Callable[[Weights], dict[str, Array]]
 def metrics_of(
     predictions: Predictions, names: Sequence[str], weights: Weights
 ) -> dict[str, Array]:
-    sums = Resamples(predictions, weights)
-    return {name: METRICS[name].function(sums) for name in names}
+    resamples = Resamples(predictions, weights)
+    return {name: METRICS[name].function(resamples) for name in names}
 
 
 def point_metrics(evaluator: Evaluator, cases: int) -> dict[str, float]:

@@ -114,7 +114,7 @@ class PredictionSets:
         u = np.zeros(len(log_probabilities)) if draws is None else draws
         return self.info.task.scores(self.set_options.method, log_probabilities, u, self.head.raps)
 
-    def p_of(self, log_probabilities: Floats, draws: Floats, subgroups: Ints) -> Floats:
+    def p_values_for(self, log_probabilities: Floats, draws: Floats, subgroups: Ints) -> Floats:
         """The p-values of images from outside the pool."""
         scores = self.scores(log_probabilities, draws)
         return self.guarantee.p_values(self.calibrating, scores, subgroups)
@@ -212,10 +212,10 @@ class PredictionSets:
         strangest = np.full_like(cases.scores, np.nan)  # NaN sorts after every score.
         together = replace(calibrating, subgroups=np.zeros_like(calibrating.subgroups))
         return (
-            replace(self.guarantee, unbroken=False).p_values(
+            replace(self.guarantee, contiguous=False).p_values(
                 calibrating, strangest, cases.subgroups, units
             ),
-            Guarantee(unbroken=self.guarantee.unbroken).p_values(
+            Guarantee(contiguous=self.guarantee.contiguous).p_values(
                 together, cases.scores, 0 * rows, units
             ),
         )

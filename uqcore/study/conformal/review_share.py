@@ -28,7 +28,7 @@ def alpha_for_review(study: Study, sets: PredictionSets, max_review: float) -> C
         why = "is multi-label" if study.info.task.multi_label else "has no tune cases to choose on"
         raise UserError(f"α cannot be chosen by the share for review: '{study.dataset}' {why}.")
     subgroups = study.subgroup_codes(sets.set_options.calibrate_by)[tune.numbers]
-    p = np.sort(sets.p_of(sets.head.tune_log_probabilities, tune.draws, subgroups), axis=1)
+    p = np.sort(sets.p_values_for(sets.head.tune_log_probabilities, tune.draws, subgroups), axis=1)
     (any_label, units), (several, _) = (
         mean_above(p[:, k], tune.units, ALPHA_GRID) for k in (-1, -2)
     )

@@ -65,7 +65,7 @@ class SetOptions:
             if not 0 < level < 1:
                 raise UserError(f"The level for {name} must lie between 0 and 1, such as 0.02.")
             levels[position("class", name, info.classes)] = round(level, DECIMALS)
-        return Guarantee(self.per_class, levels, unbroken=score.needs_order)
+        return Guarantee(self.per_class, levels, contiguous=score.needs_order)
 
 
 def has_positive_class(info: StudyInfo) -> bool:
