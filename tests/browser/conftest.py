@@ -26,7 +26,7 @@ def served_cache(tiles):
     run_baseline(tiles, cache)
     baseline, context = BACKBONES[BASELINE], RunContext(Cache.at(cache))
     grey = replace(baseline, name="grey", preprocessing=replace(baseline.preprocessing, grey=True))
-    DatasetRun(open_source(tiles, context), context).under(grey)
+    DatasetRun(open_source(tiles, context), context).run_backbone(grey)
     return cache
 
 

@@ -14,7 +14,7 @@ from tests.present.reading import Page, rows
 from uqcore.present.pages import cases, explore, overview
 from uqcore.present.sections.per_finding import false_alarms
 from uqcore.present.view import View
-from uqcore.stats.conformal.guarantees import Guarantee, Scored
+from uqcore.stats.conformal.guarantees import Guarantee, ScoredCases
 
 ONE_LABEL_TALK = re.compile(r"right answer|single.(label|answer)|no label|worst class", re.I)
 
@@ -84,7 +84,7 @@ def test_the_share_of_findings_missed_keeps_its_promise(alpha):
         truth = rng.random((400, 14)) < np.where(crowded, 0.6, 0.04)
         scores = rng.normal(size=truth.shape) - truth * np.where(crowded, 3, 1)
         subgroups = np.zeros(200, dtype=np.int64)
-        calibration = Scored(scores[:200], truth[:200], np.arange(200), subgroups)
+        calibration = ScoredCases(scores[:200], truth[:200], np.arange(200), subgroups)
         outside = Guarantee().p_values(calibration, scores[200:], subgroups) <= alpha
         counts = truth[200:].sum(axis=1)
         missed.append(np.mean((outside & truth[200:]).sum(axis=1)[counts > 0] / counts[counts > 0]))

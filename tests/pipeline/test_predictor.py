@@ -179,7 +179,9 @@ def test_findings_are_judged_one_by_one(folder, tmp_path):
     source = open_source(folder, context)
     labels = [own if k % 3 else tuple({*own, 0}) for k, own in enumerate(source.cases["labels"])]
     source = replace(source, task=FINDINGS_TASK, cases=source.cases.assign(labels=labels))
-    study = uqcore.Study(context.cache, DatasetRun(source, context).under(BACKBONES[BASELINE]))
+    study = uqcore.Study(
+        context.cache, DatasetRun(source, context).run_backbone(BACKBONES[BASELINE])
+    )
     image = in_role(study, "test")[0]
     found = judged(study, another_file(folder / image))
     assert found.p.tolist() == exported_p(study).loc[image].tolist()
@@ -197,7 +199,9 @@ def test_a_network_loads_once_in_the_studys_mode_and_only_with_its_weights(tmp_p
     weights, folder = tmp_path / "tiny.safetensors", labelled_folder(tmp_path / "tiles", 30)
     save_file(build(TINY).state_dict(), weights)
     context = RunContext(Cache.at(tmp_path / "cache")).with_options(device="cpu", precision="bf16")
-    DatasetRun(open_source(folder, context), context).under(replace(TINY, weights=str(weights)))
+    DatasetRun(open_source(folder, context), context).run_backbone(
+        replace(TINY, weights=str(weights))
+    )
     study = uqcore.open_study("tiles", cache=tmp_path / "cache")
     case, info = study.pool.cases.iloc[0], study.info
     content, model = another_file(folder / case["image"]), StudyModel(info, "cpu")

@@ -42,7 +42,7 @@ def test_a_new_kind_of_label_is_fitted_stored_and_worded(folder, tmp_path, monke
     monkeypatch.setitem(TASKS, Stages.name, Stages())
     context = RunContext(Cache.at(tmp_path))
     source = replace(open_source(folder, context), task=Stages())
-    DatasetRun(source, context).under(BACKBONES[BASELINE])
+    DatasetRun(source, context).run_backbone(BACKBONES[BASELINE])
     staged = uqcore.open_study(source.name, cache=tmp_path)
     assert staged.info.task == Stages()
     assert "quadratic_kappa" in staged.report(method="ordinal")["metrics"]

@@ -40,7 +40,7 @@ def build_demo(context: RunContext, data: Path | None = None, offline: bool = Fa
             source = read()
             repeatable = context.with_options(source="" if data else source.known_as)
             run = DatasetRun(replace(source, name=PREFIX + source.name), repeatable)
-            run.under(BACKBONES[BASELINE])
+            run.run_backbone(BACKBONES[BASELINE])
             runs.append(run)
     if not runs:
         raise UserError("No data set could be read. The warnings above say why.")
@@ -50,7 +50,7 @@ def build_demo(context: RunContext, data: Path | None = None, offline: bool = Fa
             find_model(BACKBONES[name], download=not offline)
             for run in runs:
                 with _or_warn(f"No study of {run.source.name} with {name}.", context):
-                    run.under(BACKBONES[name])
+                    run.run_backbone(BACKBONES[name])
 
 
 @contextmanager

@@ -62,7 +62,7 @@ def _from_images(spec: FilePath, context: RunContext) -> list[StudyFile]:
     source = open_source(spec, context)
     if config.test_on is not None:  # A wrong column should not wait for the model.
         column_and_site(config.test_on, list(source.columns.columns))
-    return DatasetRun(source, context).under_each(backbones, spellings)
+    return DatasetRun(source, context).run_backbones(backbones, spellings)
 
 
 def _sites(study: Study, context: RunContext) -> list[Study]:

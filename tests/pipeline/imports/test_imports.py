@@ -219,7 +219,11 @@ def test_a_model_that_may_know_the_cases_is_refused_or_flagged(folder, cache, mo
     source = replace(open_source(folder, context), known_as="tiles")
     backbone = replace(BACKBONES["pixel-baseline"], has_seen=("tiles",))
     with pytest.raises(UserError, match="--unseen"):
-        dataset_run.DatasetRun(source, context).under(backbone)
-    info = dataset_run.DatasetRun(source, context.with_options(unseen=True)).under(backbone).info
+        dataset_run.DatasetRun(source, context).run_backbone(backbone)
+    info = (
+        dataset_run.DatasetRun(source, context.with_options(unseen=True))
+        .run_backbone(backbone)
+        .info
+    )
     assert any("--unseen" in note for note in info.notes)
     assert any("pre-trained on tiles" in warning for warning in info.warnings)

@@ -76,7 +76,7 @@ def test_an_unusable_gpu_is_passed_over_with_the_reason(
     safetensors.torch.save_model(build(TINY), str(weights := tmp_path / "tiny.safetensors"))
     context = RunContext(Cache.at(tmp_path / "cache"), heard := Listener()).with_options(limit=90)
     run = DatasetRun(open_source(folder, context), context)
-    assert run.under(replace(TINY, weights=str(weights))).info.device == "cpu"
+    assert run.run_backbone(replace(TINY, weights=str(weights))).info.device == "cpu"
     embedding, fitting = (note for note in heard.notes if "the GPU cannot be used" in note)
     assert "runs on the CPU" in embedding and words in embedding and words in fitting
     assert devices.describe_devices("cpu") == "the CPU"

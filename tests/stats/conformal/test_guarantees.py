@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.stats.builders import slow_p
-from uqcore.stats.conformal.guarantees import Guarantee, Scored
+from uqcore.stats.conformal.guarantees import Guarantee, ScoredCases
 from uqcore.stats.conformal.tail_probability import tail_p, units_needed
 
 RNG = np.random.default_rng(0)
@@ -18,7 +18,7 @@ TRUTHS = {"one": np.eye(3, dtype=bool)[RNG.integers(3, size=80)], "any": RNG.ran
     ids=str,
 )
 def test_each_promise_is_the_formula_without_the_cases_own_unit(guarantee, labels):
-    calibration = Scored(SCORES, TRUTHS[labels], UNITS, SUBGROUPS).take(np.arange(60))
+    calibration = ScoredCases(SCORES, TRUTHS[labels], UNITS, SUBGROUPS).take(np.arange(60))
     subgroups = np.append(SUBGROUPS[:-1], 7)  # The last has no calibration case.
     found = guarantee.p_values(calibration, SCORES, subgroups, UNITS)
     rows, classes = np.nonzero(calibration.truth)
@@ -40,7 +40,7 @@ def test_must_not_miss_never_removes_a_label_from_any_set(seed):
     levels = {int(label): rng.uniform(0.01, 0.6) for label in rng.integers(3, size=2)}
     truth = TRUTHS[rng.choice(list(TRUTHS))]
     scores = rng.normal(size=truth.shape) - truth * rng.uniform(0, 4, 3)  # Some classes are easy.
-    calibration = Scored(scores, truth, UNITS, SUBGROUPS).take(np.arange(60))
+    calibration = ScoredCases(scores, truth, UNITS, SUBGROUPS).take(np.arange(60))
     plain, safer = (
         Guarantee(per_class, asked, contiguous).p_values(calibration, scores, SUBGROUPS, UNITS)
         for asked in ({}, levels)
@@ -49,7 +49,7 @@ def test_must_not_miss_never_removes_a_label_from_any_set(seed):
 
 
 def test_unbroken_sets_are_the_smallest_ranges_that_hold_the_plain_ones():
-    calibration = Scored(SCORES, TRUTHS["one"], UNITS, SUBGROUPS)
+    calibration = ScoredCases(SCORES, TRUTHS["one"], UNITS, SUBGROUPS)
     plain, ranges = (
         Guarantee(contiguous=flag).p_values(calibration, SCORES, SUBGROUPS) > 0.4
         for flag in (False, True)

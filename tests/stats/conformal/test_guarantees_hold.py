@@ -5,7 +5,7 @@ import pytest
 
 from uqcore.stats.arrays import log_softmax
 from uqcore.stats.conformal.curves import ALPHA_GRID
-from uqcore.stats.conformal.guarantees import Guarantee, Scored
+from uqcore.stats.conformal.guarantees import Guarantee, ScoredCases
 from uqcore.stats.conformal.scores import SCORES, Raps, nonconformity
 
 PRIORS = np.array([0.6, 0.3, 0.1])
@@ -21,7 +21,7 @@ def patients(rng, method, apart, count=400):
     noise = rng.normal(size=(count, 3))[units] + 0.3 * rng.normal(size=truth.shape)
     log_p = log_softmax(1.5 * (noise + signal[:, None] * truth) + np.log(PRIORS))
     scores = nonconformity(method, log_p, rng.random(len(units)), Raps(1, 0.01))
-    return Scored(scores, truth, units, sites.astype(int) * apart), labels, sites
+    return ScoredCases(scores, truth, units, sites.astype(int) * apart), labels, sites
 
 
 def coverage(guarantee, method="lac", apart=False):

@@ -7,7 +7,7 @@ import pytest
 
 from uqcore.stats.conformal import ranks
 from uqcore.stats.conformal.curves import ALPHA_GRID
-from uqcore.stats.conformal.guarantees import Guarantee, Scored
+from uqcore.stats.conformal.guarantees import Guarantee, ScoredCases
 from uqcore.stats.conformal.resampling import both_halves, replay
 
 CLASSES = 4
@@ -26,7 +26,7 @@ def cases(rng, subgroups, findings):
     truth = (labels[:, :, None] == np.arange(CLASSES)).any(axis=1)
     scores = (rng.normal(size=truth.shape) - truth).round(1)
     scores[rng.random(truth.shape) < 0.02] = np.inf
-    return Scored(scores, truth, units, units % subgroups)
+    return ScoredCases(scores, truth, units, units % subgroups)
 
 
 def written_out(scored, counts):

@@ -5,7 +5,7 @@ from scipy.stats import beta
 from tests.stats.builders import calibrated, simulated, unit_mean
 from uqcore import UserError, plan
 from uqcore.stats.arrays import log_softmax
-from uqcore.stats.conformal.guarantees import Guarantee, Scored
+from uqcore.stats.conformal.guarantees import Guarantee, ScoredCases
 from uqcore.stats.inference.subgroup_gaps import breakdown
 from uqcore.stats.metrics.reliability import equal_count_ece
 
@@ -19,7 +19,7 @@ def trial(seed, apart=False, harder=0.0, rows=1200):
     )
     truth, units = np.eye(4, dtype=bool)[labels], np.arange(rows) // 2
     logits -= harder * truth * (sites == 1)[:, None]
-    cases, test = Scored(-log_softmax(logits), truth, units, sites * apart), units % 2 == 0
+    cases, test = ScoredCases(-log_softmax(logits), truth, units, sites * apart), units % 2 == 0
     p = Guarantee().p_values(cases.take(~test), cases.scores[test], cases.subgroups[test])
     own = np.bincount(sites[~test], minlength=5) // 2 if apart else None
     given = p, truth[test], units[test], sites[test]

@@ -77,7 +77,7 @@ class ParquetTable(NumberTable):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self._places: dict[str, tuple[str, int | None]] = {}
+        self._locations: dict[str, tuple[str, int | None]] = {}
         self._widths: dict[str, int] = {}
         with _reading(path), self._open() as file:
             first = next(file.iter_batches(ROWS_AT_ONCE, use_threads=False), None)
@@ -86,17 +86,17 @@ class ParquetTable(NumberTable):
         for name, column in zip(first.column_names, first.columns, strict=True):
             if _holds_vectors(column.type):
                 self._widths[name] = width = pc.mode(pc.list_value_length(column))[0][0].as_py()
-                self._places |= {f"{name}[{k}]": (name, k) for k in range(width)}
+                self._locations |= {f"{name}[{k}]": (name, k) for k in range(width)}
             else:
-                self._places[name] = name, None
-        self.headings = list(self._places)
+                self._locations[name] = name, None
+        self.headings = list(self._locations)
 
     def _open(self) -> pq.ParquetFile:
         # Without a buffer, a whole row group is read at once, and it may be the whole file.
         return pq.ParquetFile(self.path, buffer_size=1 << 16, pre_buffer=False)
 
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
-        places = [self._places[name] for name in columns]
+        places = [self._locations[name] for name in columns]
         stored, start = list(dict.fromkeys(name for name, _ in places)), 1
         with _reading(self.path), self._open() as file:
             for batch in file.iter_batches(ROWS_AT_ONCE, columns=stored, use_threads=False):
@@ -112,15 +112,15 @@ class ParquetTable(NumberTable):
     def _vectors(self, column: pa.Array, name: str, start: int) -> list[pa.Array]:
         width = self._widths[name]
         lengths = pc.list_value_length(column).fill_null(0).to_numpy()
-        if (odd := np.flatnonzero(lengths != width)).size:
+        if (ragged := np.flatnonzero(lengths != width)).size:
             raise UserError(
-                f"Row {start + odd[0]} of {self.title} has {lengths[odd[0]]} numbers in the column "
-                f"'{name}', where others have {width}. Mend or remove the row."
+                f"Row {start + ragged[0]} of {self.title} has {lengths[ragged[0]]} numbers in the "
+                f"column '{name}', where others have {width}. Mend or remove the row."
             )
         values = column.flatten().to_numpy(zero_copy_only=False).reshape(-1, width)
         return [pa.array(element) for element in np.ascontiguousarray(values.T)]
 
 
-def _holds_vectors(kind: pa.DataType) -> bool:
+def _holds_vectors(dtype: pa.DataType) -> bool:
     lists = pa.ListType | pa.LargeListType | pa.FixedSizeListType
-    return isinstance(kind, lists) and pa.types.is_floating(kind.value_type)
+    return isinstance(dtype, lists) and pa.types.is_floating(dtype.value_type)

@@ -28,8 +28,8 @@ def visible_sheets(path: Path) -> list[tuple[str, list[list[str]]]]:
         with warnings.catch_warnings(action="ignore"):  # About styles and drop-down lists.
             # Streaming is lighter, but does not say which cells are merged.
             book = openpyxl.load_workbook(io.BytesIO(content), read_only=not merged, data_only=True)
-            shown = (sheet for sheet in book.worksheets if sheet.sheet_state == "visible")
-            return [(sheet.title, _grid(sheet, merged, path.name)) for sheet in shown]
+            visible = (sheet for sheet in book.worksheets if sheet.sheet_state == "visible")
+            return [(sheet.title, _grid(sheet, merged, path.name)) for sheet in visible]
     except UserError:
         raise
     except (SyntaxError, ValueError, TypeError, EOFError, zlib.error) as error:

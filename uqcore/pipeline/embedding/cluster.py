@@ -32,7 +32,7 @@ T = TypeVar("T")
 NO_TELEMETRY = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_DATA_USAGE_DISABLED": "1"}
 # Ray would try for minutes to reach a port where something else listens.
 _SHORT_TIMEOUTS = {"RAY_NUM_REDIS_GET_RETRIES": "2", "RAY_py_gcs_connect_timeout_s": "5"}
-_SECONDS_TO_ANSWER = 3
+_CONNECT_TIMEOUT_SECONDS = 3
 _PARTS_PER_WORKER = 4
 _SMALLEST_PART, _LARGEST_CPU_PART = 32, 256
 _RETRIES = 5
@@ -56,7 +56,7 @@ def check_cluster(address: str) -> None:
             f"--ray takes the HOST:PORT that `ray start --head` prints, not '{address}'."
         )
     try:
-        socket.create_connection((host.strip("[]"), int(port)), _SECONDS_TO_ANSWER).close()
+        socket.create_connection((host.strip("[]"), int(port)), _CONNECT_TIMEOUT_SECONDS).close()
     except (OSError, UnicodeError) as error:
         raise UserError(
             f"No Ray cluster answers at {address} ({error}). Start one, or correct --ray."
@@ -73,19 +73,22 @@ class WorkerPlan:
 
     @classmethod
     def of(cls, machines: Sequence[Mapping[str, float]], device: str) -> "WorkerPlan":
-        """A worker for each GPU. Without any, one for each machine, or more on a larger one."""
+        """The plan for these machines: a worker for each GPU.
+
+        Without GPUs, each machine gets one worker, or more if it is larger than the smallest.
+        """
         if device not in ("auto", "cpu", "cuda"):
             raise UserError("With --ray, --device is auto, cpu or cuda: Ray deals out the GPUs.")
         sizes = [(int(machine.get("CPU", 0)), int(machine.get("GPU", 0))) for machine in machines]
         if device != "cpu" and any(gpus for _, gpus in sizes):
-            share = min(cpus // gpus for cpus, gpus in sizes if gpus)
-            return cls(sum(gpus for _, gpus in sizes), share, 1)
+            cpus_per_worker = min(cpus // gpus for cpus, gpus in sizes if gpus)
+            return cls(sum(gpus for _, gpus in sizes), cpus_per_worker, 1)
         if device == "cuda":
             raise UserError("The Ray cluster has no GPU. Add one, or use --device cpu.")
-        share = min((cpus for cpus, _ in sizes if cpus), default=0)
-        if not share:
+        cpus_per_worker = min((cpus for cpus, _ in sizes if cpus), default=0)
+        if not cpus_per_worker:
             raise UserError("The Ray cluster has no workers. Add some with `ray start --address`.")
-        return cls(sum(cpus // share for cpus, _ in sizes), share, 0)
+        return cls(sum(cpus // cpus_per_worker for cpus, _ in sizes), cpus_per_worker, 0)
 
     def part_size(self, pixels: Pixels, images: int) -> int:
         size = max(_SMALLEST_PART, math.ceil(images / self.count / _PARTS_PER_WORKER))
@@ -157,10 +160,12 @@ class ClusterEmbedder(Embedder):
             ((image, digest) for image, digest in hashes if isinstance(digest, str)), None
         )
         device = "cuda" if plan.gpus else "cpu"
-        return WorkerInputs(_absolute(self.model), device, _absolute(pixels), test_image)
+        return WorkerInputs(
+            _with_absolute_paths(self.model), device, _with_absolute_paths(pixels), test_image
+        )
 
 
-def _absolute(record: T) -> T:
+def _with_absolute_paths(record: T) -> T:
     """The record with its paths made absolute, as a worker has another working folder."""
     instance: Any = record
     paths = {
@@ -171,7 +176,7 @@ def _absolute(record: T) -> T:
 
 @contextmanager
 def _connected(address: str) -> Iterator[Any]:
-    """Ray, connected. A connection that the caller's own program made is used, and left open."""
+    """Yields Ray, connected. A connection that the calling program made is reused and left open."""
     os.environ.update(_SHORT_TIMEOUTS | dict(os.environ) | NO_TELEMETRY)
     import ray.data
 

@@ -10,7 +10,7 @@ from uqcore.data.source import Pixels, Source
 from uqcore.notices import Notice
 from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.embedding.embedder import Embedder
-from uqcore.pipeline.training.preparation import decoding_notices, stop_if_many
+from uqcore.pipeline.training.preparation import check_unreadable_share, decoding_notices
 from uqcore.stats.linear import Linear
 from uqcore.store.shards import Shards
 
@@ -62,7 +62,7 @@ def embed_source(
         reporter.progress(task, count, len(todo))
         if fault:
             faults[content] = named_faults[str(names.at[content, "image"])] = fault
-            stop_if_many(named_faults, len(distinct))
+            check_unreadable_share(named_faults, len(distinct))
     embedded = int((todo["vector"] & ~todo["hash"].isin(list(faults))).sum())
     cached = len(distinct) - int(todo["vector"].sum())
     reporter.note(f"{model.backbone.name}: embedded {embedded}, {cached} cached ({mode.name}).")

@@ -10,8 +10,8 @@ from uqcore.notices import Notice
 from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.external.transfer import (
     build_validation,
+    check_name_available,
     features_of,
-    refuse_if_taken,
     report_warnings,
     store_study,
 )
@@ -82,7 +82,7 @@ def _hold_out_site(
 ) -> Study:
     info, all_sites = study.info, source_of(study.stored)
     cases, title = all_sites.cases, f"{info.dataset} at {name}"
-    refuse_if_taken(title, VALIDATION, context)
+    check_name_available(title, VALIDATION, context)
     linked = cases["group"].isin(cases["group"][at_site]).to_numpy()
     if linked.all():
         raise UserError(f"Every patient has an image at {name}, which leaves none to fit on.")

@@ -30,7 +30,7 @@ _MAX_CHANCE_AGREEMENT = 0.9
 """Of the cases that two sites name alike, the share whose outputs may be equal by chance."""
 
 
-def is_of_outputs(info: StudyInfo) -> bool:
+def is_outputs_study(info: StudyInfo) -> bool:
     """Whether a study's heads read imported outputs: it has neither a model nor features."""
     return not (info.model or info.embedding_key)
 
@@ -97,7 +97,7 @@ def _from_study(
 ) -> tuple[Source, pd.DataFrame]:
     """The cases and outputs of a stored data set: those under this study's name, if of several."""
     files, _ = context.cache.readable(name)
-    files = [file for file in files if is_of_outputs(file.info) and not file.info.borrows_heads]
+    files = [file for file in files if is_outputs_study(file.info) and not file.info.borrows_heads]
     files = [file for file in files if file.backbone == info.backbone] or files
     if len(files) != 1:
         raise UserError(

@@ -15,7 +15,7 @@ from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.embedding.features import Features
 from uqcore.pipeline.saving import save, stored_study, whole_studies
 from uqcore.pipeline.training.assembly import assemble, source_of
-from uqcore.pipeline.training.preparation import request
+from uqcore.pipeline.training.preparation import request_hash
 from uqcore.pipeline.training.scoring import in_batches, in_role, score_cases, with_metrics
 from uqcore.stats.arrays import Bools, Floats, Ints
 from uqcore.store.cache import Cache, StudyFile
@@ -45,14 +45,14 @@ def build_validation(
 
     The heads read the site's cached embeddings, or its `logits` if the study is of outputs.
     """
-    info, neighbours, whole = home.info, home.neighbours, source_of(home)
-    kept = ~in_role(whole, "test")
-    rows = kept[in_role(whole, *POOL)]
+    info, neighbours, home_source = home.info, home.neighbours, source_of(home)
+    kept = ~in_role(home_source, "test")
+    pool_rows = kept[in_role(home_source, *POOL)]
     scored, similar, distances = site_scores(home, site, features, logits)
-    source = _joined(whole, kept, site, origin["site"])
+    source = _joined(home_source, kept, site, origin["site"])
     heads = {
         name: replace(
-            head, log_probabilities=np.vstack([head.log_probabilities[rows], scored[name]])
+            head, log_probabilities=np.vstack([head.log_probabilities[pool_rows], scored[name]])
         )
         for name, head in home.heads.items()
     }
@@ -60,8 +60,8 @@ def build_validation(
         neighbours = replace(
             neighbours,
             reference_cases=(np.cumsum(kept) - 1)[neighbours.reference_cases],
-            similar=np.vstack([neighbours.similar[rows], similar]),
-            distances=np.append(neighbours.distances[rows], distances),
+            similar=np.vstack([neighbours.similar[pool_rows], similar]),
+            distances=np.append(neighbours.distances[pool_rows], distances),
         )
     groups = source.cases["group"][in_role(source, "test")].nunique()
     local = local_size(groups, local)
@@ -83,27 +83,27 @@ def site_scores(
     return score_cases(batches, linears, home.info.task, references)
 
 
-def _joined(whole: Source, kept: Bools, site: Source, site_name: str) -> Source:
+def _joined(home_source: Source, kept: Bools, site: Source, site_name: str) -> Source:
     """The kept cases of the home study, and then the site's as `test`."""
-    home_cases, site_cases = whole.cases[kept], site.cases.assign(role="test")
+    home_cases, site_cases = home_source.cases[kept], site.cases.assign(role="test")
     if home_cases["image"].isin(site_cases["image"]).any():
-        home_cases = home_cases.assign(image=f"{whole.name}/" + home_cases["image"])
+        home_cases = home_cases.assign(image=f"{home_source.name}/" + home_cases["image"])
     cases = pd.concat([home_cases, site_cases], ignore_index=True)
-    tables = [whole.columns[kept], site.columns.reindex(site_cases.index)]
+    tables = [home_source.columns[kept], site.columns.reindex(site_cases.index)]
     no_guarantee = Notice(
         "other-site",
         "The thresholds were set at another site, so nothing is guaranteed at this one: coverage "
         "is measured, not promised",
     )
-    note = f"The test cases are from {site_name}. The others are from {whole.name}."
+    note = f"The test cases are from {site_name}. The others are from {home_source.name}."
     return replace(
-        whole,
+        home_source,
         name=site.name,
         cases=with_groups(cases),
         columns=pd.concat(tables, ignore_index=True).fillna(""),
-        synthetic=whole.synthetic or site.synthetic,
+        synthetic=home_source.synthetic or site.synthetic,
         known_as="",
-        credit=" ".join(dict.fromkeys(filter(None, [whole.credit, site.credit]))),
+        credit=" ".join(dict.fromkeys(filter(None, [home_source.credit, site.credit]))),
         notes=(note, *site.notes),
         notices=(no_guarantee, *site.notices),
         skipped=site.skipped,
@@ -112,27 +112,30 @@ def _joined(whole: Source, kept: Bools, site: Source, site_name: str) -> Source:
 
 def recalibrated(validation: StoredStudy, name: str, context: RunContext) -> StoredStudy:
     """A study whose thresholds are set by the validation's first draw of local patients."""
-    info, neighbours, whole = validation.info, validation.neighbours, source_of(validation)
+    info, neighbours, all_cases = validation.info, validation.neighbours, source_of(validation)
     size, site = info.origin["local"], info.origin["site"]
     if not size:
         raise UserError(f"{site} has one patient, which is too few for --save-as. Add more.")
-    kept, local = ~in_role(whole, "calibration"), in_role(whole, "test")
-    rows, roles = local[in_role(whole, *POOL)], whole.cases["role"].copy()
-    drawn = next(local_draws(whole.cases["group"][local].to_numpy(), size, info.seed))
+    kept, local = ~in_role(all_cases, "calibration"), in_role(all_cases, "test")
+    rows, roles = local[in_role(all_cases, *POOL)], all_cases.cases["role"].copy()
+    drawn = next(local_draws(all_cases.cases["group"][local].to_numpy(), size, info.seed))
     roles[local] = np.where(drawn, "calibration", "test")
     note = (
         f"The model is that of {info.origin['study']}. The calibration and test cases are from "
         f"{site}, and an image is unfamiliar if it is unusual there."
     )
-    cases = whole.cases.assign(role=roles)[kept]
-    source = replace(whole, name=name, cases=cases, notes=(note,))
+    cases = all_cases.cases.assign(role=roles)[kept]
+    source = replace(all_cases, name=name, cases=cases, notes=(note,))
     heads = {
         calibration: replace(head, log_probabilities=head.log_probabilities[rows])
         for calibration, head in validation.heads.items()
     }
     if neighbours:
         # The guarantee now speaks of the site's patients, so they are what is familiar.
-        units, usual = unit_codes(whole.cases[local], info.per_image), neighbours.distances[rows]
+        units, usual = (
+            unit_codes(all_cases.cases[local], info.per_image),
+            neighbours.distances[rows],
+        )
         references = (np.cumsum(kept) - 1)[neighbours.reference_cases]
         similar = neighbours.similar[rows]
         neighbours = Neighbours(references, neighbours.references, similar, usual, usual, units)
@@ -160,7 +163,7 @@ def _assembled(
         neighbours=neighbours,
         tune_nll=home.tune_nll,
         device=home.device,
-        request=request(source, context),
+        request=request_hash(source, context),
         origin=origin,
         site_roles=site_roles,
     )
@@ -168,7 +171,7 @@ def _assembled(
     return replace(study, info=replace(study.info, has_pictures=pictures))
 
 
-def refuse_if_taken(name: str, kind: str, context: RunContext, fingerprint: str = "") -> None:
+def check_name_available(name: str, kind: str, context: RunContext, fingerprint: str = "") -> None:
     """Refuses a name that holds another kind of study or, without --replace, other cases."""
     stored = [file.info for file in whole_studies(name, context)]
     if any(info.origin.get("kind") != kind for info in stored):
@@ -204,7 +207,7 @@ def store_study(study: StoredStudy, context: RunContext) -> Study:
     """Saves a study, under the caller's lock, with thumbnails that outlive its home study."""
     info, cache, cases = study.info, context.cache, study.cases
     stored_study(info.dataset, info.backbone, context)  # Refuses one that opens only in part.
-    refuse_if_taken(info.dataset, info.origin["kind"], context, info.fingerprint)
+    check_name_available(info.dataset, info.origin["kind"], context, info.fingerprint)
     shown = cases["role"].isin(POOL).to_numpy(copy=True)
     if study.neighbours:
         shown[study.neighbours.reference_cases] = True

@@ -16,12 +16,12 @@ from uqcore.pipeline.config import ValidateConfig, stored_keywords
 from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.external.held_out_sites import column_and_site, hold_out
 from uqcore.pipeline.external.new_site import embedded_as, read_site, unseen_by
-from uqcore.pipeline.external.site_outputs import is_of_outputs, read_site_outputs
+from uqcore.pipeline.external.site_outputs import is_outputs_study, read_site_outputs
 from uqcore.pipeline.external.transfer import (
     build_validation,
+    check_name_available,
     features_of,
     recalibrated,
-    refuse_if_taken,
     report_warnings,
     site_scores,
     store_study,
@@ -74,12 +74,12 @@ def validate_study(config: ValidateConfig) -> list[Validation[Study]]:
     context = context.with_settings_of(home.info)
     with context.reporter:
         if save_as is not None:
-            refuse_if_taken(save_as.strip(), RECALIBRATED, context)
+            check_name_available(save_as.strip(), RECALIBRATED, context)
         if config.source is None:
             studies = hold_out(home, config.test_on or "", context, config.local)
         else:
             logits = None
-            if is_of_outputs(home.info):
+            if is_outputs_study(home.info):
                 kind = config.outputs or stored_keywords(home.info).get("outputs")
                 context = context.with_options(outputs=kind)  # A saved study then knows it too.
                 site, logits = read_site_outputs(home.stored, config, context)
@@ -118,7 +118,7 @@ def _check_options(home: Study, config: ValidateConfig) -> None:
     if save_as is not None and save_as.strip() == info.dataset:
         raise UserError(f"--save-as would overwrite '{info.dataset}'. Choose another name.")
     if test_on is None:
-        if not (info.model or is_of_outputs(info)):
+        if not (info.model or is_outputs_study(info)):
             raise UserError(
                 f"The study '{info.backbone}' was imported, so it has no model for new images. "
                 "Import both sites' features in one table, and use --test-on."
@@ -140,7 +140,7 @@ def _check_options(home: Study, config: ValidateConfig) -> None:
 def _prepare_site(home: Study, site: Source, config: ValidateConfig, context: RunContext) -> Source:
     """The site under its name, hashed, and without what the study has seen."""
     site = replace(site, name=(config.site or site.name).strip())
-    refuse_if_taken(_title(home, site), VALIDATION, context)
+    check_name_available(_title(home, site), VALIDATION, context)
     hashed = with_hashes(subsample(site, config.limit, home.info.seed), context)
     site = unseen_by(home.stored, hashed, config.other_patients)
     context.report(site.notes, [*skipped_lines(hashed.skipped), *site.warnings])

@@ -27,7 +27,12 @@ from uqcore.pipeline.saving import (
 )
 from uqcore.pipeline.training.assembly import source_of
 from uqcore.pipeline.training.fit import fit_study
-from uqcore.pipeline.training.preparation import announce, fingerprint, named, request
+from uqcore.pipeline.training.preparation import (
+    fingerprint,
+    report_cases,
+    request_hash,
+    with_name_and_modality,
+)
 from uqcore.store.cache import StudyFile, file_name
 from uqcore.store.study_file import read_study
 
@@ -65,12 +70,12 @@ def import_table(table: NumberTable, context: RunContext) -> StudyFile:
     else:
         source = with_picture_hashes(source, context)
         source = (with_output_roles if kind else with_roles)(source, config.seed)
-    announce(source, context)
+    report_cases(source, context)
     with study_lock(dataset, backbone, context):
-        return _brought_up_to_date(table, source, described, logits, context)
+        return _update_study(table, source, described, logits, context)
 
 
-def _brought_up_to_date(
+def _update_study(
     table: NumberTable,
     source: Source,
     described: DescribedRows,
@@ -79,7 +84,7 @@ def _brought_up_to_date(
 ) -> StudyFile:
     config, [backbone] = context.config, context.config.backbones
     numbers = content_hash("".join(source.cases["numbers"]).encode())
-    digest = content_hash(f"{config.outputs} {numbers} {request(source, context)}".encode())
+    digest = content_hash(f"{config.outputs} {numbers} {request_hash(source, context)}".encode())
     stored = stored_study(source.name, backbone, context)
     unchanged = stored and stored.info.weights_hash == digest
     if stored and not unchanged:
@@ -107,7 +112,7 @@ def _host(dataset: str, study: str, context: RunContext) -> StudyFile | None:
 
 def _alone(table: NumberTable, described: DescribedRows, config: RunConfig) -> Source:
     """The table's rows as a data set of their own."""
-    source = named(standalone_source(table, described), config)
+    source = with_name_and_modality(standalone_source(table, described), config)
     if config.order:
         source = in_grade_order(source, config.order)
     source = replace(source, cases=source.cases.assign(row=source.cases.index))

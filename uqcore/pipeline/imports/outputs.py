@@ -16,7 +16,11 @@ from uqcore.notices import Notice
 from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.embedding.features import Features
 from uqcore.pipeline.training.assembly import assemble, truth_of
-from uqcore.pipeline.training.dataset_run import may_have_seen, stated_unseen, tuned_on_training
+from uqcore.pipeline.training.dataset_run import (
+    possible_leak_error,
+    stated_unseen_note,
+    tuned_on_training_warning,
+)
 from uqcore.pipeline.training.scoring import fit_warning, in_role, tuned_raps, with_metrics
 from uqcore.stats.conformal.scores import Raps
 from uqcore.stats.linear import Linear
@@ -42,9 +46,9 @@ def unseen_cases(source: Source, described: DescribedRows, model: str, unseen: b
     stated = cases["row"].map(described.rows["split"]).fillna("")
     trained = stated == "train"
     if unseen:
-        source = _noted(source, stated_unseen(model))
+        source = _noted(source, stated_unseen_note(model))
     elif not (has_held_out_split(source) or stated.isin(["val", "test"]).any()):
-        raise may_have_seen(model, source.name)
+        raise possible_leak_error(model, source.name)
     patients = cases["patient"][trained & (cases["patient"] != "")]
     held_out = cases["role"].isin(POOL) if "role" in cases else ~trained
     if (seen := cases["image"][trained & held_out]).size:
@@ -60,7 +64,7 @@ def unseen_cases(source: Source, described: DescribedRows, model: str, unseen: b
     if "role" in cases:
         learnt = trained | ((cases["split"] == "train") & (stated == "") & (not unseen))
         at_risk = (learnt & (cases["role"] == "tune") & (cases["row"] > 0)).any()
-        return source.warn(tuned_on_training(model)) if at_risk else source
+        return source.warn(tuned_on_training_warning(model)) if at_risk else source
     return without_train_rows(source, trained)
 
 

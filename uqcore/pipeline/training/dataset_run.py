@@ -1,4 +1,4 @@
-"""One source under several backbones: what is up to date, what needs --replace, and the rest."""
+"""Running one source under several backbones, and skipping the studies that are up to date."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -24,9 +24,9 @@ from uqcore.pipeline.saving import (
 from uqcore.pipeline.training.fit import fit_study
 from uqcore.pipeline.training.kept_head import kept_head
 from uqcore.pipeline.training.preparation import (
-    announce,
     fingerprint,
-    request,
+    report_cases,
+    request_hash,
     skipped_lines,
     with_hashes,
 )
@@ -43,36 +43,36 @@ class DatasetRun:
         self.context = context
         self._hashed = with_hashes(subsample(source, config.limit, config.seed), context)
         self.source = with_roles(self._hashed, config.seed)
-        self.request = request(self.source, context)
-        announce(self.source, context)
+        self.request = request_hash(self.source, context)
+        report_cases(self.source, context)
         stored, _ = context.cache.readable(source.name)
         # Imports take their roles from the others, and make no request of their own.
         self._outdated = [file for file in stored if file.info.request not in ("", self.request)]
         self._imports = [file for file in stored if not file.info.request]
-        only_other_imports = stored and len(self._unlike_imports()) == len(stored)
+        only_other_imports = stored and len(self._mismatched_imports()) == len(stored)
         if (self._outdated or only_other_imports) and not config.replace:
             raise needs_replace(
                 f"'{source.name}' is already in the cache, with other cases or settings"
             )
 
-    def _unlike_imports(self) -> list[StudyFile]:
+    def _mismatched_imports(self) -> list[StudyFile]:
         """The stored imports that have other cases."""
         current = fingerprint(self.source, self.context) if self._imports else ""
         return [f for f in self._imports if f.path.exists() and f.info.fingerprint != current]
 
-    def under_each(
+    def run_backbones(
         self, backbones: Sequence[Backbone | Model], spellings: Sequence[str] = ()
     ) -> list[StudyFile]:
         """A study for each backbone. One that fails does not stop the others, and raises last."""
         files, failures = [], {}
         for position, backbone in enumerate(backbones):
             try:
-                files.append(self.under(backbone, *spellings[position : position + 1]))
+                files.append(self.run_backbone(backbone, *spellings[position : position + 1]))
             except CannotWrite:
                 raise
             except UserError as error:
                 failures[str(error)] = error.notice
-        earlier = [*self._outdated, *self._unlike_imports()]
+        earlier = [*self._outdated, *self._mismatched_imports()]
         if left := [file.backbone for file in earlier if file.path.exists()]:
             self.context.reporter.warn(
                 f"The studies with {listing(left)} are of the earlier cases or settings, and are "
@@ -84,11 +84,14 @@ class DatasetRun:
             raise UserError(*failures.values())
         return files
 
-    def under(self, chosen: Backbone | Model, spelling: str = "") -> StudyFile:
-        """Its study, up to date. `spelling` is what the user wrote, such as a record's path."""
+    def run_backbone(self, chosen: Backbone | Model, spelling: str = "") -> StudyFile:
+        """The backbone's study, fitted unless it is up to date.
+
+        `spelling` is what the user wrote, such as a record's path.
+        """
         context, reporter = self.context, self.context.reporter
         backbone = chosen.backbone if isinstance(chosen, Model) else chosen
-        notes, warnings = self._remarks_on(backbone)
+        notes, warnings = self._notes_and_warnings(backbone)
         if isinstance(chosen, Model):
             notes += chosen.notes
         else:
@@ -97,9 +100,9 @@ class DatasetRun:
         reporter.progress(f"Finding the weights of {backbone.name}")
         model = chosen if isinstance(chosen, Model) else find_model(backbone)
         with study_lock(self.source.name, backbone.name, context):
-            return self._brought_up_to_date(model, notes, warnings, context)
+            return self._update_study(model, notes, warnings, context)
 
-    def _brought_up_to_date(
+    def _update_study(
         self, model: Model, notes: list[str], warnings: list[Notice], context: RunContext
     ) -> StudyFile:
         config, reporter, backbone = context.config, context.reporter, model.backbone
@@ -129,16 +132,16 @@ class DatasetRun:
         features = replace(features, kept_head=head)
         return save(fit_study(source, features, context, self.request), context)
 
-    def _remarks_on(self, backbone: Backbone) -> tuple[list[str], list[Notice]]:
+    def _notes_and_warnings(self, backbone: Backbone) -> tuple[list[str], list[Notice]]:
         """Notes and warnings. A model that may have trained on the held-out cases is refused."""
         notes, warnings = list(notes_on(backbone)), []
         if may_have_seen_data(backbone):
             if self.context.config.unseen:
-                notes.append(stated_unseen(backbone.name))
+                notes.append(stated_unseen_note(backbone.name))
             elif not has_held_out_split(self.source):
-                raise may_have_seen(backbone.name, self.source.name)
+                raise possible_leak_error(backbone.name, self.source.name)
             elif (self.source.cases.query("role == 'tune'")["split"] == "train").any():
-                warnings.append(tuned_on_training(backbone.name))
+                warnings.append(tuned_on_training_warning(backbone.name))
         if self.source.known_as and self.source.known_as in backbone.has_seen:
             summary = (
                 f"{backbone.name} was pre-trained on {self.source.known_as}, which may include "
@@ -153,7 +156,7 @@ def report_reading(features: Features, context: RunContext) -> None:
     context.report(warnings=[*skipped_lines(features.unreadable), *features.notes])
 
 
-def may_have_seen(model: str, dataset: str) -> UserError:
+def possible_leak_error(model: str, dataset: str) -> UserError:
     cause = (
         f"{model} may have trained on these very cases, and '{dataset}' has no split to say which "
         "were held out"
@@ -165,11 +168,11 @@ def may_have_seen(model: str, dataset: str) -> UserError:
     return UserError(Notice("may-have-seen", cause, remedy, option="unseen"))
 
 
-def stated_unseen(model: str) -> str:
+def stated_unseen_note(model: str) -> str:
     return f"The run stated (--unseen) that {model} never trained on these cases."
 
 
-def tuned_on_training(model: str) -> Notice:
+def tuned_on_training_warning(model: str) -> Notice:
     return Notice(
         "tuned-on-training",
         f"The tuning cases are of the train split, which {model} may have learnt by heart. Its "

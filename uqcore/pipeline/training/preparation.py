@@ -22,7 +22,7 @@ from uqcore.pipeline.options import FilePath
 MAX_UNREADABLE_SHARE = 0.1
 _ALWAYS_TOLERATED = 5
 _REPEATS_TRIED = 10
-_PROCESSES_FROM = 20_000
+_MIN_IMAGES_FOR_PROCESSES = 20_000
 _FRAME_COUNT = re.compile(r"holds \d+ frames")
 
 
@@ -34,10 +34,10 @@ def open_source(spec: FilePath, context: RunContext) -> Source:
 
     config = context.config
     source = read_source(spec, config.read_options, context.cache.downloads, report_download)
-    return named(source, config)
+    return with_name_and_modality(source, config)
 
 
-def named(source: Source, config: RunConfig) -> Source:
+def with_name_and_modality(source: Source, config: RunConfig) -> Source:
     guessed = source.modality or guess_modality(f"{source.name} {config.name or ''}")
     return replace(
         source,
@@ -51,7 +51,7 @@ def with_hashes(source: Source, context: RunContext) -> Source:
     if source.pixels is None or "hash" in source.cases:
         return source
     images, hashes, unreadable = source.cases["image"].tolist(), [], {}
-    many = len(images) >= _PROCESSES_FROM and usable_cores() >= MIN_CORES
+    many = len(images) >= _MIN_IMAGES_FOR_PROCESSES and usable_cores() >= MIN_CORES
     in_parallel = in_processes if many and isinstance(source.pixels, Files) else in_threads
     for image, outcome in zip(images, in_parallel(source.pixels.hashers(images), 64), strict=True):
         if isinstance(outcome, UnreadableImage):
@@ -61,7 +61,7 @@ def with_hashes(source: Source, context: RunContext) -> Source:
             context.reporter.progress(f"Reading {source.name}", len(hashes), len(images))
     if isinstance(source.pixels, Files):
         unreadable = _repeated_faults(source.pixels, images, hashes) | unreadable
-    stop_if_many(unreadable, len(images))
+    check_unreadable_share(unreadable, len(images))
     return replace(source, cases=source.cases.assign(hash=hashes)).without(unreadable)
 
 
@@ -82,7 +82,7 @@ def _repeated_faults(files: Files, images: list[str], hashes: list[str]) -> dict
     }
 
 
-def stop_if_many(unreadable: dict[str, str], images: int) -> None:
+def check_unreadable_share(unreadable: dict[str, str], images: int) -> None:
     """Stops the run if so many images are unreadable that the rest may be a biased sample."""
     if len(unreadable) > max(_ALWAYS_TOLERATED, MAX_UNREADABLE_SHARE * images):
         examples = listing((f"{image} ({why})" for image, why in unreadable.items()), 3)
@@ -117,7 +117,7 @@ def decoding_notices(notes: dict[str, str]) -> tuple[Notice, ...]:
     return tuple(notices)
 
 
-def announce(source: Source, context: RunContext) -> None:
+def report_cases(source: Source, context: RunContext) -> None:
     """Reports the cases, their roles and the warnings about them, before the slow part."""
     context.reporter.plan(source)
     checks = texts(data_warnings(source.cases, source.classes, context.config.per_image))
@@ -138,7 +138,7 @@ def fingerprint(source: Source, context: RunContext) -> str:
     return digest.hexdigest()[:32]
 
 
-def request(source: Source, context: RunContext) -> str:
+def request_hash(source: Source, context: RunContext) -> str:
     """A hash of the fingerprint and of all else that a stored study takes from its source."""
     columns = source.columns.reindex(source.cases.index)
     digest = hashlib.sha256(fingerprint(source, context).encode())

@@ -15,7 +15,7 @@ from uqcore.study.study import comparable
 def pixels_warning(files: Sequence[StudyFile]) -> list[str]:
     """A warning, unless some network clearly beats the baseline. The studies share their cases."""
     networks = [file.backbone for file in files if file.backbone != BASELINE]
-    if len(networks) in (0, len(files)) or _beaten(tuple(files)):
+    if len(networks) in (0, len(files)) or _any_beats_baseline(tuple(files)):
         return []
     return [
         f"Pixels alone do as well: {join_names(networks)} did not clearly beat a thumbnail and a "
@@ -24,14 +24,14 @@ def pixels_warning(files: Sequence[StudyFile]) -> list[str]:
 
 
 def pixels_warning_for(study: Study) -> list[str]:
-    """That warning, judged by the studies that are now stored beside this one."""
+    """`pixels_warning` for the stored studies that are comparable with this one."""
     if all(file.backbone != BASELINE for file in study.cache.files(study.dataset)):
         return []  # Spares checking every file to its last byte.
     return pixels_warning(comparable(study.file, study.cache.readable(study.dataset)[0]))
 
 
 @lru_cache(maxsize=256)
-def _beaten(files: tuple[StudyFile, ...]) -> bool:
+def _any_beats_baseline(files: tuple[StudyFile, ...]) -> bool:
     auroc = {
         file.backbone: read_replicates(file.path, file.info.recommended)["auroc"] for file in files
     }

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from uqcore.errors import UserError
 from uqcore.stats.arrays import Floats, as_labels, as_logits, as_units, log_softmax, row_blocks
-from uqcore.stats.conformal.guarantees import Guarantee, Scored
+from uqcore.stats.conformal.guarantees import Guarantee, ScoredCases
 from uqcore.stats.conformal.random_draws import uniform_from_rows
 from uqcore.stats.conformal.scores import Raps, nonconformity, score_named
 
@@ -45,7 +45,7 @@ def p_values(
     calibration_scores = _scores(method, calibration_matrix, calibration_u, seed, raps)
     scores = _scores(method, matrix, u, seed, raps)
     truth = labels[:, None] == np.arange(calibration_matrix.shape[1])
-    calibration = Scored(
+    calibration = ScoredCases(
         calibration_scores, truth, units, np.zeros(len(calibration_matrix), dtype=np.int64)
     )
     guarantee = Guarantee(per_class, contiguous=score_named(method).needs_order)

@@ -1,4 +1,4 @@
-"""Conformal guarantees: the one p-value formula, on the calibration rows that each names."""
+"""Conformal guarantees: which calibration scores each label's p-value is computed from."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ from uqcore.stats.conformal.tail_probability import tail_p
 
 
 @dataclass(frozen=True)
-class Scored:
+class ScoredCases:
     """Cases with a score for every label. Each subgroup is calibrated apart."""
 
     scores: Floats
@@ -19,12 +19,14 @@ class Scored:
     units: Ints
     subgroups: Ints
 
-    def take(self, rows: Bools | Ints) -> "Scored":
-        return Scored(self.scores[rows], self.truth[rows], self.units[rows], self.subgroups[rows])
+    def take(self, rows: Bools | Ints) -> "ScoredCases":
+        return ScoredCases(
+            self.scores[rows], self.truth[rows], self.units[rows], self.subgroups[rows]
+        )
 
 
 @dataclass(frozen=True)
-class Evidence:
+class CalibrationScores:
     """True-label scores of calibration cases, which a p-value is measured against."""
 
     rows: Ints
@@ -39,7 +41,7 @@ class Stratum:
 
     subgroup: int
     labels: Ints
-    evidence: tuple[Evidence, ...]
+    evidence: tuple[CalibrationScores, ...]
     """The first holds the scores of all the others."""
 
 
@@ -53,33 +55,43 @@ class Guarantee:
     contiguous: bool = False
     """Sets are ranges of grades."""
 
-    def strata(self, calibration: Scored, subgroups: Ints) -> Iterator[Stratum]:
+    def strata(self, calibration: ScoredCases, subgroups: Ints) -> Iterator[Stratum]:
         """The groups of labels that are calibrated together, in each of these subgroups."""
         rows, labels = np.nonzero(calibration.truth)
         scores = calibration.scores[rows, labels]
         classes = np.arange(calibration.scores.shape[1])
-        apart = classes if self.per_class else np.array(sorted(self.must_not_miss), dtype=np.int64)
-        together = np.setdiff1d(classes, apart)
+        separate = (
+            classes if self.per_class else np.array(sorted(self.must_not_miss), dtype=np.int64)
+        )
+        pooled = np.setdiff1d(classes, separate)
         for subgroup in np.unique(subgroups):
             in_subgroup = calibration.subgroups[rows] == subgroup
-            plain = () if self.per_class else (Evidence(rows[in_subgroup], scores[in_subgroup]),)
-            if together.size:
-                yield Stratum(subgroup, together, plain)
-            for label in apart:
+            plain = (
+                ()
+                if self.per_class
+                else (CalibrationScores(rows[in_subgroup], scores[in_subgroup]),)
+            )
+            if pooled.size:
+                yield Stratum(subgroup, pooled, plain)
+            for label in separate:
                 in_class = in_subgroup & (labels == label)
                 level = self.must_not_miss.get(label, 1.0)
                 # The plain evidence stays, so that asking for safety never removes a label.
-                evidence = (*plain, Evidence(rows[in_class], scores[in_class], level))
+                evidence = (*plain, CalibrationScores(rows[in_class], scores[in_class], level))
                 yield Stratum(subgroup, np.array([label]), evidence)
 
     def p_values(
-        self, calibration: Scored, scores: Floats, subgroups: Ints, left_out: Ints | None = None
+        self,
+        calibration: ScoredCases,
+        scores: Floats,
+        subgroups: Ints,
+        left_out: Ints | None = None,
     ) -> Floats:
         """The p-value of each score. A row is judged without the unit that `left_out` names."""
         p = np.empty_like(scores)
         for stratum in self.strata(calibration, subgroups):
             rows = np.flatnonzero(subgroups == stratum.subgroup)
-            cells = cells_of(rows, stratum.labels, scores.shape)
+            cells = block_index(rows, stratum.labels, scores.shape)
             units_out = None if left_out is None else left_out[rows]
             candidates = []
             for evidence in stratum.evidence:
@@ -93,18 +105,18 @@ class Guarantee:
                 p = largest  # Spares a copy, in the commonest case.
             else:
                 p[cells] = largest
-        return without_gaps(p) if self.contiguous else p
+        return make_contiguous(p) if self.contiguous else p
 
 
-def cells_of(rows: Ints, labels: Ints, shape: tuple[int, ...]) -> tuple[Ints | slice, ...]:
+def block_index(rows: Ints, labels: Ints, shape: tuple[int, ...]) -> tuple[Ints | slice, ...]:
     """An index for a block of a matrix. Slices, where they will do, spare a slow copy."""
     if len(labels) == shape[1]:
         return (slice(None) if len(rows) == shape[0] else rows, slice(None))
     return np.ix_(rows, labels)
 
 
-def without_gaps(p: np.ndarray) -> np.ndarray:
+def make_contiguous(p: np.ndarray) -> np.ndarray:
     """p-values raised so that a grade between two that are in a set is in it too."""
-    up_to = np.maximum.accumulate(p, axis=1)
-    from_on = np.maximum.accumulate(p[:, ::-1], axis=1)[:, ::-1]
-    return np.asarray(np.minimum(up_to, from_on))
+    left_max = np.maximum.accumulate(p, axis=1)
+    right_max = np.maximum.accumulate(p[:, ::-1], axis=1)[:, ::-1]
+    return np.asarray(np.minimum(left_max, right_max))

@@ -9,7 +9,13 @@ from scipy.sparse import csc_array
 
 from uqcore.stats.arrays import DECIMALS, Floats, Ints, recount
 from uqcore.stats.conformal.curves import weight_past
-from uqcore.stats.conformal.guarantees import Evidence, Guarantee, Scored, cells_of, without_gaps
+from uqcore.stats.conformal.guarantees import (
+    CalibrationScores,
+    Guarantee,
+    ScoredCases,
+    block_index,
+    make_contiguous,
+)
 from uqcore.stats.conformal.ranks import count_below
 
 Draw = tuple[Floats, Floats]
@@ -71,7 +77,11 @@ def both_halves(calibration_units: Ints, test_units: Ints, count: int, seed: int
 
 
 def replay(
-    guarantee: Guarantee, calibration: Scored, test: Scored, draws: Iterable[Draw], alphas: Floats
+    guarantee: Guarantee,
+    calibration: ScoredCases,
+    test: ScoredCases,
+    draws: Iterable[Draw],
+    alphas: Floats,
 ) -> Replays:
     """The figures of each draw, calibrated afresh. `alphas` must ascend.
 
@@ -94,7 +104,7 @@ def replay(
     for calibrating, testing in draws:
         steps = np.searchsorted(alphas, ladder.p_values(calibrating), side="left")
         if guarantee.contiguous:
-            steps = without_gaps(steps[ladder.rungs])
+            steps = make_contiguous(steps[ladder.rungs])
             true_steps, sizes = steps[rows, labels], mean(steps, testing * shares)
         else:  # Labels on one rung leave their sets together, so they are weighed together.
             true_steps = steps[true_rungs]
@@ -108,14 +118,14 @@ def replay(
 class _Ladder:
     """Every p-value that a calibration set can give, and which of them each test score gets."""
 
-    def __init__(self, guarantee: Guarantee, calibration: Scored, test: Scored) -> None:
+    def __init__(self, guarantee: Guarantee, calibration: ScoredCases, test: ScoredCases) -> None:
         self.rungs = np.empty(test.scores.shape, dtype=np.int64)
         self._strata: list[list[_RankedEvidence]] = []
         start = 0
         for stratum in guarantee.strata(calibration, test.subgroups):
             ascending = np.sort(stratum.evidence[0].scores)
             rows = np.flatnonzero(test.subgroups == stratum.subgroup)
-            cells = cells_of(rows, stratum.labels, test.scores.shape)
+            cells = block_index(rows, stratum.labels, test.scores.shape)
             self.rungs[cells] = start + len(ascending) - count_below(ascending, test.scores[cells])
             self._strata.append(
                 [_RankedEvidence(each, calibration.units, ascending) for each in stratum.evidence]
@@ -147,7 +157,7 @@ class _Ladder:
 class _RankedEvidence:
     """Evidence from its largest score down, placed on the rungs of its stratum's scores."""
 
-    def __init__(self, evidence: Evidence, units: Ints, rung_scores: Floats) -> None:
+    def __init__(self, evidence: CalibrationScores, units: Ints, rung_scores: Floats) -> None:
         order = np.argsort(-evidence.scores)
         self._rows, self._level = evidence.rows[order], evidence.level
         self._shares = recount(units[self._rows])[1]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from uqcore.stats.arrays import Floats, Ints, as_alphas
 from uqcore.stats.conformal.curves import ALPHA_GRID
-from uqcore.stats.conformal.guarantees import Guarantee, Scored
+from uqcore.stats.conformal.guarantees import Guarantee, ScoredCases
 from uqcore.stats.conformal.resampling import (
     MAX_DRAWS,
     Replays,
@@ -80,7 +80,7 @@ class PredictionSets:
         self.set_options, self.guarantee = set_options, set_options.guarantee(info)
         self.positive = set_options.positive_class(info)
         scores = self.scores(head.log_probabilities, pool.draws if self.is_random else None)
-        self.scored = Scored(scores, pool.truth, pool.units, subgroups)
+        self.scored = ScoredCases(scores, pool.truth, pool.units, subgroups)
         self.calibrating = self.scored.take(~pool.test)
         self._evidence: dict[int | None, Ints] = {}
 
