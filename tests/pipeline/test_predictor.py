@@ -88,7 +88,7 @@ def test_a_new_file_of_the_same_pixels_is_judged_as_the_run_judged_them(study, f
         group = sites[image].upper() if set_options.calibrate_by else None
         new = judged(study, another_file(folder / image), set_options, group)
         old = judged(study, (folder / image).read_bytes(), set_options)
-        assert new.reading.case is None
+        assert new.prepared.case is None
         assert new.p.tolist() == expected.loc[image].tolist()
         assert new.similar.tolist() == old.similar.tolist()
         assert new.familiar or not old.familiar  # Only the old one is left out of the pool.
@@ -107,7 +107,7 @@ def test_a_row_of_an_npz_is_known_by_its_pixels(tmp_path):
     Image.fromarray(arrays["test_images"][3]).save(tmp_path / "row.png")
     found = judged(study, (tmp_path / "row.png").read_bytes(), SetOptions("raps"))
     assert found.p.tolist() == exported_p(study, SetOptions("raps")).loc["test/0000003"].tolist()
-    assert study.stored.cases["image"][found.reading.case] == "test/0000003"
+    assert study.stored.cases["image"][found.prepared.case] == "test/0000003"
 
 
 def test_a_small_study_gets_a_rough_check_and_a_tiny_one_no_bold_answer(tmp_path):
@@ -169,7 +169,7 @@ def test_one_backbones_doubt_withholds_both_answers(study, folder):
 def test_a_study_with_no_model_answers_only_for_its_own_cases(study, folder):
     study.info = replace(study.info, model=None)
     for role in ("train", "test"):
-        assert judged(study, (folder / in_role(study, role)[0]).read_bytes()).reading.role == role
+        assert judged(study, (folder / in_role(study, role)[0]).read_bytes()).prepared.role == role
     with pytest.raises(CannotJudge, match="no model for a new image"):
         judged(study, stripes())
 
@@ -211,9 +211,9 @@ def test_a_network_loads_once_in_the_studys_mode_and_only_with_its_weights(tmp_p
         found = list(tabs.map(lambda _: judged(study, content, model=model), range(3)))
     assert len(loads) == 1
     stored = study.cache.embeddings("tiles", info.embedding_key, "bf16").vectors([case["hash"]])
-    plain = model.embed(np.asarray(found[0].reading.seen), "fp32")
-    assert not np.array_equal(found[0].reading.vector, plain)
-    np.testing.assert_allclose(found[0].reading.vector, stored, atol=0.03)
+    plain = model.embed(np.asarray(found[0].prepared.seen), "fp32")
+    assert not np.array_equal(found[0].prepared.vector, plain)
+    np.testing.assert_allclose(found[0].prepared.vector, stored, atol=0.03)
 
     with pytest.raises(UserError, match="prepared images in another way"):
         judged(study, content, model=StudyModel(replace(info, embedding_key="older")))

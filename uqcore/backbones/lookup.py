@@ -1,4 +1,4 @@
-"""From what a user typed to backbones: catalogue names, `timm:<name>` and TOML records."""
+"""Resolving backbone names: catalogue names, `timm:<name>` and TOML records."""
 
 import os
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ def choose_backbones(
     preprocess: Preprocessing | Transform | None = None,
     keep_head: Sequence[str] = (),
 ) -> Sequence[Backbone | Model]:
-    """What a run's options name. A module's weights are at hand, so it comes as a `Model`."""
+    """The backbones that a run's options name. A module comes as a `Model`, with its weights."""
     if isinstance(backbone, Module):
         if weights is not None:
             raise UserError("A module has its weights. Load the file into it, and drop weights=.")
@@ -57,9 +57,9 @@ def backbones_named(
     chosen: dict[str, Backbone] = {}
     for name in names or [DEFAULT_BACKBONE]:
         if name.lower().endswith(".toml"):
-            backbone = read_record(Path(name).expanduser().absolute(), file, _named)
+            backbone = read_record(Path(name).expanduser().absolute(), file, _backbone_named)
         else:
-            backbone = _with_weights(_named(name), file) if file else _named(name)
+            backbone = _with_weights(_backbone_named(name), file) if file else _backbone_named(name)
         if chosen.setdefault(backbone.name, backbone) != backbone:
             raise UserError(f"Two records are called '{backbone.name}'. Give each its own `name`.")
     return list(chosen.values())
@@ -91,7 +91,7 @@ def notes_on(backbone: Backbone) -> tuple[str, ...]:
     return tuple(notes)
 
 
-def _named(name: str) -> Backbone:
+def _backbone_named(name: str) -> Backbone:
     if name.startswith("timm:"):
         from uqcore.backbones.loading.timm_models import timm_backbone
 
@@ -104,7 +104,7 @@ def _named(name: str) -> Backbone:
 def _with_weights(base: Backbone, file: Path) -> Backbone:
     if base.architecture == PIXELS:
         raise UserError(f"{base.name} has no weights. Leave --weights out.")
-    if _is_makers_file(base, file):
+    if _is_official_release(base, file):
         return replace(base, weights=str(file))
     return replace(
         base,
@@ -121,7 +121,7 @@ def _with_weights(base: Backbone, file: Path) -> Backbone:
     )
 
 
-def _is_makers_file(base: Backbone, file: Path) -> bool:
+def _is_official_release(base: Backbone, file: Path) -> bool:
     """Whether it is the release of a model that users fetch by hand, and not a fine-tune."""
     if base.name not in BACKBONES or (base.hub and not (base.gated and file.name == base.file)):
         return False

@@ -12,12 +12,12 @@ from uqcore.pipeline.prediction.model import StudyModel
 from uqcore.pipeline.prediction.opinion import (
     CannotJudge,
     Opinion,
-    Reading,
-    embedded,
+    PreparedImage,
     look_up,
     look_up_case,
     opinion_of,
     subgroup_of,
+    with_embedding,
 )
 from uqcore.store.cache import StudyFile
 from uqcore.store.records import StudyInfo
@@ -26,7 +26,7 @@ from uqcore.study.conformal.set_options import position
 from uqcore.study.study import comparable, recommended_file
 
 NO_SECOND = "none"
-_READINGS_KEPT = 8
+_MAX_PREPARED = 8
 
 
 @dataclass
@@ -35,19 +35,19 @@ class NewImage:
 
     name: str
     content: bytes | None = None
-    readings: dict[Path, Reading] = field(default_factory=dict)
+    prepared_by_study: dict[Path, PreparedImage] = field(default_factory=dict)
     """By study file, so that another head, rule or α decodes and embeds nothing again."""
 
-    def reading(self, study: Study) -> Reading:
-        if study.file.path not in self.readings:
-            if len(self.readings) >= _READINGS_KEPT:
-                del self.readings[next(iter(self.readings))]
-            self.readings[study.file.path] = (
+    def prepared(self, study: Study) -> PreparedImage:
+        if study.file.path not in self.prepared_by_study:
+            if len(self.prepared_by_study) >= _MAX_PREPARED:
+                del self.prepared_by_study[next(iter(self.prepared_by_study))]
+            self.prepared_by_study[study.file.path] = (
                 look_up_case(study, self.name)
                 if self.content is None
                 else look_up(study, self.content)
             )
-        return self.readings[study.file.path]
+        return self.prepared_by_study[study.file.path]
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Prediction:
 
 @dataclass(frozen=True)
 class Assessment:
-    """What one or two backbones make of an image, at any α. The first gives the answer."""
+    """The opinions of one or two backbones on an image, at any α. The first gives the answer."""
 
     image: str
     opinions: Sequence[Opinion]
@@ -91,11 +91,11 @@ class Assessment:
     @property
     def false_alarm_rate(self) -> float:
         """At most this share of the right kind of image is flagged by one backbone or another."""
-        return sum(each.check.false_alarm_rate or 0.0 for each in self.opinions)
+        return sum(each.familiarity.false_alarm_rate or 0.0 for each in self.opinions)
 
     def without_pictures(self) -> "Assessment":
         """Small enough to keep for thousands of images."""
-        opinions = [replace(o, reading=replace(o.reading, seen=None)) for o in self.opinions]
+        opinions = [replace(o, prepared=replace(o.prepared, seen=None)) for o in self.opinions]
         return replace(self, opinions=opinions)
 
     def at(self, alpha: float) -> Prediction:
@@ -108,9 +108,9 @@ class Assessment:
             p_values=dict(zip(classes, first.p.tolist(), strict=True)),
             familiar=self.familiar,
             withheld=bool(self.flagged_by),
-            role=first.reading.role,
+            role=first.prepared.role,
             group=first.study.subgroups.of(column)[0][first.subgroup] if column else None,
-            note=first.reading.note,
+            note=first.prepared.note,
         )
 
 
@@ -139,7 +139,7 @@ class Predictor:
     def decode(self, image: NewImage) -> NewImage:
         """Does all that needs no model, which threads can do side by side."""
         for study in self.studies:
-            image.reading(study)
+            image.prepared(study)
         return image
 
     def assess(self, image: NewImage, group: str | None = None) -> Assessment:
@@ -155,12 +155,14 @@ class Predictor:
 
     def _opinion(self, place: int, image: NewImage, group: str | None) -> Opinion:
         study, sets = self.studies[place], self.sets[place]
-        reading = image.reading(study)
-        subgroup = subgroup_of(study, sets.set_options.calibrate_by, reading, group)
-        if reading.needs_model and study.backbone in self._broken:  # Loading it is slow to fail.
+        prepared = image.prepared(study)
+        subgroup = subgroup_of(study, sets.set_options.calibrate_by, prepared, group)
+        if prepared.needs_model and study.backbone in self._broken:  # Loading it is slow to fail.
             raise UserError(self._broken[study.backbone])
-        reading = image.readings[study.file.path] = embedded(study, reading, self._models[place])
-        return opinion_of(study, sets, reading, subgroup)
+        prepared = image.prepared_by_study[study.file.path] = with_embedding(
+            study, prepared, self._models[place]
+        )
+        return opinion_of(study, sets, prepared, subgroup)
 
 
 def other_backbones(study: Study, files: Sequence[StudyFile]) -> dict[str, StudyFile]:

@@ -1,4 +1,4 @@
-"""Whether images are like a study's training images."""
+"""Out-of-distribution detection: whether images are like a study's training images."""
 
 import numpy as np
 

@@ -8,7 +8,7 @@ from benchmarks import generated
 from tests.dashboard.pages import page_test
 from tests.dashboard.state.test_sharing import counted
 from uqcore.dashboard.state import prefetch, shared_studies
-from uqcore.dashboard.state.shared_cache import bytes_in
+from uqcore.dashboard.state.shared_cache import deep_nbytes
 from uqcore.pipeline.context import RunContext
 from uqcore.present.view import View
 from uqcore.store.cache import Cache
@@ -92,7 +92,7 @@ def test_after_the_first_page_the_others_find_their_work_done(waiting, monkeypat
 )
 def test_only_what_fits_is_opened(waiting, view, monkeypatch, room, opened):
     """The last is the validation."""
-    monkeypatch.setattr(shared_studies, "MAX_STUDY_BYTES", int(room * bytes_in(view.study)))
+    monkeypatch.setattr(shared_studies, "MAX_STUDY_BYTES", int(room * deep_nbytes(view.study)))
     reads = counted(monkeypatch, shared_studies, "Study")
     prefetch.prefetch_next_views(view)
     prefetch.prefetch_next_views(view)

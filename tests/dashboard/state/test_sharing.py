@@ -14,7 +14,7 @@ from tests.pipeline.builders import run_baseline
 from tests.pipeline.fixtures import cache, folder, study  # noqa: F401
 from uqcore.dashboard.controls import uploads
 from uqcore.dashboard.state import shared_studies
-from uqcore.dashboard.state.shared_cache import SharedCache, bytes_in
+from uqcore.dashboard.state.shared_cache import SharedCache, deep_nbytes
 from uqcore.errors import UserError
 from uqcore.pipeline.prediction import model
 from uqcore.present.pages.cases import gallery
@@ -127,18 +127,20 @@ def test_a_study_weighs_what_numpy_allocated_for_its_views_and_no_more_with_time
             ).p_values
 
     browse([0.5])
-    before = bytes_in(study)
+    before = deep_nbytes(study)
     tracemalloc.start()
     browse([0.1, 0.2, 0.3])
     arrays = tracemalloc.DomainFilter(True, np.lib.tracemalloc_domain)
     traces = tracemalloc.take_snapshot().filter_traces([arrays]).traces
     tracemalloc.stop()
-    assert bytes_in(study) - before == pytest.approx(sum(trace.size for trace in traces), rel=0.1)
+    assert deep_nbytes(study) - before == pytest.approx(
+        sum(trace.size for trace in traces), rel=0.1
+    )
 
     browse(np.linspace(0.01, 0.09, 10))
-    full = bytes_in(study)
+    full = deep_nbytes(study)
     browse(np.linspace(0.11, 0.19, 10))
-    assert bytes_in(study) == full
+    assert deep_nbytes(study) == full
 
 
 def test_a_page_of_cases_does_not_go_through_the_pool_again(study, monkeypatch):

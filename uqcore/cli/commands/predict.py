@@ -123,8 +123,8 @@ def _warnings(
             )
     files_by_remark = defaultdict(list)
     for assessment in assessed:
-        reading = assessment.opinions[0].reading
-        remarks = [reading.note, upload.seen_image_warning(reading.role)]
+        prepared = assessment.opinions[0].prepared
+        remarks = [prepared.note, upload.seen_image_warning(prepared.role)]
         if assessment.familiar is None:
             remarks.insert(0, upload.not_checked(assessment))
         elif not assessment.familiar:
@@ -172,4 +172,4 @@ def _answer_lines(assessment: Assessment, alpha: float) -> list[str]:
         lines.insert(0, "Not checked: what follows holds only for the right kind of image.")
     if outside:
         lines.append(f"{OUTSIDE_SET}: {listed(outside)}")
-    return [*lines, *filter(None, [upload.seen_image_warning(opinion.reading.role)])]
+    return [*lines, *filter(None, [upload.seen_image_warning(opinion.prepared.role)])]

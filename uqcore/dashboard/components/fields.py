@@ -1,4 +1,4 @@
-"""A row of the browser's own menus and text boxes. It appears far sooner than Streamlit's would."""
+"""A row of native HTML menus and text boxes, which appear sooner than Streamlit's widgets."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass

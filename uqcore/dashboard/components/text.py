@@ -1,4 +1,4 @@
-"""Text that may hold users' names. Streamlit's text elements would read it as Markdown."""
+"""Drawing escaped text, since Streamlit's text elements would read users' names as Markdown."""
 
 from html import escape
 

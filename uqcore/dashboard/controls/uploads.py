@@ -14,7 +14,7 @@ from uqcore.dashboard.state.shared_cache import SharedCache
 from uqcore.dashboard.state.shared_studies import study_of
 from uqcore.data.images.decoding import UnreadableImage
 from uqcore.pipeline.prediction.model import StudyModel
-from uqcore.pipeline.prediction.opinion import Reading
+from uqcore.pipeline.prediction.opinion import PreparedImage
 from uqcore.pipeline.predictor import (
     Assessment,
     NewImage,
@@ -86,21 +86,21 @@ def assess(image: NewImage, view: View, second: Sequence[Study]) -> Assessment |
         raise UnreadableImage(f"This file cannot be used: {str(error).rstrip('.')}.") from None
     group = None
     if column := view.set_options.calibrate_by:
-        group = _ask_subgroup(view.study, column, image.reading(view.study))
+        group = _ask_subgroup(view.study, column, image.prepared(view.study))
         if group is None:
             return None
     with st.spinner(_BUSY):
         return predictor.assess(image, group)
 
 
-def _ask_subgroup(study: Study, column: str, reading: Reading) -> str | None:
+def _ask_subgroup(study: Study, column: str, prepared: PreparedImage) -> str | None:
     """The image's subgroup. It is a fact about a patient, so it is kept out of the address."""
     names, codes = study.subgroups.of(column)
     paragraph(f"Sets are calibrated separately by {column}. Which is this image's?")
     return st.selectbox(
         "Subgroup",
         names,
-        None if reading.case is None else int(codes[reading.case]),
-        key=f"subgroup-{study.dataset}-{column}-{reading.hash}",
+        None if prepared.case is None else int(codes[prepared.case]),
+        key=f"subgroup-{study.dataset}-{column}-{prepared.hash}",
         placeholder="Choose one to see the answer",
     )

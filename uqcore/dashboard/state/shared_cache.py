@@ -41,10 +41,10 @@ class SharedCache(LRUCache[Hashable, T]):
         self._alive.clear()
 
     def _bytes(self) -> int:
-        return bytes_in([self._alive[key] for key in self])
+        return deep_nbytes([self._alive[key] for key in self])
 
 
-def bytes_in(value: object) -> int:
+def deep_nbytes(value: object) -> int:
     """The size of the arrays and tables that a value holds, each counted once."""
     total, seen, pending = 0, set[int](), [value]
     while pending:

@@ -11,7 +11,7 @@ from types import FunctionType
 from cachetools import LRUCache, cached
 
 from uqcore.dashboard.components.payload import payload
-from uqcore.dashboard.state.shared_cache import SharedCache, bytes_in
+from uqcore.dashboard.state.shared_cache import SharedCache, deep_nbytes
 from uqcore.present.blocks import Block
 from uqcore.present.view import View
 from uqcore.stats.arrays import Ints
@@ -32,7 +32,7 @@ def study_of(file: StudyFile) -> Study:
 
 def spare_capacity(study: Study) -> int:
     """How many more studies of its size can be kept with it."""
-    return max(0, MAX_STUDY_BYTES // bytes_in(study) - 1)
+    return max(0, MAX_STUDY_BYTES // deep_nbytes(study) - 1)
 
 
 def _key(*arguments: object, **keywords: object) -> str:

@@ -7,11 +7,11 @@ import pandas as pd
 
 from uqcore.data.datasets.layouts import (
     UNLABELLED,
-    coded_rows,
     folder_of,
     folder_splits,
     parents_of,
     published_table,
+    rows_from_class_numbers,
     source_of_rows,
     stem_of,
 )
@@ -51,7 +51,9 @@ class RsnaCompetition:
         base = parents_of(images, _RSNA_TRAIN)[0]
         table = published_table(path / base / _RSNA_LABELS, *_RSNA_COLUMNS)
         folder = base + _RSNA_TRAIN
-        rows, missing = coded_rows(table, _RSNA_LABELS, _RSNA_COLUMNS, folder, images, classes)
+        rows, missing = rows_from_class_numbers(
+            table, _RSNA_LABELS, _RSNA_COLUMNS, folder, images, classes
+        )
         ids, mappings = table["patientId"][rows.index], path / base / RSNA_MAPPINGS
         if (details := path / base / _RSNA_DETAILS).is_file():
             kinds = published_table(details, "patientId", "class").drop_duplicates("patientId")

@@ -7,11 +7,11 @@ import pandas as pd
 from uqcore.data.datasets.layouts import (
     UNLABELLED,
     ClassFolders,
-    coded_rows,
     folder_of,
     in_folders,
     parents_of,
     published_table,
+    rows_from_class_numbers,
     source_of_rows,
     stem_of,
 )
@@ -48,7 +48,9 @@ class IdridGrading:
             sheet = path / base / self._sheet(split)
             table = published_table(sheet, *_IDRID_COLUMNS)
             folder = f"{base}1. Original Images/{letter} {word} Set"
-            rows, absent = coded_rows(table, sheet.name, _IDRID_COLUMNS, folder, images, classes)
+            rows, absent = rows_from_class_numbers(
+                table, sheet.name, _IDRID_COLUMNS, folder, images, classes
+            )
             parts.append(rows.assign(split=split).join(table.filter([_OEDEMA])))
             missing |= absent
         rows = pd.concat(parts, ignore_index=True)
@@ -80,7 +82,9 @@ class AptosCompetition:
     def read(self, path: Path, images: list[str], classes: tuple[str, ...]) -> Source:
         base, table = self._table(path, images)
         folder = f"{base}train_images"
-        rows, missing = coded_rows(table, "train.csv", _APTOS_COLUMNS, folder, images, classes)
+        rows, missing = rows_from_class_numbers(
+            table, "train.csv", _APTOS_COLUMNS, folder, images, classes
+        )
 
         def why(image: str) -> str:
             return UNLABELLED if folder_of(image) == "test_images" else "not listed in train.csv"

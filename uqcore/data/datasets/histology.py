@@ -21,7 +21,7 @@ _CRC_TISSUES = {
     "STR": "Stroma",
     "TUM": "Tumour",
 }
-_ONE_PART = Notice(
+_NO_PUBLISHED_SPLIT = Notice(
     "no-published-split",
     "NCT-CRC's published split needs the folders NCT-CRC-HE-100K and CRC-VAL-HE-7K side by side",
     "Without it, tiles of one slide may be on both sides, and the figures look too good.",
@@ -80,13 +80,13 @@ KATHER_2016 = Dataset(
 )
 
 
-class NctFolders(ClassFolders):
-    """The 100K tiles train, and the 7K, from another centre, test."""
+class NctLayout(ClassFolders):
+    """NCT-CRC's folders: the 100K tiles train, and the 7K, from another centre, test."""
 
     def read(self, path: Path, images: list[str], classes: tuple[str, ...]) -> Source:
         source = super().read(path, images, classes)
         has_both = source.cases["image"].map(_is_external).nunique() == 2
-        return source if has_both else source.warn(_ONE_PART)
+        return source if has_both else source.warn(_NO_PUBLISHED_SPLIT)
 
     def rows(self, images: list[str], classes: tuple[str, ...]) -> pd.DataFrame:
         normalised = [image for image in images if "NONORM" not in image]
@@ -109,7 +109,7 @@ NCT_CRC = Dataset(
     licence="CC BY 4.0",
     citation="Kather, Halama and Marx, 100,000 histological images of human colorectal cancer "
     "and healthy tissue, Zenodo record 1214456, 2018.",
-    layout=NctFolders(tuple(_CRC_TISSUES), "the same tiles without colour normalisation"),
+    layout=NctLayout(tuple(_CRC_TISSUES), "the same tiles without colour normalisation"),
     access="Open. Downloaded on first use (12.5 GB).",
     downloads=(
         from_zenodo(1214456, "NCT-CRC-HE-100K.zip", "6fd702d11df6292bc054397ae038a464"),
@@ -121,7 +121,7 @@ NCT_CRC = Dataset(
 )
 
 
-class TcgaTiles:
+class TcgaLayout:
     """`<cancer type>/<scale>/<slide>/<tile>.jpg`, for any two or more cancer types."""
 
     def matches(self, path: Path, images: list[str]) -> bool:
@@ -147,7 +147,7 @@ TCGA_UT = Dataset(
     licence="CC BY-NC-SA 4.0",
     citation="Komura and Ishikawa, Histology images from uniform tumor regions in TCGA whole "
     "slide images, Zenodo record 5889558.",
-    layout=TcgaTiles(),
+    layout=TcgaLayout(),
     access="Open. Downloaded on first use (1.6 million tiles in 32 ZIP files).",
     downloads=tuple(from_zenodo(5889558, f"{folder}.zip", None) for folder in _TCGA_FOLDERS),
     caveat=Notice(

@@ -20,7 +20,7 @@ class ClassFolders:
     """One folder for each class, in the order of the record's classes, at any depth."""
 
     folders: tuple[str, ...]
-    why_left_out: str = ""
+    skip_reason: str = ""
     """Why an image in a class folder is not used, where a subclass's `rows` drops some."""
 
     def matches(self, path: Path, images: list[str]) -> bool:
@@ -36,7 +36,7 @@ class ClassFolders:
         return pd.DataFrame({"image": images, "label": labels, "split": folder_splits(images)})
 
     def _reason(self, image: str) -> str:
-        return self.why_left_out if "/" in image else NOT_IN_A_CLASS
+        return self.skip_reason if "/" in image else NOT_IN_A_CLASS
 
 
 def folder_of(image: str) -> str:
@@ -60,8 +60,8 @@ def folder_splits(images: list[str]) -> list[str]:
 
 def parents_of(images: list[str], folder: str) -> list[str]:
     """Each place that holds a folder of this name with images in it, the shallowest first."""
-    held = {image.rpartition("/")[0] for image in images if folder_of(image) == folder}
-    return sorted(sorted(place.removesuffix(folder) for place in held), key=len)
+    folders = {image.rpartition("/")[0] for image in images if folder_of(image) == folder}
+    return sorted(sorted(place.removesuffix(folder) for place in folders), key=len)
 
 
 def published_table(path: Path, *needed: str) -> pd.DataFrame:
@@ -75,7 +75,7 @@ def published_table(path: Path, *needed: str) -> pd.DataFrame:
     return table
 
 
-def coded_rows(
+def rows_from_class_numbers(
     table: pd.DataFrame,
     title: str,
     columns: tuple[str, str],
@@ -108,12 +108,12 @@ def source_of_rows(
     images: Iterable[str],
     rows: pd.DataFrame,
     classes: tuple[str, ...],
-    why_left_out: Callable[[str], str],
+    skip_reason: Callable[[str], str],
     missing: dict[str, str] | None = None,
 ) -> Source:
     """The source of these rows, with every other image skipped. Further columns are kept."""
     used = set(rows["image"])
-    skipped = {image: why_left_out(image) for image in images if image not in used}
+    skipped = {image: skip_reason(image) for image in images if image not in used}
     extra = rows.drop(columns=["image", "label", "patient", "split"], errors="ignore").fillna("")
     source = labelled_source(path.name, rows, Files(path), classes=classes, columns=extra)
     return replace(source, skipped=skipped | (missing or {}))

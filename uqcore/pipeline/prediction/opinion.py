@@ -30,8 +30,8 @@ class CannotJudge(UserError):
 
 
 @dataclass(frozen=True)
-class Reading:
-    """An image as a study reads it: which case it is, if any, its pixels and its embedding."""
+class PreparedImage:
+    """An image prepared for one study: which case it is, if any, its pixels and its embedding."""
 
     hash: str
     case: int | None = None
@@ -51,17 +51,17 @@ class Reading:
 
 @dataclass(frozen=True)
 class Opinion:
-    """What one backbone makes of an image, at any α."""
+    """One backbone's probabilities, p-values and unfamiliar-image flag for an image."""
 
     study: Study
     sets: PredictionSets
-    reading: Reading
+    prepared: PreparedImage
     log_probabilities: Floats
     p: Floats
     subgroup: int
     similar: Ints | None
     """Rows of the study's reference images, nearest first."""
-    check: Familiarity
+    familiarity: Familiarity
     familiar: bool | None
 
     @property
@@ -72,25 +72,27 @@ class Opinion:
         return [k for k in self.likeliest_first if self.p[k] > alpha]
 
 
-def look_up(study: Study, content: bytes) -> Reading:
+def look_up(study: Study, content: bytes) -> PreparedImage:
     """Decodes a file as the study's run did, and finds what the cache knows of it."""
-    recipe = _recipe(study.info)
-    picture = decode(content, Mode.from_name(study.info.mode).min_side(recipe) if recipe else None)
+    preprocessing = _preprocessing(study.info)
+    picture = decode(
+        content, Mode.from_name(study.info.mode).min_side(preprocessing) if preprocessing else None
+    )
     image_hash = content_hash(content)
     if _case_of(study, image_hash) is None:
         # The cases of an .npz have no file, and are known by their pixels.
         pixels = pixel_hash(picture.image)
         image_hash = image_hash if _case_of(study, pixels) is None else pixels
-    return _reading(study, image_hash, picture)
+    return _prepare(study, image_hash, picture)
 
 
-def look_up_case(study: Study, case_hash: str) -> Reading:
-    """The reading of one of the study's own images. Its thumbnail stands in for its file."""
+def look_up_case(study: Study, case_hash: str) -> PreparedImage:
+    """One of the study's own images, prepared. Its thumbnail stands in for its file."""
     [thumbnail] = study.thumbnails([case_hash])
-    return _reading(study, case_hash, decode(thumbnail) if thumbnail else None)
+    return _prepare(study, case_hash, decode(thumbnail) if thumbnail else None)
 
 
-def _recipe(info: StudyInfo) -> Preprocessing | None:
+def _preprocessing(info: StudyInfo) -> Preprocessing | None:
     return info.model.preprocessing if info.model and not info.model.has_transform else None
 
 
@@ -103,18 +105,20 @@ def _case_of(study: Study, image_hash: str) -> int | None:
     return next(map(int, numbers), None)
 
 
-def _reading(study: Study, image_hash: str, picture: Picture | None) -> Reading:
-    case, recipe = _case_of(study, image_hash), _recipe(study.info)
+def _prepare(study: Study, image_hash: str, picture: Picture | None) -> PreparedImage:
+    case, preprocessing = _case_of(study, image_hash), _preprocessing(study.info)
     role = None if case is None else str(study.stored.cases["role"].iloc[case])
     vector = None if role in POOL else _cached_vector(study, image_hash)
-    reading = Reading(image_hash, case, role, vector=vector)
+    prepared = PreparedImage(image_hash, case, role, vector=vector)
     if picture is None:
-        return reading
+        return prepared
     image = picture.image
-    if recipe and not recipe.squash:
-        share = (recipe.crop / recipe.resize) ** 2 * min(image.size) / max(image.size)
-        reading = replace(reading, share_seen=share)
-    return replace(reading, seen=as_seen(image, recipe) if recipe else image, note=picture.note)
+    if preprocessing and not preprocessing.squash:
+        share = (preprocessing.crop / preprocessing.resize) ** 2 * min(image.size) / max(image.size)
+        prepared = replace(prepared, share_seen=share)
+    return replace(
+        prepared, seen=as_seen(image, preprocessing) if preprocessing else image, note=picture.note
+    )
 
 
 def _cached_vector(study: Study, image_hash: str) -> Vectors | None:
@@ -129,20 +133,22 @@ def _cached_vector(study: Study, image_hash: str) -> Vectors | None:
     return None
 
 
-def embedded(study: Study, reading: Reading, model: StudyModel) -> Reading:
-    """The reading, ready for `opinion_of`. The model loads only if the image needs it."""
-    if not reading.needs_model:
-        return reading
+def with_embedding(study: Study, prepared: PreparedImage, model: StudyModel) -> PreparedImage:
+    """The image with its embedding. The model loads only if the image needs it."""
+    if not prepared.needs_model:
+        return prepared
     if not study.info.model:
         raise CannotJudge(
             f"The study '{study.backbone}' was made from imported features or outputs, so it has "
             "no model for a new image. Choose another backbone, or one of the study's own images."
         )
     precision = Mode.from_name(study.info.mode).precision
-    return replace(reading, vector=model.embed(np.asarray(reading.seen), precision))
+    return replace(prepared, vector=model.embed(np.asarray(prepared.seen), precision))
 
 
-def subgroup_of(study: Study, column: str | None, reading: Reading, group: str | None) -> int:
+def subgroup_of(
+    study: Study, column: str | None, prepared: PreparedImage, group: str | None
+) -> int:
     """The subgroup that is named, or else a case's own."""
     if column is None:
         if group is not None:
@@ -151,20 +157,26 @@ def subgroup_of(study: Study, column: str | None, reading: Reading, group: str |
     names, codes = study.subgroups.of(column)
     if group is not None:
         return position("subgroup", group, names)
-    if reading.case is None:
+    if prepared.case is None:
         raise CannotJudge(
             f"Sets are calibrated by '{column}', so a new image needs its subgroup. "
             f"Give --group, one of: {listing(names)}."
         )
-    return int(codes[reading.case])
+    return int(codes[prepared.case])
 
 
-def opinion_of(study: Study, sets: PredictionSets, reading: Reading, subgroup: int = 0) -> Opinion:
+def opinion_of(
+    study: Study, sets: PredictionSets, prepared: PreparedImage, subgroup: int = 0
+) -> Opinion:
     """One backbone's opinion. A held-out case is never judged against its own unit."""
-    check, neighbours, subgroups = Familiarity(study), study.stored.neighbours, np.array([subgroup])
+    familiarity, neighbours, subgroups = (
+        Familiarity(study),
+        study.stored.neighbours,
+        np.array([subgroup]),
+    )
     similar = flags = None
-    if reading.case is not None and reading.role in POOL:
-        row = int(np.searchsorted(study.pool.numbers, reading.case))
+    if prepared.case is not None and prepared.role in POOL:
+        row = int(np.searchsorted(study.pool.numbers, prepared.case))
         log_probabilities, case = (
             sets.head.log_probabilities[[row]],
             sets.scored.take(np.array([row])),
@@ -172,18 +184,18 @@ def opinion_of(study: Study, sets: PredictionSets, reading: Reading, subgroup: i
         left_out = None if study.pool.test[row] else case.units
         [p] = sets.guarantee.p_values(sets.calibrating, case.scores, subgroups, left_out)
         if neighbours:
-            similar, flags = neighbours.similar[row], check.flags_held_out(row)
+            similar, flags = neighbours.similar[row], familiarity.flags_held_out(row)
     else:
-        assert reading.vector is not None
+        assert prepared.vector is not None
         linear, info = sets.head.linear, study.info
-        log_probabilities = info.task.log_probabilities(linear.logits(reading.vector))
+        log_probabilities = info.task.log_probabilities(linear.logits(prepared.vector))
         [p] = sets.p_values_for(
-            log_probabilities, uniform_from_hashes([reading.hash], info.seed), subgroups
+            log_probabilities, uniform_from_hashes([prepared.hash], info.seed), subgroups
         )
         if neighbours:
-            [similar], distances = nearest(neighbours.references, reading.vector)
-            flags = check.flags(distances)
+            [similar], distances = nearest(neighbours.references, prepared.vector)
+            flags = familiarity.flags(distances)
     familiar = None if flags is None else not flags[0]
     return Opinion(
-        study, sets, reading, log_probabilities[0], p, subgroup, similar, check, familiar
+        study, sets, prepared, log_probabilities[0], p, subgroup, similar, familiarity, familiar
     )

@@ -40,15 +40,18 @@ def explanation(view: View) -> list[Block]:
     return [Row([example, Section("", sentences)], "picture-first")]
 
 
-def dataset_card(view: View, rivals: Sequence[StudyFile]) -> list[Block]:
-    """A data set at a glance. `rivals` are the studies that the view's is judged against."""
+def dataset_card(view: View, comparable_files: Sequence[StudyFile]) -> list[Block]:
+    """A data set at a glance. `comparable_files` are its studies on the same cases."""
     info, synthetic = view.info, [say.SYNTHETIC] if view.info.synthetic else []
     return [
         Text(info.dataset, "heading"),
         Text(_facts(view), name="facts"),
         Tiles([*_main_tiles(view), _worst_class_tile(view)]),
         Text([small_classes_warning(view, step) for step in view.steps], "warning", "thin-classes"),
-        *(Text(line, "warning") for line in [*synthetic, *pixels_warning(rivals), *info.warnings]),
+        *(
+            Text(line, "warning")
+            for line in [*synthetic, *pixels_warning(comparable_files), *info.warnings]
+        ),
     ]
 
 
@@ -89,13 +92,13 @@ def _main_tiles(view: View) -> list[Tile]:
 
 def _worst_class_tile(view: View) -> Tile:
     figures, values, details = view.figures, [], []
-    ends = (figures.halvings or view.fixed).class_coverage
+    intervals = (figures.halvings or view.fixed).class_coverage
     for step in view.steps:
         if (k := figures.worst_class(step)) is None:
             values.append(say.NOTHING)
             details.append(say.TOO_FEW)
             continue
-        span = f"{100 * ends.low[k, step]:.0f} to {100 * ends.high[k, step]:.0f}%"
+        span = f"{100 * intervals.low[k, step]:.0f} to {100 * intervals.high[k, step]:.0f}%"
         likely = say.likely(span, view.fixed.class_units[k], view.info.unit)
         values.append(say.percent(figures.class_means[k, step]))
         details.append(f"{view.info.classes[k]}: {likely}")

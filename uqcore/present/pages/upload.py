@@ -62,7 +62,7 @@ def not_checked(assessment: Assessment) -> str:
         elif opinion.familiar is None:
             reasons.append(
                 f"That needs {MIN_UNITS_TO_CHECK} held-out {study.info.unit}s, and the study has "
-                f"{opinion.check.units}."
+                f"{opinion.familiarity.units}."
             )
     dataset = assessment.opinions[0].study.dataset
     return (
@@ -78,9 +78,9 @@ def false_alarms(assessment: Assessment) -> str:
         f"{'The check also flags' if checks == 1 else 'Together, the two checks also flag'} up to "
         f"{math.ceil(round(100 * assessment.false_alarm_rate, 6))}% of the right kind of image."
     )
-    if (first.check.false_alarm_rate or 0) <= UNFAMILIAR_P:
+    if (first.familiarity.false_alarm_rate or 0) <= UNFAMILIAR_P:
         return sentence
-    pool = say.counted(first.check.units, f"held-out {first.study.info.unit}")
+    pool = say.counted(first.familiarity.units, f"held-out {first.study.info.unit}")
     return f"With only {pool} to compare with, the check is rough. {sentence}"
 
 
@@ -142,7 +142,7 @@ def _answered(view: View, opinion: Opinion, assessment: Assessment) -> list[Bloc
     if opinion.similar is not None:
         details.append(similar_section(view.study, opinion.similar))
     return [
-        Text(seen_image_warning(opinion.reading.role), "warning", "seen-before"),
+        Text(seen_image_warning(opinion.prepared.role), "warning", "seen-before"),
         Text([_verdict(view, opinion, alpha) for alpha in view.alphas], "lead", "verdict"),
         Text([_too_few_cases(view, opinion, alpha) for alpha in view.alphas], "remark", "too-few"),
         Text(f"{known_classes_note(view.info)} {NOT_SAFE}", "remark", "limits"),
@@ -160,7 +160,7 @@ def _unchecked(view: View, opinion: Opinion, assessment: Assessment) -> list[Blo
     return [
         Text("This image could not be checked", "lead", "verdict"),
         Text(not_checked(assessment), "warning", "not-checked"),
-        Text(seen_image_warning(opinion.reading.role), "warning", "seen-before"),
+        Text(seen_image_warning(opinion.prepared.role), "warning", "seen-before"),
         Row([_picture(view, opinion, False), Section("", beside)], "one-upload"),
         Section("The model's output, if you know that the image is suitable", output, folded=True),
     ]
@@ -197,15 +197,15 @@ def _withheld(view: View, opinion: Opinion, assessment: Assessment) -> list[Bloc
 
 def _picture(view: View, opinion: Opinion, with_set: bool) -> Gallery:
     """The image as a card. The file's name is left out: it often holds a patient's."""
-    reading, info = opinion.reading, view.info
+    prepared, info = opinion.prepared, view.info
     card = Card(
         "As the model saw it" if info.model else "The image",
-        as_jpeg(reading.seen, _PICTURE_SIDE) if reading.seen else None,
+        as_jpeg(prepared.seen, _PICTURE_SIDE) if prepared.seen else None,
     )
     if with_set:
         card = replace(card, answers=[answer(view, opinion.p, opinion.log_probabilities)])
-    if with_set and reading.case is not None:
-        card = replace(card, truth=np.flatnonzero(view.study.stored.truth[reading.case]).tolist())
+    if with_set and prepared.case is not None:
+        card = replace(card, truth=np.flatnonzero(view.study.stored.truth[prepared.case]).tolist())
     return Gallery([card], info.classes, view.terms.empty_set, "large", "answer")
 
 
@@ -229,16 +229,16 @@ def _too_few_cases(view: View, opinion: Opinion, alpha: float) -> str:
 
 
 def _provenance(view: View, opinion: Opinion) -> str:
-    reading, lines = opinion.reading, []
-    if reading.share_seen < 0.995:
-        share = say.percent(reading.share_seen)
+    prepared, lines = opinion.prepared, []
+    if prepared.share_seen < 0.995:
+        share = say.percent(prepared.share_seen)
         lines.append(f"The model sees only the central {share} of the picture.")
-    if reading.note:
-        lines.append(reading.note)
-    if reading.case is None:
+    if prepared.note:
+        lines.append(prepared.note)
+    if prepared.case is None:
         lines.append("Text that is burnt into the picture is not removed.")
-    if reading.role in ("calibration", "test"):
-        lines.append(f"This is one of the study's {reading.role} images, so its label is known.")
+    if prepared.role in ("calibration", "test"):
+        lines.append(f"This is one of the study's {prepared.role} images, so its label is known.")
     if column := view.set_options.calibrate_by:
         names, _ = view.study.subgroups.of(column)
         lines.append(f"Calibrated on the cases whose {column} is {names[opinion.subgroup]}.")

@@ -57,10 +57,10 @@ def weight_past(
 def mean_above(p: Floats, units: Ints, alphas: Floats) -> tuple[Floats, int]:
     """The mean over units of how many of a row's p-values exceed each α, and the unit count."""
     _, shares, count = recount(units)
-    return tidy(weight_above(p, shares, alphas)[0] / (count or np.nan)), count
+    return round_shares(weight_above(p, shares, alphas)[0] / (count or np.nan)), count
 
 
-def tidy(shares: Floats) -> Floats:
+def round_shares(shares: Floats) -> Floats:
     """Shares rounded to drop the error of a long sum, so that 'all' is exactly 1."""
     return np.round(shares, DECIMALS + 2)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from uqcore.stats.arrays import Bools, Floats, Ints, at_labels, recount
-from uqcore.stats.conformal.curves import mean_above, tidy, weight_above
+from uqcore.stats.conformal.curves import mean_above, round_shares, weight_above
 from uqcore.stats.inference.intervals import Estimate, mean_estimate, share_estimate
 
 MIN_UNITS_TO_TELL = 10
@@ -62,13 +62,13 @@ def summarise(
     answer = p.argmax(axis=1)
 
     def share_above(values: Floats, weights: Floats | float = 1.0) -> Floats:
-        return tidy(weight_above(values, shares * weights, alphas)[0] / count)
+        return round_shares(weight_above(values, shares * weights, alphas)[0] / count)
 
     def among_single(values: Floats) -> Floats:
         total = share_above(first, values) - share_above(second, values)
         return total / np.where(single > 0, single, np.nan)
 
-    single = tidy(share_above(first) - share_above(second))
+    single = round_shares(share_above(first) - share_above(second))
     coverage, labelled_units = mean_above(true_p, units[rows], alphas)
     class_units, class_coverage = coverage_by(labels, p.shape[1], true_p, units[rows], alphas)
     size_units = _units_by_size(edges, codes, count, alphas)
@@ -99,7 +99,9 @@ def coverage_by(
     _, shares, _ = recount(units * stratum_count + strata)
     counts = np.rint(np.bincount(strata, shares, stratum_count)).astype(np.int64)
     covered = weight_above(true_p, shares, alphas, strata, stratum_count)
-    return counts, share_estimate(tidy(covered / np.maximum(counts, 1)[:, None]), counts[:, None])
+    return counts, share_estimate(
+        round_shares(covered / np.maximum(counts, 1)[:, None]), counts[:, None]
+    )
 
 
 def worst_class(class_coverage: Floats, class_units: Ints) -> int | None:

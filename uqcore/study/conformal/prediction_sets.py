@@ -48,6 +48,7 @@ class Figures:
     """The fixed halving's figures, and many halvings' where the pool is small enough to need it."""
 
     fixed: SetSummary
+    """On the stored split into calibration and test."""
     halvings: Halvings | None
 
     @property

@@ -58,7 +58,7 @@ def report_row(
     fixed, classes, worst = figures.fixed, list(enumerate(info.classes)), figures.worst_class()
     metrics = {name: list(map(number, sets.metric(name))) for name in sets.head.metrics}
     overall = [name for name in metrics if ":" not in name]
-    ece, *ece_ends = map(number, study.equal_count_ece(sets.calibration))
+    ece, *ece_interval = map(number, study.equal_count_ece(sets.calibration))
     row: ReportRow = {
         "dataset": info.dataset,
         **heading(sets, alpha),
@@ -93,7 +93,7 @@ def report_row(
         "warnings": list(info.warnings),
         "alpha_choice": None,
         "without_guarantee": None,
-        "equal_count_ece": {"value": ece, "interval": ece_ends},
+        "equal_count_ece": {"value": ece, "interval": ece_interval},
         "by": by,
         "subgroups": _subgroups(study, sets, by, alpha) if by else None,
     }
