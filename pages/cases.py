@@ -3,7 +3,7 @@
 from uqcore.dashboard.auth.visitors import require_shell
 from uqcore.dashboard.components.live_panel import alpha_slider, panel
 from uqcore.dashboard.controls import case_filters
-from uqcore.dashboard.controls.compared_models import choose_rivals
+from uqcore.dashboard.controls.compared_models import choose_compared_models
 from uqcore.dashboard.controls.selection import choose_view, other_backbones
 from uqcore.dashboard.state import address
 from uqcore.dashboard.state.prefetch import prefetch_next_views
@@ -13,7 +13,7 @@ from uqcore.present.wording import coverage_unit
 
 require_shell()
 view = choose_view()
-views = choose_rivals(view) if address.get("differ") else [view]
+views = choose_compared_models(view) if address.get("differ") else [view]
 alpha = alpha_slider(coverage_unit(view.info))
 row = case_filters.opened_case(view)
 # On a phone the filters would push an open case off the screen.

@@ -2,7 +2,7 @@
 
 from uqcore.dashboard.auth.visitors import require_shell
 from uqcore.dashboard.components.live_panel import alpha_slider, panel
-from uqcore.dashboard.controls.compared_models import choose_rivals
+from uqcore.dashboard.controls.compared_models import choose_compared_models
 from uqcore.dashboard.controls.downloads import report_button
 from uqcore.dashboard.controls.guarantee import choose_positive_class
 from uqcore.dashboard.controls.selection import choose_view
@@ -13,7 +13,7 @@ from uqcore.present.wording import coverage_unit
 
 require_shell()
 view = choose_view()
-views = choose_rivals(view)
+views = choose_compared_models(view)
 alpha = alpha_slider(coverage_unit(view.info))
 panel(cached_payload(comparison, views), "comparison")
 choose_positive_class(view)

@@ -5,7 +5,7 @@ import torch
 
 from uqcore.backbones.catalogue import BACKBONES, made_for
 from uqcore.backbones.loading.checkpoint_layouts import LAYOUTS
-from uqcore.backbones.loading.network import build, pooled
+from uqcore.backbones.loading.network import build, pooled_features
 from uqcore.backbones.record import LAYOUT_NAMES, Backbone
 from uqcore.cli import main
 from uqcore.data.datasets.catalogue import DATASETS
@@ -42,7 +42,7 @@ def test_a_record_builds_at_its_published_size(name):
         network.blocks = network.blocks[:0]
     side = record.preprocessing.crop
     images = torch.empty(1, 3, side, side, device="meta")
-    assert pooled(network, record.pooling, images).shape == (1, width)
+    assert pooled_features(network, record.pooling, images).shape == (1, width)
 
 
 def test_stored_embeddings_keep_their_keys():

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from uqcore.api.study import Study
 from uqcore.data.imports.memory_table import MemoryTable
 from uqcore.data.imports.outputs import sum_to_one
-from uqcore.data.source import folded
+from uqcore.data.source import class_key
 from uqcore.data.tables.columns import NO_COLUMN
 from uqcore.errors import UserError, listing
 from uqcore.pipeline.config import RunConfig
@@ -117,8 +117,8 @@ def _matrix(kind: str, matrix: Any, classes: Sequence[str]) -> tuple[NDArray[Any
         raise UserError("`probabilities` must lie between 0 and 1. For logits, give logits=.")
     if isinstance(matrix, pd.DataFrame) and not isinstance(matrix.columns, pd.RangeIndex):
         keys = _class_names(matrix.columns)
-        if sorted(map(folded, keys)) == sorted(map(folded, classes)):
-            order = [list(map(folded, keys)).index(folded(name)) for name in classes]
+        if sorted(map(class_key, keys)) == sorted(map(class_key, classes)):
+            order = [list(map(class_key, keys)).index(class_key(name)) for name in classes]
             return values[:, order], list(classes)
     return values, keys
 
@@ -150,15 +150,15 @@ def _text(argument: str, entry: Any) -> str:
 
 def _class_names(classes: Any) -> list[str]:
     names = _texts("classes", classes)
-    if "" in names or len(set(map(folded, names))) < len(names):
+    if "" in names or len(set(map(class_key, names))) < len(names):
         raise UserError(f"Each class needs a name of its own, unlike these: {listing(names)}.")
     return names
 
 
 def _positions(labels: list[str], classes: Sequence[str]) -> list[str]:
     """Each label's position in `classes`. Labels are names if all of them can be."""
-    by_name = {folded(name): str(k) for k, name in enumerate(classes)}
-    names = {label: folded(label) for label in set(labels)}
+    by_name = {class_key(name): str(k) for k, name in enumerate(classes)}
+    names = {label: class_key(label) for label in set(labels)}
     if set(names.values()) <= set(by_name):
         return [by_name[names[label]] for label in labels]
     if set(names) <= set(by_name.values()):

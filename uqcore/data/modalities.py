@@ -2,7 +2,7 @@
 
 import re
 
-from uqcore.data.source import plain
+from uqcore.data.source import alphanumeric_key
 
 OTHER = "other"
 _WORDS = {
@@ -15,7 +15,7 @@ MODALITIES = tuple(_WORDS)
 
 def modality_named(word: str) -> str:
     """The modality that a word such as 'CXR' means, or else the word itself."""
-    known = (name for name, words in _WORDS.items() if re.fullmatch(words, plain(word)))
+    known = (name for name, words in _WORDS.items() if re.fullmatch(words, alphanumeric_key(word)))
     return next(known, word.strip().casefold() or OTHER)
 
 

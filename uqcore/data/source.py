@@ -20,7 +20,7 @@ from uqcore.notices import Notice, texts
 from uqcore.tasks import CLASSES_TASK, Task
 
 Loader = Callable[[int | None], Picture]
-"""Takes the least side that the picture must keep, or None for its full size."""
+"""Takes the minimum side that the picture must keep, or None for its full size."""
 
 
 class Pixels(Protocol):
@@ -60,7 +60,7 @@ class Files(EncodedPixels):
         return read_file(self.root / image)
 
 
-def drawn(draw: Callable[[], Image.Image]) -> Loader:
+def in_memory_loader(draw: Callable[[], Image.Image]) -> Loader:
     """The loader of a picture that has no file."""
     return lambda min_side: Picture(draw())
 
@@ -113,7 +113,7 @@ def labelled_source(
 ) -> Source:
     """A source from text columns `image` and `label`, and `patient` and `split` if known."""
     rows = rows.reindex(columns=["image", "label", "patient", "split"], fill_value="")
-    labels = one_spelling(rows["label"])
+    labels = unify_spelling(rows["label"])
     classes = tuple(classes or sorted(set(labels), key=natural_order))
     if len(classes) < 2:
         summary = f"Only one class was found ({listing(classes)}), and a classifier needs two"
@@ -125,13 +125,13 @@ def labelled_source(
     index = {label: (k,) for k, label in enumerate(classes)}
     cases = rows.drop(columns="label").assign(
         labels=pd.Series([index[label] for label in labels], rows.index),
-        patient=one_spelling(rows["patient"]),
+        patient=unify_spelling(rows["patient"]),
     )
     columns = pd.DataFrame(index=rows.index) if columns is None else columns
     return Source(name, classes, cases.sort_values("image"), columns, pixels)
 
 
-def one_spelling(values: Iterable[str]) -> list[str]:
+def unify_spelling(values: Iterable[str]) -> list[str]:
     """Each value in its commonest spelling: 'Normal' for 'normal ', and '2' for '2.0'."""
     values = list(values)
     tidy = {value: _tidy(value) for value in set(values)}
@@ -155,11 +155,11 @@ def natural_order(name: str) -> list[tuple[int, str]]:
     return [(int(part), part) if position % 2 else (0, part) for position, part in enumerate(parts)]
 
 
-def folded(name: str) -> str:
+def class_key(name: str) -> str:
     """A class's name as it is compared: without regard to case or spacing."""
     return _tidy(name).casefold()
 
 
-def plain(name: str) -> str:
+def alphanumeric_key(name: str) -> str:
     """A name without its case, spaces or punctuation."""
     return "".join(filter(str.isalnum, name.casefold()))

@@ -25,7 +25,7 @@ class RunContext:
 
     @classmethod
     def of(cls, config: RunConfig) -> Self:
-        """With the cache and the kind of progress that the config asks for."""
+        """A context with the cache and the progress reporter that the config asks for."""
         reporter = config.progress
         if isinstance(reporter, bool):
             reporter = Terminal() if reporter else Reporter()
@@ -33,7 +33,7 @@ class RunContext:
 
     @property
     def recorded_command(self) -> str:
-        """Empty where no command can repeat the run."""
+        """The command that repeats this run. Empty if no command can."""
         if self.config.has_module:
             return ""
         return self.command or (self.config.command() if self.config.source else "")
@@ -46,10 +46,10 @@ class RunContext:
             self.reporter.warn(Notice.of(warning).text())
 
     def with_settings_of(self, info: StudyInfo) -> Self:
-        """The same, with a stored study's seed and units, and its commands as prerequisites."""
+        """A copy with a stored study's seed and units, and its commands as prerequisites."""
         context = self.with_options(seed=info.seed, per_image=info.per_image)
         return replace(context, prerequisites=info.commands)
 
     def with_options(self, **options: Any) -> Self:
-        """The same, with these fields of its config changed."""
+        """A copy with these fields of its config changed."""
         return replace(self, config=replace(self.config, **options))

@@ -113,9 +113,9 @@ def aim(alpha: float) -> str:
     return f"{round(100 * (1 - alpha), 8):g}"
 
 
-def span(share: Estimate, *place: int) -> str:
+def span(share: Estimate, *index: int) -> str:
     """The interval of one of an array of shares, such as "89 to 91%"."""
-    low, high = share.low[place], share.high[place]
+    low, high = share.low[index], share.high[index]
     if math.isnan(low):
         return NOTHING
     # "0 to 0%" would read as a certainty.
@@ -123,9 +123,9 @@ def span(share: Estimate, *place: int) -> str:
     return f"{100 * low:.{places}f} to {100 * high:.{places}f}%"
 
 
-def with_span(share: Estimate, *place: int) -> str:
-    value = share.value[place]
-    return NOTHING if math.isnan(value) else f"{percent(value)} ({span(share, *place)})"
+def with_span(share: Estimate, *index: int) -> str:
+    value = share.value[index]
+    return NOTHING if math.isnan(value) else f"{percent(value)} ({span(share, *index)})"
 
 
 def with_spans(share: Estimate, *row: int) -> list[str]:
@@ -133,7 +133,8 @@ def with_spans(share: Estimate, *row: int) -> list[str]:
     return [with_span(share, *row, step) for step in range(share.value.shape[-1])]
 
 
-def likely(interval: str, units: int, unit: str) -> str:
+def interval_note(interval: str, units: int, unit: str) -> str:
+    """Such as "likely 89 to 91%, 120 patients"."""
     return f"likely {interval}, {counted(units, unit)}" if units else "no such case"
 
 
@@ -160,7 +161,7 @@ def guarantee_in_words(set_options: SetOptions) -> str:
 
 
 def guarantee(info: StudyInfo, set_options: SetOptions) -> str:
-    """What the aim promises, and what it does not."""
+    """The guarantee in words: what it promises, and what it does not."""
     unit, terms = info.unit, info.task.terms
     if is_validation(info):
         return (

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from uqcore.store.cache import Cache
 
-_KEPT_SECONDS = 7 * 24 * 3600
+_RETENTION_SECONDS = 7 * 24 * 3600
 """Far longer than a sign-in lasts, whatever the provider's clock says."""
 _unwritten: set[Path] = set()
 
@@ -17,7 +17,7 @@ def sign_outs_folder(cache: Cache) -> Path:
 
 
 def record_sign_out(cache: Cache, sign_in_id: str) -> None:
-    """Records it in the cache, or in memory where that cannot be written."""
+    """Records a sign-out in the cache, or in memory where that cannot be written."""
     record = sign_outs_folder(cache) / sign_in_id
     try:
         record.parent.mkdir(parents=True, exist_ok=True)
@@ -27,7 +27,7 @@ def record_sign_out(cache: Cache, sign_in_id: str) -> None:
         logging.getLogger(__name__).warning("A sign-out is kept in memory only: %s", error)
     for earlier in record.parent.glob("*"):
         with suppress(OSError):
-            if time.time() - earlier.stat().st_mtime > _KEPT_SECONDS:
+            if time.time() - earlier.stat().st_mtime > _RETENTION_SECONDS:
                 earlier.unlink()
 
 

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from uqcore.data.source import natural_order, one_spelling
+from uqcore.data.source import natural_order, unify_spelling
 from uqcore.errors import UserError
 from uqcore.stats.arrays import Ints
 from uqcore.store.records import StoredStudy
@@ -73,6 +73,6 @@ def _in_groups(values: "pd.Series[str]") -> tuple[list[str], Ints]:
         return names, places
     if len(distinct) > 4 * MAX_SUBGROUPS:
         return list(distinct), codes.astype(np.int64)
-    spelt = [name or NOT_GIVEN for name in one_spelling(distinct)]
+    spelt = [name or NOT_GIVEN for name in unify_spelling(distinct)]
     names = sorted(set(spelt), key=natural_order)
     return names, np.array([names.index(name) for name in spelt])[codes]

@@ -10,7 +10,7 @@ import torch
 from tests.backbones.builders import narrowed
 from tests.backbones.reference_vit import norm, random_vit, tokens_of
 from uqcore.backbones.catalogue import BACKBONES
-from uqcore.backbones.loading.network import load, pooled
+from uqcore.backbones.loading.network import load, pooled_features
 from uqcore.backbones.loading.weights import find_model
 from uqcore.errors import UserError
 
@@ -65,7 +65,7 @@ def class_and_mean(tensors, tokens):
 
 def agree(backbone, file, tensors, heads, placed, pooling):
     images = torch.randn(2, 3, 224, 224, generator=torch.Generator().manual_seed(1))
-    found = pooled(load(backbone, file), backbone.pooling, images)
+    found = pooled_features(load(backbone, file), backbone.pooling, images)
     expected = pooling(tensors, tokens_of(tensors, images, heads, placed))
     torch.testing.assert_close(found, expected, atol=2e-4, rtol=2e-4)
 

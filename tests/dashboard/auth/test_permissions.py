@@ -11,7 +11,7 @@ from tests.pipeline.fixtures import cache, folder  # noqa: F401
 from uqcore.dashboard.auth import visitors
 from uqcore.dashboard.auth.permissions import offered_folders, under_root, why_read_only
 from uqcore.dashboard.data_page import changes
-from uqcore.dashboard.data_page.origins import config_for_new_backbone, permitted
+from uqcore.dashboard.data_page.origins import checked_config, config_for_new_backbone
 from uqcore.data.readers.dispatch import ReadOptions, read_source
 from uqcore.errors import UserError
 from uqcore.pipeline import jobs
@@ -143,9 +143,9 @@ def test_a_run_checks_its_own_paths_and_arguments(store, root, started):
 def test_a_stored_command_is_repeated_only_under_the_root(store, folder, monkeypatch):  # noqa: F811
     config = config_for_new_backbone(store.files()[0].info)
     with pytest.raises(UserError, match="--data-root"):
-        permitted(store, config)
+        checked_config(store, config)
     monkeypatch.setenv("UQCORE_DATA_ROOT", str(folder.parent))
-    assert permitted(store, config).keywords() == {
+    assert checked_config(store, config).keywords() == {
         "source": str(folder),
         "name": "tiles",
         "backbone": ("pixel-baseline",),

@@ -13,7 +13,11 @@ from tests.pipeline.builders import labelled_folder, run_baseline
 from tests.pipeline.fixtures import cache, folder  # noqa: F401
 from uqcore.dashboard.data_page import changes, sources
 from uqcore.dashboard.data_page.changes import Snapshot
-from uqcore.dashboard.data_page.origins import config_for_new_backbone, permitted, unfinished_config
+from uqcore.dashboard.data_page.origins import (
+    checked_config,
+    config_for_new_backbone,
+    unfinished_config,
+)
 from uqcore.errors import UserError
 from uqcore.pipeline.jobs import job_name
 from uqcore.store.jobs import read_request, save_request
@@ -112,10 +116,10 @@ def test_an_unfinished_run_keeps_its_settings_until_it_is_removed(store):
 def test_an_uploads_table_is_found_in_its_subfolder_and_never_outside(store):
     changes.add_dataset(store, WARD, archive_of("first.png"))
     moved = replace(WARD, source="/old/cache/uploads/ward")
-    config = permitted(store, replace(moved, labels="/old/cache/uploads/ward/data/labels.csv"))
+    config = checked_config(store, replace(moved, labels="/old/cache/uploads/ward/data/labels.csv"))
     assert config.labels == store.uploads("ward") / "data/labels.csv"
     with pytest.raises(UserError, match="only the command line"):
-        permitted(store, replace(moved, labels="/old/cache/uploads/other/labels.csv"))
+        checked_config(store, replace(moved, labels="/old/cache/uploads/other/labels.csv"))
 
 
 def test_only_an_offered_table_is_read(store, folder, tmp_path):

@@ -13,7 +13,7 @@ from uqcore.backbones.catalogue import BACKBONES, BASELINE
 from uqcore.backbones.embedding.precision import Mode
 from uqcore.backbones.loading.network import build
 from uqcore.backbones.loading.weights import Model, find_model
-from uqcore.data.source import Files, drawn
+from uqcore.data.source import Files, in_memory_loader
 from uqcore.pipeline.embedding import embedder as embed
 from uqcore.pipeline.embedding.embedder import Embedder
 from uqcore.store.shards import Shards
@@ -52,7 +52,7 @@ def test_processes_give_what_threads_give(folder, tmp_path, monkeypatch):
     (copy / NAMES[20]).write_bytes(b"cut short")
     embedder = Embedder(find_model(BACKBONES[BASELINE]), "cpu")
     expected = list(fill(embedder, Files(copy), NAMES, tmp_path / "threads"))
-    monkeypatch.setattr(embed, "PROCESSES_FROM", 1)
+    monkeypatch.setattr(embed, "MIN_IMAGES_FOR_PROCESSES", 1)
     monkeypatch.setattr(embed, "MIN_CORES", 1)
     monkeypatch.setattr(embed, "in_threads", None)
     assert list(fill(embedder, Files(copy), NAMES, tmp_path / "processes")) == expected
@@ -63,7 +63,7 @@ def test_processes_give_what_threads_give(folder, tmp_path, monkeypatch):
 
 class Blank:
     def loaders(self, images):
-        return (drawn(lambda: Image.new("RGB", (32, 32))) for _ in images)
+        return (in_memory_loader(lambda: Image.new("RGB", (32, 32))) for _ in images)
 
 
 def test_memory_does_not_grow_with_the_images(tmp_path, monkeypatch):

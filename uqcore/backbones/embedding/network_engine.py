@@ -14,7 +14,7 @@ from uqcore.backbones.embedding.devices import half_precisions, is_out_of_memory
 from uqcore.backbones.embedding.fast_networks import with_compiled_blocks, with_half_weights
 from uqcore.backbones.embedding.precision import min_cosine
 from uqcore.backbones.embedding.preprocess import Bytes
-from uqcore.backbones.loading.network import pooled
+from uqcore.backbones.loading.network import pooled_features
 from uqcore.backbones.record import Backbone
 from uqcore.errors import UserError
 from uqcore.stats.ood.neighbours import Vectors
@@ -120,12 +120,12 @@ class NetworkEngine:
                 images = (batch.permute(0, 3, 1, 2) - self._mean) / self._std
             with half:
                 try:
-                    return pooled(network, self.backbone.pooling, images).float()
+                    return pooled_features(network, self.backbone.pooling, images).float()
                 except Exception as error:
                     if network is plain or is_out_of_memory(error):
                         raise
                 self._compiled[precision] = plain  # A halved batch compiles again, and may fail.
-                return pooled(plain, self.backbone.pooling, images).float()
+                return pooled_features(plain, self.backbone.pooling, images).float()
 
     def _network(self, precision: str) -> Any:
         if precision not in self._networks:

@@ -8,7 +8,13 @@ import torch
 from torch import nn
 
 from uqcore.backbones.loading.checkpoint_layouts import unwrapped
-from uqcore.backbones.loading.network import CLASSIFIER, build, load, pooled, read_checkpoint
+from uqcore.backbones.loading.network import (
+    CLASSIFIER,
+    build,
+    load,
+    pooled_features,
+    read_checkpoint,
+)
 from uqcore.backbones.record import Backbone, Classifier
 from uqcore.errors import UserError
 
@@ -125,7 +131,7 @@ def checkpoint_classifier(backbone: Backbone, file: Path) -> Classifier:
     bias = torch.zeros(len(weight)) if bias is None else bias.float()
     side = backbone.preprocessing.crop
     images = random_images((3, side, side))
-    features = pooled(network, backbone.pooling, images)
+    features = pooled_features(network, backbone.pooling, images)
     if weight[0].numel() != features.shape[1]:
         raise UserError(
             f"The classifier in {file.name} takes {weight[0].numel()} features, and "

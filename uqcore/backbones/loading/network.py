@@ -47,7 +47,7 @@ def build(backbone: Backbone, classes: int = 0) -> Any:
     return network.eval()
 
 
-def pooled(network: Any, pooling: str, images: torch.Tensor) -> torch.Tensor:
+def pooled_features(network: Any, pooling: str, images: torch.Tensor) -> torch.Tensor:
     """One embedding for each normalised image."""
     if pooling == "model":
         embedding: torch.Tensor = network(images)
@@ -58,7 +58,7 @@ def pooled(network: Any, pooling: str, images: torch.Tensor) -> torch.Tensor:
 
 
 def _convolutional_stem(width: int) -> nn.Sequential:
-    """CTransPath's patches: two halvings, where Swin has one 4 × 4 convolution."""
+    """CTransPath's patch embedding: two stride-2 convolutions, where Swin has one 4 × 4."""
     layers: list[nn.Module] = []
     for c_in, c_out in pairwise((3, width // 8, width // 4)):
         layers += [nn.Conv2d(c_in, c_out, 3, 2, 1, bias=False), nn.BatchNorm2d(c_out), nn.ReLU()]
@@ -107,7 +107,7 @@ def load(backbone: Backbone, file: Path) -> Any:
             tensors.pop(name, None)
     if "pos_embed" in tensors and "pos_embed" in expected:
         tensors["pos_embed"] = _resampled_positions(tensors["pos_embed"], network)
-    faults = {
+    mismatches = {
         "missing": [name for name in expected if name not in tensors],
         "unexpected": [name for name in tensors if name not in expected],
         "of another shape": [
@@ -116,9 +116,11 @@ def load(backbone: Backbone, file: Path) -> Any:
             if tensors.get(name, expected[name]).shape != expected[name].shape
         ],
     }
-    if any(faults.values()):
+    if any(mismatches.values()):
         counts = "; ".join(
-            f"{len(names)} {kind} ({listing(names, 2)})" for kind, names in faults.items() if names
+            f"{len(names)} {kind} ({listing(names, 2)})"
+            for kind, names in mismatches.items()
+            if names
         )
         raise UserError(
             f"{file.name} does not fit {backbone.name} ({backbone.architecture}). Tensors: "
@@ -136,7 +138,7 @@ def _check_output(network: Any, backbone: Backbone) -> None:
     side = backbone.preprocessing.crop
     remedy = f"Check its crop ({side}), pooling ({backbone.pooling}) and arguments."
     try:
-        shape = pooled(network, backbone.pooling, torch.zeros(1, 3, side, side)).shape
+        shape = pooled_features(network, backbone.pooling, torch.zeros(1, 3, side, side)).shape
     except (RuntimeError, AssertionError, AttributeError, ValueError) as error:
         raise UserError(f"{backbone.name} cannot embed an image: {error}. {remedy}") from error
     if len(shape) != 2:

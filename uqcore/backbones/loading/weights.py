@@ -13,7 +13,7 @@ FOLDER_VARIABLE = "UQCORE_WEIGHTS"
 
 @dataclass(frozen=True)
 class Model:
-    """A backbone whose weights are at hand."""
+    """A backbone together with its weights: a local file, or a module."""
 
     backbone: Backbone
     file: Path | None

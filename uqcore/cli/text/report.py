@@ -41,16 +41,21 @@ def print_report(rows: Sequence[ReportRow], held_out_images: int) -> None:
     tested = f"{first['test_units']} {units}"
     if findings := "finding_metrics" in first:
         # `test_units` counts only those that have a finding, and set sizes count them all.
-        which, everyone, kind, mean = " with a finding", f"all test {units}", "finding", "mean "
+        qualifier, all_tested, kind, mean = (
+            " with a finding",
+            f"all test {units}",
+            "finding",
+            "mean ",
+        )
     else:
-        which, everyone, kind, mean = "", tested, "class", ""
+        qualifier, all_tested, kind, mean = "", tested, "class", ""
     _print_title(first, f" with {first['backbone']}")
-    basis = f"{first['calibration_units']} {units}{which}"
+    basis = f"{first['calibration_units']} {units}{qualifier}"
     typer.echo(f"Calibrated on {basis}. Ranges are 95% intervals.")
     lines = [line("coverage", tested, set_figure, "coverage")]
     sizes = ("set size", *(_FINDING_SETS if findings else _LABEL_SETS))
     for title, name in zip(sizes, ("set_size", "empty", "single", "larger"), strict=True):
-        lines.append(line(title, everyone, set_figure, name))
+        lines.append(line(title, all_tested, set_figure, name))
     for name, count in first["class_units"].items():
         lines.append(line(f"coverage of {name}", f"{count} {units}", _class_coverage, name))
     if halvings := first["halvings"]:
@@ -62,10 +67,10 @@ def print_report(rows: Sequence[ReportRow], held_out_images: int) -> None:
     ]
     heads = [row["calibration"] + (" (recommended)" if row["recommended"] else "") for row in rows]
     print_table(["", "n", *heads], lines)
-    for name, lack in first["too_few"].items():
+    for name, shortfall in first["too_few"].items():
         typer.echo(
-            f"{printable(name)} is in every set: this level needs {lack['needs']} calibration "
-            f"{units}, and it has {lack['has']}."
+            f"{printable(name)} is in every set: this level needs {shortfall['needs']} calibration "
+            f"{units}, and it has {shortfall['has']}."
         )
     if findings:
         _print_findings(next((row for row in rows if row["recommended"]), first), images)

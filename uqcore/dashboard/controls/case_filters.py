@@ -70,7 +70,7 @@ def list_cases(views: Sequence[View], alpha: float, case_filter: Filter) -> None
     address.replace("page", str(page) if page > 1 else "")
     # Above the list, where a filter's answer cannot move the button from under a click.
     with st.container(horizontal=True, vertical_alignment="center"):
-        paragraph(words.levels_in_force(views[0]))
+        paragraph(words.guarantee_caption(views[0]))
         details = [f"{k}-{v}" for k, v in asdict(case_filter).items() if v and k != "order"]
         name = file_name(views, alpha, "cases.csv", details)
         download_button("Download CSV", name, lambda: _csv(views, alpha, rows))
@@ -94,5 +94,5 @@ def step_between_cases(views: Sequence[View], alpha: float, case_filter: Filter,
     rows = matching_cases(views, alpha, case_filter)
     if not (fits := row in rows):
         rows = matching_cases(views, alpha, case_filter, including=row)
-    levels = Text(words.levels_in_force(views[0]))
-    panel([*words.case_steps(rows, row, fits), levels], "case-steps", links=True)
+    levels = Text(words.guarantee_caption(views[0]))
+    panel([*words.case_navigation(rows, row, fits), levels], "case-steps", links=True)

@@ -11,7 +11,7 @@ from uqcore.study.study import comparable
 _LABELS = ("Compare with", "A third model", "A fourth model")
 
 
-def choose_rivals(view: View) -> list[View]:
+def choose_compared_models(view: View) -> list[View]:
     """The view and one to three others, by default the best other backbone, or else head."""
     stored = stored_files()
     files = comparable(view.study.file, stored)

@@ -21,12 +21,12 @@ def show_cards(shown: Sequence[StudyFile], stored: Sequence[StudyFile]) -> None:
     panel(joined(*cards), "datasets", links=True)
 
 
-def _card(file: StudyFile, rivals: Sequence[StudyFile]) -> list[Block]:
+def _card(file: StudyFile, comparable_files: Sequence[StudyFile]) -> list[Block]:
     """One card. It takes a file, so that a card that is already cached opens no study."""
     study = study_of(file)
     # The card shows the recommended model with the plain guarantee, so its buttons open just that.
     selection = dict.fromkeys((*DATASET_PARAMETERS, "method", "per_class"), "")
     selection |= {"dataset": file.dataset, "backbone": file.backbone}
     buttons = [(label, link(page, **selection)) for page, label in _BUTTONS.items()]
-    blocks = dataset_card(View(study, study.recommended), rivals)
+    blocks = dataset_card(View(study, study.recommended), comparable_files)
     return [Section("", [*blocks, Toolbar("", buttons)])]

@@ -13,7 +13,7 @@ from typing import Self
 from uqcore.backbones.catalogue import BACKBONES, BASELINE
 from uqcore.dashboard.auth import visitors
 from uqcore.dashboard.auth.permissions import why_read_only
-from uqcore.dashboard.data_page.origins import permitted
+from uqcore.dashboard.data_page.origins import checked_config
 from uqcore.data.readers.archives import unpack_upload
 from uqcore.errors import UserError, unknown
 from uqcore.pipeline import jobs as background
@@ -125,7 +125,7 @@ def run(cache: Cache, config: RunConfig, shown: Snapshot | None = None) -> None:
         _check_backbones(config)
         # The baseline goes first: it gives something to look at within seconds.
         backbones = sorted(config.backbones, key=lambda name: name != BASELINE)
-        background.start(cache, permitted(cache, replace(config, backbone=backbones)))
+        background.start(cache, checked_config(cache, replace(config, backbone=backbones)))
 
 
 def _check_backbones(config: RunConfig) -> None:

@@ -31,7 +31,7 @@ def source_in(folder: Path) -> Path:
     return inside[0] if [path.suffix for path in inside] == [".npz"] else folder
 
 
-def permitted(cache: Cache, config: RunConfig) -> RunConfig:
+def checked_config(cache: Cache, config: RunConfig) -> RunConfig:
     """The run with its paths checked: an upload, a published set, or under the data root."""
     if not config.name or not set(config.keywords()) <= _ALLOWED_OPTIONS:
         raise UserError(_ONLY_BY_COMMAND)

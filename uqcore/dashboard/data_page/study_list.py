@@ -11,7 +11,11 @@ from uqcore.dashboard.components.text import paragraph
 from uqcore.dashboard.data_page import changes
 from uqcore.dashboard.data_page.backbone_choice import choose_backbones
 from uqcore.dashboard.data_page.changes import Snapshot
-from uqcore.dashboard.data_page.origins import config_for_new_backbone, permitted, unfinished_config
+from uqcore.dashboard.data_page.origins import (
+    checked_config,
+    config_for_new_backbone,
+    unfinished_config,
+)
 from uqcore.dashboard.state.shared_studies import cached_payload
 from uqcore.data.modalities import OTHER
 from uqcore.errors import UserError
@@ -88,7 +92,7 @@ def _card(
 def _repeatable_config(cache: Cache, files: list[StudyFile]) -> RunConfig | None:
     for file in files:
         with suppress(UserError):
-            return permitted(cache, config_for_new_backbone(file.info))
+            return checked_config(cache, config_for_new_backbone(file.info))
     return None
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from uqcore.data.readers.class_folders import NOT_IN_A_CLASS, place_in_folders
 from uqcore.data.readers.labels_table import one_row_each
-from uqcore.data.source import Files, Source, labelled_source, one_spelling
+from uqcore.data.source import Files, Source, labelled_source, unify_spelling
 from uqcore.data.tables.sheets import read_sheet
 from uqcore.errors import UserError, listing
 
@@ -84,7 +84,7 @@ def rows_from_class_numbers(
     classes: tuple[str, ...],
 ) -> tuple[pd.DataFrame, dict[str, str]]:
     """The rows of a table of file stems and class numbers, and those whose image is missing."""
-    stems, codes = table[columns[0]], pd.Series(one_spelling(table[columns[1]]), table.index)
+    stems, codes = table[columns[0]], pd.Series(unify_spelling(table[columns[1]]), table.index)
     labels = codes.map({str(code): name for code, name in enumerate(classes)})
     if (wrong := labels.isna() & (codes != "")).any():
         raise UserError(

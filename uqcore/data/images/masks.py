@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from uqcore.data.images.decoding import UnreadableImage, decode, read_file
-from uqcore.data.source import plain
+from uqcore.data.source import alphanumeric_key
 
 LOOKS_LIKE_A_MASK = "looks like a mask"
 
@@ -26,7 +26,7 @@ _SAMPLE_SIZE, _MAX_FAMILIES, _SIDE = 3, 100, 128
 def is_mask(image: str) -> bool:
     """Whether its name or its folder's says that it is a mask."""
     *folders, name = image.split("/")
-    in_mask_folder = any(_MASK_FOLDER.fullmatch(plain(folder)) for folder in folders)
+    in_mask_folder = any(_MASK_FOLDER.fullmatch(alphanumeric_key(folder)) for folder in folders)
     return in_mask_folder or bool(_MASK_FILE.search(os.path.splitext(name)[0]))
 
 

@@ -10,7 +10,7 @@ from uqcore.data.images.discovery import find_images
 from uqcore.data.imports.column_roles import DescribedRows
 from uqcore.data.imports.numeric_table import NumberTable
 from uqcore.data.readers.labels_table import find_image_column, one_row_each
-from uqcore.data.source import Files, Source, labelled_source, one_spelling
+from uqcore.data.source import Files, Source, labelled_source, unify_spelling
 from uqcore.data.tables.columns import ColumnFlags, columns_note
 from uqcore.data.tables.file_index import FileIndex
 from uqcore.errors import UserError, listing
@@ -85,7 +85,7 @@ def _check_labels(
     labels: "pd.Series[str]", rows: "pd.Series[int]", stored: Source, title: str
 ) -> None:
     """Refuses labels that differ from the stored ones. Each is a class's name or its index."""
-    spelt = [label.casefold() for label in one_spelling(labels)]
+    spelt = [label.casefold() for label in unify_spelling(labels)]
     codes = {name.casefold(): code for code, name in enumerate(stored.classes)}
     if codes.keys().isdisjoint(spelt):
         codes = {str(code): code for code in range(len(stored.classes))}

@@ -8,7 +8,7 @@ import pandas as pd
 
 from uqcore.data.imports.numeric_table import NumberTable
 from uqcore.data.readers.labels_table import read_splits
-from uqcore.data.source import plain
+from uqcore.data.source import alphanumeric_key
 from uqcore.data.tables.columns import ColumnFlags, named_like, which_column
 from uqcore.errors import listing
 
@@ -35,20 +35,24 @@ def number_columns(table: NumberTable, flags: ColumnFlags) -> list[str]:
         return list(table.matrix)
     flagged = flags.plain_names
     fractional = fractional_columns(table)
-    label = flags.find("label", _describing(table, flags))
+    label = flags.find("label", _metadata_columns(table, flags))
     return [
         name
         for name in table.head_numbers.columns
-        if name != label and plain(name) not in flagged and (name in fractional or not is_id(name))
+        if name != label
+        and alphanumeric_key(name) not in flagged
+        and (name in fractional or not is_id(name))
     ]
 
 
-def _describing(table: NumberTable, flags: ColumnFlags) -> pd.DataFrame:
+def _metadata_columns(table: NumberTable, flags: ColumnFlags) -> pd.DataFrame:
     """The first rows of the columns that may be the image, label, patient or split."""
     flagged = flags.plain_names
     numbers = fractional_columns(table) | set(table.matrix)
     numbers |= {name for name in table.headings if name.startswith(_EXPORTED)}
-    return table.head[[n for n in table.headings if n not in numbers or plain(n) in flagged]]
+    return table.head[
+        [n for n in table.headings if n not in numbers or alphanumeric_key(n) in flagged]
+    ]
 
 
 @dataclass(frozen=True)
@@ -81,11 +85,11 @@ def describe_rows(table: NumberTable, flags: ColumnFlags, joins: bool) -> Descri
     numbers = number_columns(table, flags)
     taken = set(numbers)
     kept = [n for n in table.headings if n not in taken and not n.startswith(_EXPORTED)]
-    head = _describing(table, flags)
+    head = _metadata_columns(table, flags)
     head = head[[name for name in head.columns if name not in taken]]
     column_of = {kind: flags.find(kind, head) for kind in ("image", "label", "split")}
     if not kept or not (column_of["label"] or joins):
-        choices = listing(_describing(table, flags).columns) or listing(table.headings)
+        choices = listing(_metadata_columns(table, flags).columns) or listing(table.headings)
         raise which_column("label", table.title, choices)
     columns = table.texts(kept)
     candidates = [
@@ -108,5 +112,8 @@ def describe_rows(table: NumberTable, flags: ColumnFlags, joins: bool) -> Descri
 
 
 def _unescaped(cells: "pd.Series[str]") -> "pd.Series[str]":
-    """Without the apostrophe that `uqcore export` puts before a formula, or Parquet's NaN."""
+    """The cells without the apostrophe that `uqcore export` puts before a formula.
+
+    Parquet's NaN becomes empty.
+    """
     return cells.str.replace(r"^'([=+\-@])", r"\1", regex=True).replace("nan", "")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from uqcore.data.imports.numeric_table import NumberTable
-from uqcore.data.source import folded, natural_order
+from uqcore.data.source import class_key, natural_order
 from uqcore.errors import UserError, listing
 from uqcore.stats.arrays import Floats, Ints
 
@@ -75,8 +75,8 @@ def match_columns(
 
 def _by_stated_classes(table: NumberTable, classes: Sequence[str]) -> dict[str, str]:
     """The column of each class, for a file that lists the classes of its matrix."""
-    spelling = {folded(name): name for name in classes}
-    stated = [spelling.get(folded(name), name) for name in table.class_names]
+    spelling = {class_key(name): name for name in classes}
+    stated = [spelling.get(class_key(name), name) for name in table.class_names]
     if len(stated) == len(classes) and not set(classes) & set(stated):
         if set(stated) == {str(code) for code in range(len(classes))}:
             stated = [classes[int(code)] for code in stated]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from uqcore.data.source import Source, folded
+from uqcore.data.source import Source, class_key
 from uqcore.errors import UserError, listing
 from uqcore.tasks import GRADES_TASK
 
@@ -23,9 +23,9 @@ def in_grade_order(source: Source, order: Sequence[str]) -> Source:
 
 def grade_order(classes: Sequence[str], order: Sequence[str]) -> tuple[str, ...]:
     """The classes as `order` lists them. A name that --order split at its comma is rejoined."""
-    by_folded = {folded(name): name for name in classes}
-    if sorted(map(folded, order)) == sorted(by_folded):
-        return tuple(by_folded[folded(name)] for name in order)
+    by_key = {class_key(name): name for name in classes}
+    if sorted(map(class_key, order)) == sorted(by_key):
+        return tuple(by_key[class_key(name)] for name in order)
     has_commas = any("," in name for name in classes)
     readings = list(islice(_readings(_parts(",".join(order)), classes), 2)) if has_commas else []
     if len(readings) > 1:
@@ -42,7 +42,7 @@ def grade_order(classes: Sequence[str], order: Sequence[str]) -> tuple[str, ...]
 
 
 def _parts(text: str) -> list[str]:
-    return [folded(part) for part in text.split(",")]
+    return [class_key(part) for part in text.split(",")]
 
 
 def _readings(parts: list[str], classes: Sequence[str]) -> Iterator[tuple[str, ...]]:

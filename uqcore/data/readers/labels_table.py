@@ -9,7 +9,7 @@ import pandas as pd
 from uqcore.data.images.masks import LOOKS_LIKE_A_MASK, is_mask
 from uqcore.data.readers.class_folders import place_in_folders
 from uqcore.data.readers.split_names import split_named
-from uqcore.data.source import Files, Source, labelled_source, one_spelling
+from uqcore.data.source import Files, Source, labelled_source, unify_spelling
 from uqcore.data.tables.columns import NO_COLUMN, ColumnFlags, columns_note, which_column
 from uqcore.data.tables.faults import refuse_spoilt, table_warnings
 from uqcore.data.tables.file_index import FileIndex, closest_in_letter_case, path_parts
@@ -191,7 +191,7 @@ def _narrowed(images: list[str], split: str, label: str) -> list[str]:
 
 def one_row_each(rows: pd.DataFrame, title: str) -> pd.DataFrame:
     """The rows without their repeats. Repeats that disagree are refused."""
-    rows = rows.assign(label=one_spelling(rows["label"]), patient=one_spelling(rows["patient"]))
+    rows = rows.assign(label=unify_spelling(rows["label"]), patient=unify_spelling(rows["patient"]))
     rows = rows.drop_duplicates()
     clashes = rows[rows.duplicated("image", keep=False)]
     if not clashes.empty:

@@ -18,7 +18,7 @@ from PIL import Image
 
 from uqcore.data.images.decoding import pixel_hash
 from uqcore.data.limits import MAX_PIXELS, TOO_MANY_PIXELS, check_classes
-from uqcore.data.source import Loader, Source, drawn, labelled_source
+from uqcore.data.source import Loader, Source, in_memory_loader, labelled_source
 from uqcore.errors import UserError, listing
 from uqcore.tasks import FINDINGS_TASK
 
@@ -72,7 +72,7 @@ class NpzRows:
         return (partial(pixel_hash, image) for image in self._pictures(images))
 
     def loaders(self, images: Sequence[str]) -> Iterator[Loader]:
-        return (drawn(image.copy) for image in self._pictures(images))
+        return (in_memory_loader(image.copy) for image in self._pictures(images))
 
     def _pictures(self, images: Sequence[str]) -> Iterator[Image.Image]:
         with open_npz(self.path) as archive:

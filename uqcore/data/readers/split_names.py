@@ -2,7 +2,7 @@
 
 import re
 
-from uqcore.data.source import plain
+from uqcore.data.source import alphanumeric_key
 
 _SPELLINGS = {
     "train": "train|training",
@@ -13,7 +13,7 @@ _SPELLINGS = {
 
 def split_named(name: str) -> str | None:
     """The split that a name such as 'Training', 'valid' or 'b. Testing Set' means, if any."""
-    bare = plain(re.sub(r"^\w[.)]\s+", "", name))
+    bare = alphanumeric_key(re.sub(r"^\w[.)]\s+", "", name))
     for split, spellings in _SPELLINGS.items():
         if re.fullmatch(f"({spellings})(set|data|images|split)?", bare):
             return split

@@ -9,7 +9,7 @@ import pandas as pd
 from PIL import Image, ImageDraw, ImageFilter
 
 from uqcore.data.images.decoding import pixel_hash
-from uqcore.data.source import Loader, Source, drawn, labelled_source
+from uqcore.data.source import Loader, Source, in_memory_loader, labelled_source
 from uqcore.tasks import GRADES_TASK
 
 SIDE = 128
@@ -67,7 +67,7 @@ class Drawings:
         return (partial(self._hash, image) for image in images)
 
     def loaders(self, images: Sequence[str]) -> Iterator[Loader]:
-        return (drawn(partial(self.draw, image)) for image in images)
+        return (in_memory_loader(partial(self.draw, image)) for image in images)
 
     def _hash(self, image: str) -> str:
         return pixel_hash(self.draw(image))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from uqcore.data.source import plain
+from uqcore.data.source import alphanumeric_key
 from uqcore.errors import UserError, listing
 from uqcore.notices import Notice
 
@@ -57,12 +57,14 @@ class ColumnFlags:
 
     @property
     def plain_names(self) -> set[str]:
-        return {plain(flag) for flag in vars(self).values() if flag}
+        return {alphanumeric_key(flag) for flag in vars(self).values() if flag}
 
     def is_heading(self, cell: str) -> bool:
         """Whether the cell is a flagged or a usual name of a column."""
-        name = plain(cell)
-        flagged = {plain(flag) for flag in vars(self).values() if flag and flag != NO_COLUMN}
+        name = alphanumeric_key(cell)
+        flagged = {
+            alphanumeric_key(flag) for flag in vars(self).values() if flag and flag != NO_COLUMN
+        }
         known = (pattern for patterns in _NAMES.values() for pattern in patterns)
         return name in flagged or any(re.fullmatch(pattern, name) for pattern in known)
 
@@ -72,9 +74,9 @@ class ColumnFlags:
         if flag is not None:
             return flagged_column(kind, flag, table)
         taken = self.plain_names
-        free = [name for name in table.columns if plain(name) not in taken]
+        free = [name for name in table.columns if alphanumeric_key(name) not in taken]
         for pattern in _NAMES[kind]:
-            if matches := [name for name in free if re.fullmatch(pattern, plain(name))]:
+            if matches := [name for name in free if re.fullmatch(pattern, alphanumeric_key(name))]:
                 if len(matches) > 1:
                     raise AmbiguousColumn.among("column", kind, listing(matches))
                 return matches[0]
@@ -88,7 +90,7 @@ class ColumnFlags:
             return column
         for name in rest.columns:
             ids = rest[name][rest[name] != ""]
-            if _MAY_BE_PATIENT.fullmatch(plain(name)) and 2 < ids.nunique() < len(ids):
+            if _MAY_BE_PATIENT.fullmatch(alphanumeric_key(name)) and 2 < ids.nunique() < len(ids):
                 question = f"Is the column '{name}' the patient? Its values repeat"
                 remedy = (
                     f"Say --patient-column '{name}', or --patient-column {NO_COLUMN} if no "
@@ -116,14 +118,16 @@ def columns_note(title: str, column_of: Mapping[str, str | None]) -> str:
 
 def named_like(name: str, *kinds: str) -> bool:
     """Whether the heading is a usual name for one of these kinds of column."""
-    return any(re.fullmatch(pattern, plain(name)) for kind in kinds for pattern in _NAMES[kind])
+    return any(
+        re.fullmatch(pattern, alphanumeric_key(name)) for kind in kinds for pattern in _NAMES[kind]
+    )
 
 
 def flagged_column(kind: str, flag: str, table: pd.DataFrame) -> str | None:
     """The heading that a flag names, whatever its case or punctuation, or None for `none`."""
     if flag in table.columns:
         return flag
-    matches = [name for name in table.columns if plain(name) == plain(flag)]
+    matches = [name for name in table.columns if alphanumeric_key(name) == alphanumeric_key(flag)]
     if len(matches) == 1:
         return matches[0]
     if flag.casefold() == NO_COLUMN:

@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 import pandas as pd
 
-from uqcore.data.source import plain
+from uqcore.data.source import alphanumeric_key
 from uqcore.data.tables.columns import (
     NO_COLUMN,
     AmbiguousColumn,
@@ -30,12 +30,14 @@ _NOT_A_CLASS = re.compile(
 def one_hot_columns(table: pd.DataFrame, flags: ColumnFlags) -> list[str]:
     """The columns that `--label-column A,B,C` names, or neighbours that mark each row once."""
     if flags.label is not None:
-        if "," not in flags.label or plain(flags.label) in map(plain, table.columns):
+        if "," not in flags.label or alphanumeric_key(flags.label) in map(
+            alphanumeric_key, table.columns
+        ):
             return []
         named = (flagged_column("label", name.strip(), table) for name in flags.label.split(","))
         return list(dict.fromkeys(filter(None, named)))
     flagged = flags.plain_names
-    table = table[[name for name in table.columns if plain(name) not in flagged]]
+    table = table[[name for name in table.columns if alphanumeric_key(name) not in flagged]]
     sets = [names for run in _runs_of_marks(table) for names in _one_hot_within(table[run])]
     if not sets:
         # Were one row's slip to hide the set, "High grade" alone would pass for the label.
@@ -84,7 +86,7 @@ def _runs_of_marks(table: pd.DataFrame, share: float = 1) -> Iterator[list[str]]
     """Neighbouring columns in which at least `share` of the cells are a yes or a no."""
 
     def holds_marks(name: str) -> bool:
-        if _NOT_A_CLASS.fullmatch(plain(name)) or (table[name] == "").all():
+        if _NOT_A_CLASS.fullmatch(alphanumeric_key(name)) or (table[name] == "").all():
             return False
         return bool(_fits(table[name], f"{_YES}|{_NO}").mean() >= share)
 

@@ -16,9 +16,9 @@ MEDMNIST_SETS = (
     *("path", "chest", "derma", "oct", "pneumonia", "retina"),
     *("breast", "blood", "tissue", "organa", "organc", "organs"),
 )
-_REFERENCES = (DEFAULT_BACKBONE, BASELINE)
+_REFERENCE_BACKBONES = (DEFAULT_BACKBONE, BASELINE)
 """In no paper, but they run anywhere and give the others a scale."""
-_USUAL_FIGURES = ("accuracy", "auroc", "ece", "nll", "coverage", "set_size")
+_DEFAULT_FIGURES = ("accuracy", "auroc", "ece", "nll", "coverage", "set_size")
 
 
 class _GridTable(TypedDict, total=False):
@@ -82,12 +82,12 @@ def grid_named(spec: str) -> Grid:
         return _read_grid(Path(spec).expanduser())
     if spec == "uncertainty":
         used = published().groupby("dataset", sort=False)["backbone"].unique()
-        rows = (GridRow(name, name, (*used[name], *_REFERENCES)) for name in used.index)
+        rows = (GridRow(name, name, (*used[name], *_REFERENCE_BACKBONES)) for name in used.index)
         figures = (*published()["metric"].unique(), "coverage", "set_size")
         calibrations = ("none", "temperature", "label-smoothing", "weight-decay")
         return Grid(spec, tuple(rows), calibrations, figures, ("lac", "raps"))
     if spec == "medmnist":
-        backbones = ("biovfm", "biomedclip", "rad-dino", "dinov2-large", *_REFERENCES)
+        backbones = ("biovfm", "biomedclip", "rad-dino", "dinov2-large", *_REFERENCE_BACKBONES)
         rows = (GridRow(f"{name}mnist", f"{name}mnist", backbones) for name in MEDMNIST_SETS)
         return Grid(spec, tuple(rows), ("none",), ("mcc", "balanced_accuracy", "f1", "auroc"))
     raise unknown("benchmark", spec, [*PAPER_GRIDS, "a .toml file"])
@@ -109,7 +109,7 @@ def _read_grid(path: Path) -> Grid:
         fields.get("name", path.stem),
         rows,
         tuple(fields.get("calibrations", ("none", "temperature", "weight-decay"))),
-        tuple(fields.get("figures", _USUAL_FIGURES)),
+        tuple(fields.get("figures", _DEFAULT_FIGURES)),
         tuple(fields.get("methods", ("lac",))),
         fields.get("per_image", False),
     )
@@ -123,25 +123,29 @@ def _checked(fields: object, schema: type[_Table], path: Path) -> _Table:
     for key, value in fields.items():
         if key not in hints:
             raise unknown(f"key in {path.name}", key, hints)
-        kind = hints[key] if hints[key] in (str, bool) else list
-        if not isinstance(value, kind) or value == []:
-            in_words = {str: "text in quotes", list: "a list in brackets", bool: "true or false"}
-            raise UserError(f"In {path.name}, `{key}` must be {in_words[kind]}.")
+        expected_type = hints[key] if hints[key] in (str, bool) else list
+        if not isinstance(value, expected_type) or value == []:
+            type_descriptions = {
+                str: "text in quotes",
+                list: "a list in brackets",
+                bool: "true or false",
+            }
+            raise UserError(f"In {path.name}, `{key}` must be {type_descriptions[expected_type]}.")
     texts = {key: list(map(str, value)) for key, value in fields.items() if hints[key] == list[str]}
     return cast(_Table, fields | texts)
 
 
 def _row(fields: _DatasetTable, backbones: list[str], path: Path) -> GridRow:
-    def beside(name: str) -> str:
+    def resolve_path(name: str) -> str:
         return str((path.parent / Path(name).expanduser()).resolve())
 
     if "source" not in fields:
         raise UserError(f"A [[dataset]] in {path.name} has no `source`.")
     source = fields.pop("source")
-    is_published = source in DATASETS and not Path(beside(source)).exists()
+    is_published = source in DATASETS and not Path(resolve_path(source)).exists()
     specs = fields.pop("backbones", backbones)
-    specs = [beside(spec) if spec.endswith(".toml") else spec for spec in specs]
+    specs = [resolve_path(spec) if spec.endswith(".toml") else spec for spec in specs]
     name = fields.pop("name", Path(source).stem)
     if "labels" in fields:
-        fields["labels"] = beside(fields["labels"])
-    return GridRow(name, source if is_published else beside(source), tuple(specs), fields)
+        fields["labels"] = resolve_path(fields["labels"])
+    return GridRow(name, source if is_published else resolve_path(source), tuple(specs), fields)

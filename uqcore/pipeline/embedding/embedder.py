@@ -20,8 +20,8 @@ from uqcore.errors import UserError
 from uqcore.stats.ood.neighbours import Vectors
 from uqcore.store.shards import Shards
 
-PROCESSES_FROM = 5000
-"""Images. Fewer would not repay the second that processes take to start."""
+MIN_IMAGES_FOR_PROCESSES = 5000
+"""Fewer would not repay the second that processes take to start."""
 _DECODED_AHEAD = 512
 
 
@@ -40,7 +40,7 @@ class Embedder:
 
     def __init__(self, model: Model, devices: str) -> None:
         self.model, self._devices = model, devices
-        self._recipe = model.backbone.preprocessing
+        self._preprocessing = model.backbone.preprocessing
 
     @cached_property
     def engines(self) -> list[Engine]:
@@ -62,7 +62,10 @@ class Embedder:
         return self._mode_for(pixels, list(images[::step][:SAMPLE_SIZE]))
 
     def _mode_for(self, pixels: Pixels, sample: list[str]) -> Mode:
-        work = (partial(_decode_each_way, self._recipe, load) for load in pixels.loaders(sample))
+        work = (
+            partial(_decode_at_each_reduction, self._preprocessing, load)
+            for load in pixels.loaders(sample)
+        )
         readable = [ways for ways in in_threads(work) if not isinstance(ways, UnreadableImage)]
         if not readable:
             return Mode()
@@ -72,32 +75,34 @@ class Embedder:
     def fill(
         self, pixels: Pixels, todo: pd.DataFrame, mode: Mode, vectors: Shards, thumbnails: Shards
     ) -> Iterator[tuple[str, str | None]]:
-        """Yields each row's hash, with the reason if it cannot be read.
+        """Embeds and stores the rows, and yields each hash with the reason if it is unreadable.
 
         `todo` has `image`, `hash`, and whether each needs its `vector` and its `thumbnail`.
         """
         loaders = pixels.loaders(todo["image"].tolist())
         needs = zip(loaders, todo["vector"], todo["thumbnail"], strict=True)
-        prepare = self.model.transform or partial(model_input, recipe=self._recipe)
-        side = mode.min_side(self._recipe)
+        prepare = self.model.transform or partial(model_input, recipe=self._preprocessing)
+        side = mode.min_side(self._preprocessing)
         work = (partial(_decode, prepare, side, load, *needed) for load, *needed in needs)
         run_all = in_processes if self._needs_processes(pixels, todo) else in_threads
-        with vectors.writer() as keep_vector, thumbnails.writer() as keep_thumbnail:
-            batches = _Batches(self, mode, keep_vector)
-            for content, decoded in zip(todo["hash"], run_all(work, _DECODED_AHEAD), strict=True):
+        with vectors.writer() as write_vector, thumbnails.writer() as write_thumbnail:
+            batches = _Batches(self, mode, write_vector)
+            for image_hash, decoded in zip(
+                todo["hash"], run_all(work, _DECODED_AHEAD), strict=True
+            ):
                 if isinstance(decoded, UnreadableImage):
-                    yield content, str(decoded)
+                    yield image_hash, str(decoded)
                     continue
                 if decoded.thumbnail:
-                    keep_thumbnail(content, decoded.thumbnail, "")
+                    write_thumbnail(image_hash, decoded.thumbnail, "")
                 if decoded.pixels is not None:
-                    batches.add(content, decoded.pixels, decoded.note)
-                yield content, None
+                    batches.add(image_hash, decoded.pixels, decoded.note)
+                yield image_hash, None
             batches.finish()
 
     def _needs_processes(self, pixels: Pixels, todo: pd.DataFrame) -> bool:
         """Whether to decode in processes: Pillow holds the GIL enough to starve a GPU."""
-        if len(todo) < PROCESSES_FROM or usable_cores() < MIN_CORES:
+        if len(todo) < MIN_IMAGES_FOR_PROCESSES or usable_cores() < MIN_CORES:
             return False
         if self.model.transform:  # It may be a notebook's function, which cannot be sent.
             return False
@@ -116,7 +121,7 @@ def _decode(
     )
 
 
-def _decode_each_way(recipe: Preprocessing, load: Loader) -> Bytes:
+def _decode_at_each_reduction(recipe: Preprocessing, load: Loader) -> Bytes:
     sides = (Mode(reduced_jpeg=reduction).min_side(recipe) for reduction in REDUCTIONS)
     return np.stack([model_input(load(side).image, recipe) for side in sides])
 
@@ -125,15 +130,15 @@ class _Batches:
     """Deals full batches to the devices in turn, and keeps each one batch ahead."""
 
     def __init__(
-        self, embedder: Embedder, mode: Mode, keep: Callable[[str, bytes, str], None]
+        self, embedder: Embedder, mode: Mode, write: Callable[[str, bytes, str], None]
     ) -> None:
-        self._embedder, self._mode, self._keep = embedder, mode, keep
+        self._embedder, self._mode, self._write = embedder, mode, write
         self._waiting: list[tuple[str, Bytes, str]] = []
         self._running: deque[tuple[list[tuple[str, str]], Callable[[], Vectors]]] = deque()
         self._launched = 0
 
-    def add(self, content: str, pixels: Bytes, note: str) -> None:
-        self._waiting.append((content, pixels, note))
+    def add(self, image_hash: str, pixels: Bytes, note: str) -> None:
+        self._waiting.append((image_hash, pixels, note))
         if len(self._waiting) >= self._engine.batch_size:
             self._launch()
 
@@ -152,7 +157,7 @@ class _Batches:
         engine, pixels = self._engine, [pixels for _, pixels, _ in self._waiting]
         # Kernels differ with the batch's size. Padding gives a resumed run the same numbers.
         batch = np.stack(pixels + pixels[-1:] * (engine.batch_size - len(pixels)))
-        rows = [(content, note) for content, _, note in self._waiting]
+        rows = [(image_hash, note) for image_hash, _, note in self._waiting]
         devices = len(self._embedder.engines)
         if self._launched < devices:
             engine.warm_up(batch, self._mode.precision, self._embedder.dataset_size // devices)
@@ -169,5 +174,5 @@ class _Batches:
                 f"{self._embedder.model.backbone.name} gave values that are not numbers in "
                 f"{self._mode.precision}. Use --precision fp32, or check its weights."
             )
-        for (content, note), vector in zip(rows, vectors, strict=False):
-            self._keep(content, vector.tobytes(), note)
+        for (image_hash, note), vector in zip(rows, vectors, strict=False):
+            self._write(image_hash, vector.tobytes(), note)

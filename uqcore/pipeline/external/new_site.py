@@ -14,7 +14,7 @@ from uqcore.data.images.discovery import find_images, visible_entries
 from uqcore.data.images.masks import is_mask
 from uqcore.data.readers.class_folders import place_in_folders
 from uqcore.data.readers.dispatch import ReadOptions
-from uqcore.data.source import Files, Source, folded
+from uqcore.data.source import Files, Source, class_key
 from uqcore.data.tables.columns import ColumnFlags
 from uqcore.data.tables.sheets import SHEET_SUFFIXES
 from uqcore.data.units import with_groups
@@ -48,8 +48,8 @@ def read_site(
             if not images:
                 raise UserError(f"There are no images in {root}. Check the path.")
             # A site may have one class only, which the usual readers refuse.
-            known = {folded(name) for name in (*info.classes, *mapping)}
-            classes = () if unlabelled else tuple(f for f in folders if folded(f) in known)
+            known = {class_key(name) for name in (*info.classes, *mapping)}
+            classes = () if unlabelled else tuple(f for f in folders if class_key(f) in known)
             cases = pd.DataFrame({"image": images, "patient": "", "split": ""})
             cases["labels"] = pd.Series([(0,) * len(classes)] * len(images))
             site = Source(root.name, classes, cases, cases[[]], Files(root))
@@ -73,21 +73,21 @@ def in_classes_of(info: StudyInfo, site: Source, mapping: Mapping[str, str]) -> 
     class_lists = (
         f"The site has: {listing(site.classes, 40)}. The study has: {listing(info.classes, 40)}."
     )
-    positions = {folded(name): k for k, name in enumerate(info.classes)}
-    paired = {folded(name): folded(name) for name in site.classes}
+    positions = {class_key(name): k for k, name in enumerate(info.classes)}
+    paired = {class_key(name): class_key(name) for name in site.classes}
     for at_site, at_home in mapping.items():
-        if folded(at_site) not in paired or folded(at_home) not in positions:
+        if class_key(at_site) not in paired or class_key(at_home) not in positions:
             raise UserError(
                 f"--map {at_site}={at_home} must name a class of each, site first. {class_lists}"
             )
-        paired[folded(at_site)] = folded(at_home)
-    if unmatched := [name for name in site.classes if paired[folded(name)] not in positions]:
+        paired[class_key(at_site)] = class_key(at_home)
+    if unmatched := [name for name in site.classes if paired[class_key(name)] not in positions]:
         or_else = ", or give --unlabelled to measure only the shift" if info.model else ""
         raise UserError(
             f"No class of the study matches {listing(unmatched)}. {class_lists} Pair them with "
             f"--map THEIRS=OURS{or_else}."
         )
-    places = [positions[paired[folded(name)]] for name in site.classes]
+    places = [positions[paired[class_key(name)]] for name in site.classes]
     labels = site.cases["labels"].map(lambda codes: tuple(sorted({places[k] for k in codes})))
     if mapping:
         pairs = ", ".join(f"{at_site} as {at_home}" for at_site, at_home in mapping.items())

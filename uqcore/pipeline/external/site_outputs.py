@@ -14,7 +14,7 @@ from uqcore.data.imports.column_roles import DescribedRows, describe_rows
 from uqcore.data.imports.numeric_table import NumberTable
 from uqcore.data.imports.outputs import OutputColumns, match_columns
 from uqcore.data.inputs import open_input
-from uqcore.data.source import Source, folded
+from uqcore.data.source import Source, class_key
 from uqcore.errors import UserError, listing
 from uqcore.pipeline.config import ValidateConfig
 from uqcore.pipeline.context import RunContext
@@ -80,8 +80,8 @@ def _output_columns(
     kind: str,
 ) -> OutputColumns:
     """Matched by the study's names of the classes, else by the site's, else by order."""
-    at_site = {folded(home_name): site_name for site_name, home_name in mapping.items()}
-    site_names = [at_site.get(folded(name), name) for name in info.classes]
+    at_site = {class_key(home_name): site_name for site_name, home_name in mapping.items()}
+    site_names = [at_site.get(class_key(name), name) for name in info.classes]
     for names in (info.classes, site_names):
         with suppress(UserError):
             columns = match_columns(table, described.numbers, names, kind)
@@ -111,14 +111,14 @@ def _from_study(
     if not stored.info.has_pictures:
         cases["hash"] = _salted(cases["hash"])
     site = in_classes_of(info, replace(whole, cases=cases), mapping)
-    renamed = {folded(site_name): home_name for site_name, home_name in mapping.items()}
-    logits.columns = pd.Index([folded(renamed.get(folded(n), n)) for n in whole.classes])
-    if sorted(logits.columns) != sorted(map(folded, info.classes)):
+    renamed = {class_key(site_name): home_name for site_name, home_name in mapping.items()}
+    logits.columns = pd.Index([class_key(renamed.get(class_key(n), n)) for n in whole.classes])
+    if sorted(logits.columns) != sorted(map(class_key, info.classes)):
         raise UserError(
             f"'{name}' has outputs for {listing(whole.classes)}, and the study needs one for "
             f"each of {listing(info.classes)}. Give the outputs of the same model."
         )
-    return site, logits[[folded(name) for name in info.classes]]
+    return site, logits[[class_key(name) for name in info.classes]]
 
 
 def _stored_logits(stored: StoredStudy) -> pd.DataFrame:

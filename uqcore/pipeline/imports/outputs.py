@@ -9,13 +9,13 @@ from uqcore.data.images.decoding import content_hash
 from uqcore.data.imports.column_roles import DescribedRows
 from uqcore.data.imports.numeric_table import NumberTable
 from uqcore.data.imports.outputs import OutputColumns, match_columns, read_logits
-from uqcore.data.source import Source, folded, natural_order
+from uqcore.data.source import Source, class_key, natural_order
 from uqcore.data.splits import has_held_out_split
 from uqcore.errors import UserError, listing
 from uqcore.notices import Notice
 from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.embedding.features import Features
-from uqcore.pipeline.training.assembly import assemble, truth_of
+from uqcore.pipeline.training.assembly import assemble, label_matrix
 from uqcore.pipeline.training.dataset_run import (
     possible_leak_error,
     stated_unseen_note,
@@ -36,7 +36,7 @@ _NO_TUNING_OUTPUTS = Notice(
 )
 
 
-def _noted(source: Source, note: str) -> Source:
+def _with_note(source: Source, note: str) -> Source:
     return replace(source, notes=(*source.notes, note))
 
 
@@ -46,7 +46,7 @@ def unseen_cases(source: Source, described: DescribedRows, model: str, unseen: b
     stated = cases["row"].map(described.rows["split"]).fillna("")
     trained = stated == "train"
     if unseen:
-        source = _noted(source, stated_unseen_note(model))
+        source = _with_note(source, stated_unseen_note(model))
     elif not (has_held_out_split(source) or stated.isin(["val", "test"]).any()):
         raise possible_leak_error(model, source.name)
     patients = cases["patient"][trained & (cases["patient"] != "")]
@@ -62,8 +62,8 @@ def unseen_cases(source: Source, described: DescribedRows, model: str, unseen: b
         consequence = f"The figures of {model} may be better than on new patients."
         source = source.warn(Notice.naming("patients-in-train", summary, shared, consequence))
     if "role" in cases:
-        learnt = trained | ((cases["split"] == "train") & (stated == "") & (not unseen))
-        at_risk = (learnt & (cases["role"] == "tune") & (cases["row"] > 0)).any()
+        maybe_trained = trained | ((cases["split"] == "train") & (stated == "") & (not unseen))
+        at_risk = (maybe_trained & (cases["role"] == "tune") & (cases["row"] > 0)).any()
         return source.warn(tuned_on_training_warning(model)) if at_risk else source
     return without_train_rows(source, trained)
 
@@ -72,7 +72,7 @@ def without_train_rows(source: Source, trained: "pd.Series[bool]") -> Source:
     if trained.all():
         raise UserError("Every row is in the train split. Add outputs for held-out cases.")
     if trained.any():
-        source = _noted(source, f"The {trained.sum()} rows of the train split are not used.")
+        source = _with_note(source, f"The {trained.sum()} rows of the train split are not used.")
     return replace(source, cases=source.cases[~trained])
 
 
@@ -101,9 +101,11 @@ def read_columns(
     logits = pd.DataFrame(read_logits(table, columns, source.classes, kind, rows), rows).dropna()
     values = np.ascontiguousarray(logits.to_numpy() + 0.0)
     hashes = pd.Series([content_hash(row.tobytes()) for row in values], logits.index)
-    source = _noted(source, f"The {kind} were imported from {table.title}. {columns.note}")
+    source = _with_note(source, f"The {kind} were imported from {table.title}. {columns.note}")
     source = replace(source, cases=cases.assign(numbers=cases["row"].map(hashes).fillna("")))
-    return source if joins else _standing_alone(source, table, described, columns.by_class), logits
+    return source if joins else _standalone_source(
+        source, table, described, columns.by_class
+    ), logits
 
 
 def require_classes(
@@ -115,9 +117,9 @@ def require_classes(
 ) -> None:
     """Refuses outputs for classes that a data set lacks, or unnamed ones whose order is unsure."""
     classes, in_sorted_order = source.classes, tuple(sorted(source.classes, key=natural_order))
-    labels = set(map(folded, described.rows["label"].unique()))
+    labels = set(map(class_key, described.rows["label"].unique()))
     unsure = columns.by_position and in_sorted_order != classes and not source.task.ordered
-    if unsure and labels & set(map(folded, classes)):
+    if unsure and labels & set(map(class_key, classes)):
         raise UserError(
             f"The outputs of {table.title} may be in the order of its sorted labels "
             f"({listing(in_sorted_order)}) or in that of '{dataset}' ({listing(classes)}). Name "
@@ -130,7 +132,7 @@ def require_classes(
         )
 
 
-def _standing_alone(
+def _standalone_source(
     source: Source, table: NumberTable, described: DescribedRows, by_class: dict[str, str]
 ) -> Source:
     """The cases that have outputs, with the table's other numbers among their columns."""
@@ -142,7 +144,9 @@ def _standing_alone(
         column = next(iter(by_class.values()))
         raise table.refuse_cell(int(gaps.min()), column, "Every held-out case needs its outputs.")
     if empty.any():
-        source = _noted(source, f"The {empty.sum()} val rows have no outputs, and are not used.")
+        source = _with_note(
+            source, f"The {empty.sum()} val rows have no outputs, and are not used."
+        )
     cases = cases[~empty]
     # Equal outputs are not identical images, so each is numbered, whatever the file's order.
     occurrences = cases.sort_values(["patient", "labels", "image"]).groupby("numbers").cumcount()
@@ -158,24 +162,24 @@ def study_of(
 ) -> StoredStudy:
     """The study of these logits, as they are and with a temperature."""
     rows, tune = source.cases["row"], in_role(source, "tune")
-    on_tune = logits.reindex(rows[tune]).to_numpy()
-    on_pool = logits.loc[rows[in_role(source, *POOL)]].to_numpy()
-    truth, can_tune = truth_of(source)[tune], not np.isnan(on_tune).any()
+    tune_logits = logits.reindex(rows[tune]).to_numpy()
+    pool_logits = logits.loc[rows[in_role(source, *POOL)]].to_numpy()
+    truth, can_tune = label_matrix(source)[tune], not np.isnan(tune_logits).any()
     if can_tune:
-        temperature, doubt = search_temperature(on_tune, truth.argmax(axis=1))
-        warnings = [fit_warning(doubt)] if doubt else []
+        temperature, fit_problem = search_temperature(tune_logits, truth.argmax(axis=1))
+        warnings = [fit_warning(fit_problem)] if fit_problem else []
     else:
         temperature, warnings = 1.0, [_NO_TUNING_OUTPUTS]
     linears = {"none": Linear(), "temperature": Linear(temperature=temperature)}
     heads, tune_nll = {}, {}
     for name, linear in linears.items():
-        tuned = source.task.log_probabilities(linear.logits(on_tune))
-        raps = tuned_raps(source, context, tuned) if can_tune else Raps()
+        tune_log_p = source.task.log_probabilities(linear.logits(tune_logits))
+        raps = tuned_raps(source, context, tune_log_p) if can_tune else Raps()
         parameters = {"T": linear.temperature} if name == "temperature" else {}
-        scored = source.task.log_probabilities(linear.logits(on_pool))
-        heads[name] = Head(linear, parameters, raps, tuned, scored, {}, {})
-        tune_nll[name] = source.task.mean_nll(np.fmax(tuned, _MIN_LOG), truth)
-    if ruled_out := np.isneginf(on_pool[truth_of(source)[in_role(source, *POOL)]]).sum():
+        pool_log_p = source.task.log_probabilities(linear.logits(pool_logits))
+        heads[name] = Head(linear, parameters, raps, tune_log_p, pool_log_p, {}, {})
+        tune_nll[name] = source.task.mean_nll(np.fmax(tune_log_p, _MIN_LOG), truth)
+    if ruled_out := np.isneginf(pool_logits[label_matrix(source)[in_role(source, *POOL)]]).sum():
         summary = (
             f"The true class has probability zero in {ruled_out} held-out cases, so the NLL is "
             "infinite"

@@ -22,12 +22,14 @@ from uqcore.store.records import Head, Neighbours, Origin, StoredStudy, StudyInf
 _PACKAGES = ("uqcore", "torch", "timm", "numpy", "pillow", "duckdb")
 
 
-def truth_of(source: Source) -> Bools:
+def label_matrix(source: Source) -> Bools:
     """The labels as a (cases, classes) matrix."""
     labels = source.cases["labels"].tolist()
     truth = np.zeros((len(labels), len(source.classes)), dtype=bool)
-    rows = np.repeat(np.arange(len(labels)), [len(of_case) for of_case in labels])
-    truth[rows, np.array([label for of_case in labels for label in of_case], dtype=np.int64)] = True
+    rows = np.repeat(np.arange(len(labels)), [len(case_labels) for case_labels in labels])
+    truth[
+        rows, np.array([label for case_labels in labels for label in case_labels], dtype=np.int64)
+    ] = True
     return truth
 
 
@@ -112,7 +114,7 @@ def assemble(
     return StoredStudy(
         info,
         cases.reset_index(drop=True),
-        truth_of(source),
+        label_matrix(source),
         columns,
         source.skipped,
         heads,

@@ -7,7 +7,7 @@ from uqcore.data.source import Source
 from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.embedding.features import Features
 from uqcore.pipeline.reporter import Reporter
-from uqcore.pipeline.training.assembly import assemble, truth_of
+from uqcore.pipeline.training.assembly import assemble, label_matrix
 from uqcore.pipeline.training.kept_head import calibrate_kept_head
 from uqcore.pipeline.training.scoring import (
     fit_warning,
@@ -36,7 +36,7 @@ def fit_study(
     from uqcore.backbones.embedding.devices import choose_devices, describe_devices, half_precisions
     from uqcore.fitting.heads import fit_heads, float64_device, metrics_backend
 
-    shards, hashes, truth = features.shards, source.cases["hash"], truth_of(source)
+    shards, hashes, truth = features.shards, source.cases["hash"], label_matrix(source)
     assert shards is not None
     device = choose_devices(context.config.device)[0]
     train, tune, pool = (in_role(source, *roles) for roles in (["train"], ["tune"], POOL))

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from uqcore.backbones.loading.weights import Model
-from uqcore.data.source import Source, folded
+from uqcore.data.source import Source, class_key
 from uqcore.errors import UserError, listing
-from uqcore.pipeline.training.assembly import truth_of
+from uqcore.pipeline.training.assembly import label_matrix
 from uqcore.pipeline.training.scoring import in_role
 from uqcore.stats.arrays import Bools, Ints
 from uqcore.stats.linear import Linear
@@ -29,8 +29,8 @@ def kept_head(model: Model, source: Source) -> Linear | None:
     name, stated = model.backbone.name, model.backbone.head_classes
     if not stated:
         return None
-    outputs = [folded(each) for each in stated]
-    if sorted(outputs) != sorted(map(folded, source.classes)):
+    outputs = [class_key(each) for each in stated]
+    if sorted(outputs) != sorted(map(class_key, source.classes)):
         raise UserError(
             f"--keep-head lists {listing(stated)}, and the classes of '{source.name}' are "
             f"{listing(source.classes)}. List each of these once, in the order of the outputs."
@@ -55,7 +55,7 @@ def kept_head(model: Model, source: Source) -> Linear | None:
             f"{name} ends in a {link}, and the labels of '{source.name}' need a "
             f"{source.task.link}. Leave --keep-head out to fit probes on its features."
         )
-    rows = [outputs.index(folded(each)) for each in source.classes]
+    rows = [outputs.index(class_key(each)) for each in source.classes]
     return Linear(weights[rows], bias[rows])
 
 
@@ -65,7 +65,7 @@ def calibrate_kept_head(
     """The head as it is and with a temperature, and the problem that ranks the two."""
     from uqcore.fitting.recipes import RECIPES, Problem  # Applying a study loads no fitting code.
 
-    hashes, truth, tune = source.cases["hash"], truth_of(source), in_role(source, "tune")
+    hashes, truth, tune = source.cases["hash"], label_matrix(source), in_role(source, "tune")
     inputs = shards.vectors(hashes[tune].tolist())
     problem = Problem(lambda c=1.0, smoothing=0.0: head, inputs, truth[tune], source.task)
     calibrated = {name: RECIPES[name](problem) for name in _RECIPES}

@@ -10,7 +10,7 @@ from uqcore.data.source import Source
 from uqcore.data.splits import REFERENCE_STREAM
 from uqcore.notices import Notice
 from uqcore.pipeline.context import RunContext
-from uqcore.pipeline.training.assembly import truth_of
+from uqcore.pipeline.training.assembly import label_matrix
 from uqcore.stats.arrays import Bools, Floats, Ints
 from uqcore.stats.conformal.random_draws import uniform_from_hashes
 from uqcore.stats.conformal.raps_tuning import tune_raps
@@ -93,7 +93,7 @@ def with_metrics(
     """Adds the metrics of the held-out cases in these roles, on resamples that all heads share."""
     context.reporter.progress(f"Measuring {source.name}")
     measured = in_role(source, *roles)
-    truth, rows = truth_of(source)[measured], measured[in_role(source, *POOL)]
+    truth, rows = label_matrix(source)[measured], measured[in_role(source, *POOL)]
     predictions = [
         source.task.evaluator(head.log_probabilities[rows], truth) for head in heads.values()
     ]

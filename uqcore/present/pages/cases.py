@@ -59,12 +59,12 @@ def crosstab(view: View, alpha: float) -> list[Block]:
             cell = Cell(f"{count:,}{mark}", count / max(counts.sum(), 1), action)
             rows[-1].append(cell if count else "")
     table = Table(["True class", *(set_name(key, classes) for key in tally.keys)], rows, "crosstab")
-    key_line = f"Images at α = {alpha:g}. Click a number to see them. ✕ marks a miss."
-    return [Section("True class against set", [table, Text(key_line, "note")], folded=True)]
+    legend = f"Images at α = {alpha:g}. Click a number to see them. ✕ marks a miss."
+    return [Section("True class against set", [table, Text(legend, "note")], folded=True)]
 
 
-def levels_in_force(view: View) -> str:
-    """What is asked of the sets beyond α, if anything."""
+def guarantee_caption(view: View) -> str:
+    """A sentence on what is asked of the sets beyond α, or an empty string."""
     in_words = say.guarantee_in_words(view.set_options)
     return f"Guarantee: {in_words}." if in_words else ""
 
@@ -94,16 +94,19 @@ def pager(
     return [Toolbar(f"{count}. Page {page:,} of {pages:,}. Click one to open it.", buttons)]
 
 
-def case_steps(rows: Ints, row: int, fits: bool) -> list[Block]:
-    """Links from an open case. `rows` is the list, with `row` sorted in even if it does not fit."""
-    place, last = int(np.flatnonzero(rows == row)[0]), len(rows) - 1
-    text = f"Case {place + 1:,} of {len(rows):,} in the list."
-    before, after = place - 1, place + 1
+def case_navigation(rows: Ints, row: int, fits: bool) -> list[Block]:
+    """Back, previous and next links for an open case.
+
+    `rows` is the list, with `row` sorted in even if it does not fit the filters.
+    """
+    position, last = int(np.flatnonzero(rows == row)[0]), len(rows) - 1
+    text = f"Case {position + 1:,} of {len(rows):,} in the list."
+    before, after = position - 1, position + 1
     if not fits:
         text = f"This case does not fit the list's filters at this α. {last:,} others do."
         if last:  # It may have sorted to either end, with the whole list still to be seen.
             before, after = before % len(rows), after % len(rows)
-    buttons = [("Back to the list", _page_link(place // PAGE_SIZE + 1))]
+    buttons = [("Back to the list", _page_link(position // PAGE_SIZE + 1))]
     for label, step in (("Previous case", before), ("Next case", after)):
         buttons.append((label, link("cases", case=rows[step]) if 0 <= step <= last else ""))
     return [Toolbar(text, buttons)]

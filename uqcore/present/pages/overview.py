@@ -99,7 +99,7 @@ def _worst_class_tile(view: View) -> Tile:
             details.append(say.TOO_FEW)
             continue
         span = f"{100 * intervals.low[k, step]:.0f} to {100 * intervals.high[k, step]:.0f}%"
-        likely = say.likely(span, view.fixed.class_units[k], view.info.unit)
+        likely = say.interval_note(span, view.fixed.class_units[k], view.info.unit)
         values.append(say.percent(figures.class_means[k, step]))
         details.append(f"{view.info.classes[k]}: {likely}")
     label = f"Hardest {view.terms.kind} is {view.terms.inside}"

@@ -50,7 +50,9 @@ def share_tile(
 ) -> Tile:
     """A share with its interval and its count. `units` may change with α."""
     counts = np.broadcast_to(units, len(view.steps)).tolist()
-    details = [say.likely(say.span(share, k), n, view.info.unit) for k, n in enumerate(counts)]
+    details = [
+        say.interval_note(say.span(share, k), n, view.info.unit) for k, n in enumerate(counts)
+    ]
     return Tile(label, [say.percent(value) for value in share.value], details, tip, name)
 
 
@@ -124,7 +126,7 @@ def _single_answers(view: View) -> Text:
     right = view.fixed.single_correct
     sentences = [
         f"A single label was right {say.percent(right.value[step])} of the time "
-        f"({say.likely(say.span(right, step), units, view.info.unit)})."
+        f"({say.interval_note(say.span(right, step), units, view.info.unit)})."
         if units
         else "No case gets a single label at this level."
         for step, units in enumerate(view.fixed.single_units.tolist())

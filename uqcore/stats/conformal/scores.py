@@ -23,21 +23,24 @@ def ranking(log_probabilities: Floats) -> Ints:
 
 
 def lac(log_probabilities: Floats, u: Floats, raps: Raps) -> Floats:
-    """The log odds against each label: the order of 1 - p, but it saturates at neither end."""
+    """The LAC score as log odds: the order of 1 - p, but it saturates at neither end."""
     with np.errstate(divide="ignore"):
         scores = np.log1p(-np.exp(log_probabilities)) - log_probabilities
     # 1 - p loses its digits near 1, so a clear winner is scored by the mass of its rivals.
     rows, winners = np.divmod(np.flatnonzero(log_probabilities > np.log(0.9)), scores.shape[1])
     ascending = np.sort(log_probabilities[rows], axis=1)
-    nearest = np.maximum(ascending[:, -2:-1], np.finfo(np.float64).min)
+    runner_up = np.maximum(ascending[:, -2:-1], np.finfo(np.float64).min)
     with np.errstate(divide="ignore"):
-        rivals = nearest[:, 0] + np.log(np.exp(ascending[:, :-1] - nearest).sum(axis=1))
-    scores[rows, winners] = rivals - ascending[:, -1]
+        log_other_mass = runner_up[:, 0] + np.log(np.exp(ascending[:, :-1] - runner_up).sum(axis=1))
+    scores[rows, winners] = log_other_mass - ascending[:, -1]
     return scores
 
 
 def regularised_adaptive(log_probabilities: Floats, u: Floats, raps: Raps) -> Floats:
-    """Mass ranked above + u p + penalty, less 1: summed from the tail, small masses survive."""
+    """The RAPS score: mass ranked above + u p + penalty, less 1.
+
+    It is summed from the tail, so that small masses survive rounding.
+    """
     order = ranking(log_probabilities)
     ranked = np.exp(np.take_along_axis(log_probabilities, order, axis=1))
     tail_mass = np.cumsum(ranked[:, ::-1], axis=1)[:, ::-1]
@@ -53,21 +56,22 @@ def adaptive(log_probabilities: Floats, u: Floats, raps: Raps) -> Floats:
 
 
 def ordinal(log_probabilities: Floats, u: Floats, raps: Raps) -> Floats:
-    """A range grows from the likeliest grade toward the likelier neighbour, the lower on a tie.
+    """The ordinal score, whose sets are contiguous ranges of grades.
 
+    A range grows from the likeliest grade toward the likelier neighbour, the lower on a tie.
     A grade's score is minus the log of the mass still outside as it joins, itself included.
     """
     count, grades = log_probabilities.shape
     rows = np.arange(count)
     padded = np.pad(log_probabilities, ((0, 0), (1, 1)), constant_values=-np.inf)
-    up_to = np.logaddexp.accumulate(padded, axis=1)
-    from_on = np.logaddexp.accumulate(padded[:, ::-1], axis=1)[:, ::-1]
+    log_cdf = np.logaddexp.accumulate(padded, axis=1)
+    log_tail = np.logaddexp.accumulate(padded[:, ::-1], axis=1)[:, ::-1]
     below = log_probabilities.argmax(axis=1)
     above = below + 2
     scores, latest = np.zeros_like(padded), np.zeros(count)
     for _ in range(grades - 1):
         down = (below > 0) & ((above > grades) | (padded[rows, below] >= padded[rows, above]))
-        latest = np.maximum(latest, -np.logaddexp(up_to[rows, below], from_on[rows, above]))
+        latest = np.maximum(latest, -np.logaddexp(log_cdf[rows, below], log_tail[rows, above]))
         scores[rows, np.where(down, below, above)] = latest
         below, above = below - down, above + ~down
     return scores[:, 1:-1]

@@ -25,7 +25,7 @@ class Ranking:
 
     def areas(self, weights: Weights) -> tuple[Array, Array]:
         """The area under the ROC curve, and average precision. NaN where undefined."""
-        sums = weights.by(self.segments, self.count)
+        sums = weights.sum_by(self.segments, self.count)
         above, tied, positives = sums[0::3], sums[1::3], sums[2::3]
         false, true = (above + tied).cumsum(0), positives.cumsum(0)
         ordered_pairs = (positives * (false[-1] - false + tied / 2)).sum(0)
@@ -71,19 +71,19 @@ class Resamples:
     @cached_property
     def actual(self) -> Array:
         """The weight of each true class."""
-        return self.weights.by(self.cases.labels, self.cases.classes)
+        return self.weights.sum_by(self.cases.labels, self.cases.classes)
 
     @cached_property
     def predicted(self) -> Array:
         """The weight of each likeliest class."""
-        return self.weights.by(self.cases.predicted, self.cases.classes)
+        return self.weights.sum_by(self.cases.predicted, self.cases.classes)
 
     @cached_property
     def hits(self) -> Array:
         """The weight of each class's correct predictions."""
         cases = self.cases
         segments = np.where(cases.correct, cases.labels, cases.classes)
-        return self.weights.by(segments, cases.classes + 1)[:-1]
+        return self.weights.sum_by(segments, cases.classes + 1)[:-1]
 
     @cached_property
     def areas(self) -> list[tuple[Array, Array]]:

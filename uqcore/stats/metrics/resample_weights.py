@@ -16,7 +16,7 @@ Array = Any
 
 @dataclass(frozen=True)
 class Backend:
-    """Where the arithmetic runs."""
+    """The array library that metrics run on, and how arrays move to and from its device."""
 
     xp: ModuleType
     put: Callable[[NDArray[Any]], Array]
@@ -43,7 +43,7 @@ class Weights:
     matrix: Array
     backend: Backend
 
-    def by(self, segments: Ints, count: int) -> Array:
+    def sum_by(self, segments: Ints, count: int) -> Array:
         """(segments, resamples): the weight in each segment."""
         return self.backend.segment_sum(self.matrix, segments, count)
 
@@ -51,9 +51,11 @@ class Weights:
         """The weighted sum over the last axis of `values`."""
         return self.backend.put(values.astype(np.float64)) @ self.matrix
 
-    def ratio(self, top: Array, bottom: Array, otherwise: float = np.nan) -> Array:
+    def ratio(self, numerator: Array, denominator: Array, otherwise: float = np.nan) -> Array:
         where = self.backend.xp.where
-        return where(bottom > 0, top / where(bottom > 0, bottom, 1.0), otherwise)
+        return where(
+            denominator > 0, numerator / where(denominator > 0, denominator, 1.0), otherwise
+        )
 
     def mean_where_defined(self, values: list[Array]) -> Array:
         """For each resample, the mean of the values that are not NaN."""

@@ -12,9 +12,9 @@ from uqcore.study.conformal.prediction_sets import PredictionSets
 
 def joined_names(marks: Bools, classes: Sequence[str]) -> np.ndarray:
     """The marked classes of each row, as one text."""
-    first, back = distinct_rows(marks)
+    first, inverse = distinct_rows(marks)
     names = ["; ".join(classes[k] for k in np.flatnonzero(marks[row]).tolist()) for row in first]
-    return np.array(names, dtype=object)[back]
+    return np.array(names, dtype=object)[inverse]
 
 
 def export_table(stored: StoredStudy, sets: PredictionSets) -> pd.DataFrame:
