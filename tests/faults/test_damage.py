@@ -97,7 +97,7 @@ def test_a_newer_study_is_not_overwritten_unasked(cache, file, few_tiles):
     assert list(file.parent.iterdir()) == [file]
 
 
-@pytest.mark.parametrize("step", ["_about", "_head"])
+@pytest.mark.parametrize("step", ["_info", "_head"])
 @pytest.mark.parametrize("error", [TypeError, KeyError, OSError, duckdb.IOException])
 def test_an_error_that_proves_no_damage_never_costs_the_study(
     cache, file, few_tiles, monkeypatch, step, error
@@ -133,7 +133,7 @@ def test_a_shard_that_cannot_be_read_is_not_deleted(cache, monkeypatch):
     def fail(file):
         raise OSError("Too many open files")
 
-    monkeypatch.setattr(shards, "_digest", fail)
+    monkeypatch.setattr(shards, "digest_of", fail)
     thumbnails = Cache(cache).thumbnails("tiles")
     assert thumbnails.drop_damaged() == 0 and thumbnails.files()
 
