@@ -39,8 +39,9 @@ def test_every_form_of_an_image_gets_its_exported_p_values(study, folder):
 
 
 def test_an_unfamiliar_image_warns_and_is_marked(study):
-    with pytest.warns(UserWarning, match="unfamiliar.*image 0"):
+    with pytest.warns(UserWarning, match="unfamiliar.*image 0") as caught:
         [answer] = uqcore.predict(STRIPES, study)
+    assert caught[0].filename == __file__
     assert (answer.familiar, answer.withheld) == (False, True)
 
 
@@ -50,6 +51,9 @@ def test_an_unfamiliar_image_warns_and_is_marked(study):
         (7, "not int"),
         ("absent.png", "absent.png"),
         (np.zeros((2, 3, 8, 8), np.uint8), r"not \(3, 8, 8\)"),
+        (np.zeros((3, 8, 8), np.uint8), "one colour image or three grey ones"),
+        (b"\x89PNG", "not bytes"),
+        (Image.new("HSV", (8, 8)), "cannot be read.*HSV"),
         (np.full((8, 8, 3), -1.5), "before any normalisation"),
     ],
 )
@@ -81,6 +85,23 @@ def test_a_pack_gives_the_same_sets_and_names_nobody(cli, study, folder, tmp_pat
     cases = study.stored.cases
     names = [*cases["image"], *(f"'{patient}'" for patient in cases["patient"]), *cases["hash"]]
     assert not [name for name in (*names, str(folder), "north") if name in text]
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"alpha": [0.1, 0.2]},
+        {"method": None},
+        {"per_class": "no"},
+        {"must_not_miss": ["Normal"]},
+        {"second": False},
+        {"device": 0},
+        {"weights": {"bias": np.zeros(2)}},
+    ],
+)
+def test_an_option_of_the_wrong_type_is_named(study, option):
+    with pytest.raises(uqcore.UserError, match=f"`{next(iter(option))}` must be"):
+        uqcore.predict(STRIPES, study, **option)
 
 
 def test_another_file_is_no_pack(folder):

@@ -88,6 +88,12 @@ def test_numpy_values_and_paths_are_taken():
     assert config.command() == "uqcore run scans --order a,b --seed 3"
 
 
+def test_flags_and_counts_are_taken_as_the_first_release_took_them():
+    loose = RunConfig("scans", per_image=1, replace=0, unseen=None, progress=None, limit=60.0)
+    strict = RunConfig("scans", per_image=True, progress=False, limit=60)
+    assert (loose, loose.command()) == (strict, strict.command())
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

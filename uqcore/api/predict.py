@@ -16,6 +16,7 @@ from uqcore.backbones.record import Module, Preprocessing, Transform
 from uqcore.data.images.decoding import UnreadableImage, read_file
 from uqcore.data.images.discovery import find_pictures
 from uqcore.errors import UserError, listing
+from uqcore.pipeline.options import FilePath, checks_types
 from uqcore.pipeline.prediction.model import StudyModel, Weights, study_of_module
 from uqcore.pipeline.predictor import NewImage, Prediction, Predictor, with_second
 from uqcore.stats.arrays import as_alphas
@@ -25,13 +26,13 @@ from uqcore.store.records import StudyInfo
 from uqcore.store.study_file import NewerStudy, UnreadableStudy, read_study
 from uqcore.study import SetOptions, Study, open_study
 
-FilePath = str | os.PathLike[str]
 AnyImage = FilePath | Image.Image | NDArray[Any]
 
 _CHANNELS = (1, 3, 4)
 _MODELS_KEPT = 2
 
 
+@checks_types
 def predict(
     images: AnyImage | Iterable[AnyImage],
     dataset: FilePath | Study,
@@ -75,21 +76,17 @@ def predict(
     for familiar, fault in ((False, "are unfamiliar"), (None, "could not be checked")):
         if names := [each.image for each in predictions if each.familiar is familiar]:
             message = f"These images {fault}, so do not rely on their sets: {listing(names, 3)}"
-            warnings.warn(message, stacklevel=2)
+            warnings.warn(message, stacklevel=3)  # Past the check of types.
     return predictions
 
 
 def study_named(dataset: FilePath | Study, backbone: str | None, cache: FilePath | None) -> Study:
     """The study to predict with. A data set of the cache wins over a file of the same name."""
-    if not isinstance(backbone, str | None):
-        raise UserError(f"backbone must be a name or a module, not {type(backbone).__name__}.")
     if isinstance(dataset, str | os.PathLike):
         name, stored = os.fspath(dataset), {file.dataset for file in Cache.at(cache).files()}
         if name in stored or not os.path.isfile(os.path.expanduser(name)):
             return open_study(name, backbone, cache=cache)
         dataset = _open_pack(Path(name).expanduser())
-    if not isinstance(dataset, Study):
-        raise UserError(f"dataset must be a name, a file or a Study, not {type(dataset).__name__}.")
     if backbone not in (None, dataset.backbone):
         raise UserError(f"That study's backbone is '{dataset.backbone}'. Name no other.")
     return dataset
@@ -118,9 +115,6 @@ def predictor_for(
     preprocess: Preprocessing | Transform | None = None,
 ) -> Predictor:
     """A predictor whose models stay loaded for the next one. `weights` is the first study's."""
-
-    if not isinstance(weights, str | os.PathLike | Module | None):
-        raise UserError(f"weights must be a path or a module, not {type(weights).__name__}.")
 
     def model_of(info: StudyInfo) -> StudyModel:
         if info is study.info and (isinstance(weights, Module) or preprocess is not None):
@@ -155,6 +149,11 @@ def files_in(path: Path) -> list[Path]:
 
 def _files(images: AnyImage | Iterable[AnyImage]) -> Iterator[tuple[str, bytes]]:
     """Each image's name, and its content as a file. One without a file is named by its index."""
+    if isinstance(images, np.ndarray) and images.ndim == 3 and _has_channels_first(images):
+        raise UserError(
+            f"An array of shape {images.shape} may be one colour image or three grey ones. For "
+            "one, put its channels last with .transpose(1, 2, 0). For three, give a list."
+        )
     if _is_one_image(images) or not isinstance(images, Iterable):
         images = [images]  # type: ignore[list-item]
     for index, image in enumerate(images):
@@ -168,10 +167,15 @@ def _files(images: AnyImage | Iterable[AnyImage]) -> Iterator[tuple[str, bytes]]
                 raise UserError(f"{file}: {error}") from error
 
 
+def _has_channels_first(pixels: NDArray[Any]) -> bool:
+    return len(pixels) == 3 and pixels.shape[2] not in _CHANNELS
+
+
 def _is_one_image(images: object) -> bool:
     if isinstance(images, np.ndarray) and images.dtype.kind not in "OU":
         return images.ndim < 3 or (images.ndim == 3 and images.shape[2] in _CHANNELS)
-    return isinstance(images, str | os.PathLike | Image.Image)
+    # The last two are refused as what they are, and not for what iterating them gives.
+    return isinstance(images, str | os.PathLike | Image.Image | bytes | io.IOBase)
 
 
 def _as_tiff(image: object) -> bytes:
@@ -182,8 +186,12 @@ def _as_tiff(image: object) -> bytes:
         raise UserError(
             f"An image is a path, a PIL image or a NumPy array, not {type(image).__name__}."
         )
-    upright = ImageOps.exif_transpose(image)
-    upright.save(file := io.BytesIO(), "TIFF", compression="raw")
+    try:
+        ImageOps.exif_transpose(image).save(file := io.BytesIO(), "TIFF", compression="raw")
+    except (OSError, ValueError) as error:
+        raise UserError(
+            f"A PIL image cannot be read ({error}). Give its path, or an open RGB image."
+        ) from error
     return file.getvalue()
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Self
 import pandas as pd
 
 from uqcore import study as core
+from uqcore.pipeline.options import checks_types
 from uqcore.stats.conformal.curves import DEFAULT_ALPHA
 from uqcore.study import SetOptions
 from uqcore.study.results.export import export_table
@@ -25,6 +26,7 @@ class Study(core.Study):
         """The same study, without reading its file again."""
         return cls(loaded.cache, loaded.file, loaded.stored)
 
+    @checks_types
     def report(
         self,
         calibration: str | None = None,
@@ -43,6 +45,7 @@ class Study(core.Study):
         options = SetOptions.of(method, per_class, must_not_miss, calibrate_by, positive)
         return report_row(self, self.sets(calibration, options), alpha, halvings, by, max_review)
 
+    @checks_types
     def export(
         self,
         calibration: str | None = None,
@@ -56,6 +59,7 @@ class Study(core.Study):
         options = SetOptions.of(method, per_class, must_not_miss, calibrate_by)
         return export_table(self.stored, self.sets(calibration, options))
 
+    @checks_types
     def charts(
         self,
         calibration: str | None = None,
@@ -77,6 +81,7 @@ class Study(core.Study):
         return summary_html(self)
 
 
+@checks_types
 def open_study(
     name: str, backbone: str | None = None, *, cache: str | os.PathLike[str] | None = None
 ) -> Study:

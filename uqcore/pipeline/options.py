@@ -4,14 +4,16 @@ import os
 import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import Field, dataclass, field, fields
+from functools import wraps
+from inspect import signature
 from types import UnionType
-from typing import Any, ClassVar, Self, get_args, get_origin
-
-import numpy as np
+from typing import Any, ClassVar, ParamSpec, Self, TypeVar, get_args, get_origin
 
 from uqcore.errors import UserError
 
 FilePath = str | os.PathLike[str]
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 _TYPE_WORDS = {
     str: "text",
     bool: "True or False",
@@ -58,13 +60,7 @@ class Options:
 
     def __post_init__(self) -> None:
         for spec in fields(self):
-            value = _plain(getattr(self, spec.name))
-            if not _conforms(value, spec.type):
-                kinds = [get_origin(kind) or kind for kind in alternatives(spec.type)]
-                words = [_TYPE_WORDS.get(kind) or f"a {kind.__name__}" for kind in kinds]
-                raise UserError(
-                    f"`{spec.name}` must be {' or '.join(words)}, not {_described(value)}."
-                )
+            value = _checked(spec.name, getattr(self, spec.name), spec.type)
             object.__setattr__(self, spec.name, value)
 
     @classmethod
@@ -118,9 +114,43 @@ def alternatives(annotation: Any) -> tuple[Any, ...]:
     return get_args(annotation) if isinstance(annotation, UnionType) else (annotation,)
 
 
-def _plain(value: object) -> object:
+def checks_types(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Checks a public function's arguments as `Options` checks its fields, except `images`."""
+    parameters, annotations = signature(function), function.__annotations__
+
+    @wraps(function)
+    def checking(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+        call = parameters.bind(*arguments, **keywords)
+        for name, value in call.arguments.items():
+            if name not in ("self", "images"):
+                call.arguments[name] = _checked(name, value, annotations[name])
+        return function(*call.args, **call.kwargs)
+
+    return checking
+
+
+def _checked(name: str, value: object, annotation: Any) -> object:
+    """The value as the annotation's type, or a `UserError` that says what it should be."""
+    value = _plain(value)
+    if _conforms(value, annotation):
+        return value
+    kinds = [get_origin(kind) or kind for kind in alternatives(annotation)]
+    # The first release checked no types, so programs may rely on these.
+    if bool in kinds and isinstance(value, int | None) and value in (0, 1, None):
+        return bool(value)
+    if int in kinds and isinstance(value, float) and value.is_integer():
+        return int(value)
+    if Mapping in kinds and isinstance(value, tuple) and not value:
+        return {}
+    words = [_TYPE_WORDS.get(kind) or f"a {kind.__name__}" for kind in kinds]
+    raise UserError(f"`{name}` must be {' or '.join(words)}, not {_described(value)}.")
+
+
+def _plain(value: Any) -> object:
     """The value in the types that JSON holds: a NumPy scalar unwrapped, any list as a tuple."""
-    if isinstance(value, np.generic | np.ndarray):
+    if isinstance(dimensions := getattr(value, "ndim", None), int) and not callable(value):
+        if dimensions > 1:  # No option is a matrix, and it may be a checkpoint's.
+            return value
         value = value.tolist()
     if isinstance(value, Mapping):
         return {_plain(key): _plain(paired) for key, paired in value.items()}
@@ -144,5 +174,6 @@ def _conforms(value: Any, annotation: Any) -> bool:
 
 
 def _described(value: object) -> str:
-    text = repr(list(value) if isinstance(value, tuple) else value)
+    value = list(value) if isinstance(value, tuple) else value
+    text = repr(value)
     return text if len(text) <= 40 else f"this {type(value).__name__}"

@@ -268,3 +268,8 @@ def test_a_checkpoint_keeps_its_head_on_the_command_line(folder, new_image, tmp_
     rows = [*probabilities_of(study, OUTPUTS), [new.probabilities[name] for name in OUTPUTS]]
     np.testing.assert_allclose(rows, expected, atol=1e-5)
     assert expected.std(dim=0).max() > 0.01
+
+
+def test_a_state_dict_is_no_backbone(folder, tmp_path):
+    with pytest.raises(UserError, match=r"`backbone` must be .* not this dict"):
+        run(folder, tmp_path, nn.BatchNorm2d(3).state_dict())
