@@ -12,6 +12,7 @@ from tests.cli.conftest import cli  # noqa: F401
 from tests.pipeline.builders import CLASSES, labelled_folder
 from tests.pipeline.new_images import STRIPES, another_file
 from uqcore.pipeline.prediction import model as study_model
+from uqcore.store.study_file import read_study
 
 
 def held_out(study, folder, count=4):
@@ -85,6 +86,16 @@ def test_a_pack_gives_the_same_sets_and_names_nobody(cli, study, folder, tmp_pat
     cases = study.stored.cases
     names = [*cases["image"], *(f"'{patient}'" for patient in cases["patient"]), *cases["hash"]]
     assert not [name for name in (*names, str(folder), "north") if name in text]
+
+
+def test_a_pack_names_no_table(cli, cache, tmp_path):  # noqa: F811
+    images, pack = labelled_folder(tmp_path / "few", 30), tmp_path / "few.uqcore"
+    (images / "Jane Doe.csv").write_text("drug,dose\n" + "aspirin,high\n" * 3)
+    [study] = uqcore.run(images, name="jd", backbone="pixel-baseline", cache=cache, progress=False)
+    assert "Jane Doe" in str(study.info.warnings)
+    assert cli("pack", "jd", "--out", pack).code == 0
+    warnings = str(read_study(pack).info.warnings)
+    assert "Jane" not in warnings and "names a table" in warnings and "Too few" in warnings
 
 
 @pytest.mark.parametrize(

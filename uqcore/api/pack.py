@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
+from uqcore.data.tables.sheets import OTHER_SHEET_SUFFIXES, SHEET_SUFFIXES
 from uqcore.errors import UserError
 from uqcore.present.report.privacy import notice_texts
 from uqcore.present.sections.baseline_warning import pixels_warning_for
@@ -16,6 +17,8 @@ from uqcore.study import Study
 
 _DIGITS_FOR_DRAWS = 16
 """Of an image's hash. RAPS and APS take their random draws from these."""
+_TABLE_SUFFIXES = (*SHEET_SUFFIXES, *OTHER_SHEET_SUFFIXES, ".parquet", ".npz")
+_LEFT_OUT = "A warning that names a table is left out. The study's own report gives it."
 
 
 def packed(study: Study) -> bytes:
@@ -68,11 +71,16 @@ def _description(study: Study) -> StudyInfo:
     optional = {
         each.name: each.default for each in fields(StudyInfo) if each.default is not MISSING
     }
+    warnings = [
+        # A report may name a table, and a pack may not.
+        _LEFT_OUT if any(suffix in text.lower() for suffix in _TABLE_SUFFIXES) else text
+        for text in notice_texts(study, "warning", file_names=False)
+    ]
     return replace(
         study.info,
         **optional,
         model=replace(model, weights=PureWindowsPath(model.weights).name),  # It splits at / too.
-        warnings=(*notice_texts(study, "warning", file_names=False), *pixels_warning_for(study)),
+        warnings=(*dict.fromkeys(warnings), *pixels_warning_for(study)),
         notes=(),
         command="",
         has_pictures=False,
