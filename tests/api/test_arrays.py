@@ -165,3 +165,16 @@ def test_a_study_without_a_command_has_a_report(make, tmp_path):
         main(["report", "ward", "--html", str(page), "--cache", str(study.cache.root)])
     assert "imported from the Python input" in page.read_text()
     assert "uqcore run" not in page.read_text()
+
+
+def test_a_categorical_in_another_order_needs_its_classes(make):
+    labels = pd.Series(pd.Categorical.from_codes(CODES, NAMES))
+    with pytest.raises(UserError, match=r"categories \(well, mild, ill\).*classes="):
+        make(labels=labels, logits=LOGITS)
+    named = make(labels=labels, logits=pd.DataFrame(LOGITS, columns=NAMES))
+    assert named.report()["metrics"]["accuracy"] > 0.7
+
+
+def test_a_keyword_for_tables_is_explained(make):
+    with pytest.raises(UserError, match="`outputs` describes a table"):
+        make(logits=LOGITS, outputs="logits")

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from uqcore.api.study import Study
 from uqcore.data.imports.memory_table import MemoryTable
 from uqcore.data.imports.outputs import sum_to_one
-from uqcore.data.source import class_key
+from uqcore.data.source import class_key, natural_order
 from uqcore.data.tables.columns import NO_COLUMN
 from uqcore.errors import UserError, listing
 from uqcore.pipeline.config import RunConfig
@@ -54,6 +54,11 @@ def from_arrays(
     kinds = [kind for kind, matrix in matrices.items() if matrix is not None]
     if len(kinds) != 1 or labels is None:
         raise UserError("Give labels=, and exactly one of logits=, probabilities= and features=.")
+    if of_tables := [key for key in options if key == "outputs" or key.endswith("_column")]:
+        raise UserError(
+            f"`{of_tables[0]}` describes a table. Here the arrays go in logits=, probabilities= or "
+            "features=, and in labels=, patients=, images= and split=."
+        )
     [kind] = kinds
     class_names = [] if classes is None else _class_names(classes)
     values, keys = _matrix(kind, matrices[kind], class_names)
@@ -71,6 +76,8 @@ def from_arrays(
         # Positions name every output, even that of a class with no cases.
         positions = [str(k) for k in range(max(2, len(keys)))]
         class_names = positions if set(texts["label"]) <= set(positions) else []
+        if not class_names and set(keys) <= set(positions):
+            _refuse_two_orders(labels)
     if class_names:
         texts["label"] = _positions(texts["label"], class_names)
     flags: dict[str, Any] = {f"{c}_column": c if c in texts else NO_COLUMN for c in fields}
@@ -83,6 +90,17 @@ def from_arrays(
             raise UserError(replace(error.notice, remedy=remedy)) from None
         raise
     return Study.of(study)
+
+
+def _refuse_two_orders(labels: Any) -> None:
+    """Unnamed outputs follow the sorted labels, but a model learns a categorical's own codes."""
+    if isinstance(dtype := getattr(labels, "dtype", None), pd.CategoricalDtype):
+        names = _texts("labels", dtype.categories)
+        if names != sorted(names, key=natural_order):
+            raise UserError(
+                f"The outputs may follow the labels' categories ({listing(names)}) or their "
+                "sorted names. Give classes=, in the order of the outputs."
+            )
 
 
 def _untracked(value: Any) -> Any:
