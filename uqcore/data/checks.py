@@ -14,6 +14,8 @@ _MIN_IN_ROLE = {
     "calibration": (50, "coverage will stray far from its target"),
     "test": (50, "measured coverage has a wide range"),
 }
+_WITHOUT_PROBES = "the check for unfamiliar images will be rough"
+"""What a poor train role costs a kept head, which learns nothing from it."""
 _MAX_COPIES_NAMED = 5
 
 
@@ -30,12 +32,13 @@ def data_warnings(
     classes: tuple[str, ...],
     per_image: bool,
     site_roles: Mapping[str, Sequence[str]] | None = None,
+    keeps_head: bool = False,
 ) -> list[Notice]:
     """The warnings on cases with roles. `site_roles` says whose they are, if from several sites."""
     sites = {site: cases[cases["role"].isin(roles)] for site, roles in (site_roles or {}).items()}
     return [
         *(n for site, part in (sites or {"": cases}).items() for n in _missing_ids(part, site)),
-        *_too_few_cases(cases, classes, per_image),
+        *_too_few_cases(cases, classes, per_image, keeps_head),
         *_absent_from_splits(cases, classes),
         *_doubtful_copies(cases),
     ]
@@ -55,19 +58,21 @@ def _missing_ids(cases: pd.DataFrame, site: str) -> Iterator[Notice]:
 
 
 def _too_few_cases(
-    cases: pd.DataFrame, classes: tuple[str, ...], per_image: bool
+    cases: pd.DataFrame, classes: tuple[str, ...], per_image: bool, keeps_head: bool
 ) -> Iterator[Notice]:
     counts = counts_by_role(cases, classes)
     # A model's outputs need no training.
     roles = [role for role in _MIN_IN_ROLE if role != "train" or (cases["role"] == role).any()]
     for role in roles:
         in_role, (minimum, consequence) = cases[cases["role"] == role], _MIN_IN_ROLE[role]
+        if keeps_head and role == "train":
+            consequence = _WITHOUT_PROBES
         if (count := unit_count(in_role, per_image)) < minimum:
             units = "images" if count == len(in_role) else "distinct images"
             units = "patients" if has_patients(in_role) and not per_image else units
             yield Notice("small-role", f"Too few {units} for {role} ({count}): {consequence}")
     for role, consequence in (
-        ("train", "the model cannot learn it"),
+        ("train", _WITHOUT_PROBES if keeps_head else "the model cannot learn it"),
         ("calibration", "the threshold takes no account of it"),
     ):
         if role in roles and (absent := counts.index[counts[role] == 0].tolist()):

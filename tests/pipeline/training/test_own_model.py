@@ -273,3 +273,15 @@ def test_a_checkpoint_keeps_its_head_on_the_command_line(folder, new_image, tmp_
 def test_a_state_dict_is_no_backbone(folder, tmp_path):
     with pytest.raises(UserError, match=r"`backbone` must be .* not this dict"):
         run(folder, tmp_path, nn.BatchNorm2d(3).state_dict())
+
+
+def test_a_wrong_class_is_not_called_another_order(kept, folder, trained):
+    with pytest.raises(UserError, match="List each of these once"):
+        run(folder, kept.cache.root, trained, keep_head=[*OUTPUTS[:2], "typo"])
+
+
+def test_a_kept_head_is_not_warned_of_weak_probes(folder, trained, tmp_path):
+    listener = Listener()
+    study = run(folder, tmp_path, trained, keep_head=OUTPUTS, limit=45, progress=listener)
+    for warnings in (str(study.info.warnings), str(listener.warnings)):
+        assert "unfamiliar images will be rough" in warnings and "probes" not in warnings

@@ -68,11 +68,12 @@ def assemble(
 ) -> StoredStudy:
     """The study to store: the cases, the heads, and the record of how they were made."""
     cases, counts = source.cases, counts_by_role(source.cases, source.classes)
+    keeps_head = bool(features.model and features.model.head_classes)
     notices = (
         *(Notice.of(note, "note") for note in source.notes),
         *features.notes,
         *source.notices,
-        *data_warnings(cases, source.classes, context.config.per_image, site_roles),
+        *data_warnings(cases, source.classes, context.config.per_image, site_roles, keeps_head),
         *warnings,
     )
     info = StudyInfo(

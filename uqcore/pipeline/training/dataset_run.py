@@ -106,6 +106,7 @@ class DatasetRun:
         self, model: Model, notes: list[str], warnings: list[Notice], context: RunContext
     ) -> StudyFile:
         config, reporter, backbone = context.config, context.reporter, model.backbone
+        head = kept_head(model, self.source)  # A wrong class should not wait for the embeddings.
         stored = stored_study(self.source.name, backbone.name, context)
         if stored and stored.info.request not in ("", self.request):  # Stored since we began.
             refuse_unless_replacing(stored, "other cases or settings", context)
@@ -118,7 +119,6 @@ class DatasetRun:
         if stored and stored.info.model and stored.info.model.head_classes != backbone.head_classes:
             refuse_unless_replacing(stored, "another order in --keep-head", context)
             stored = None
-        head = kept_head(model, self.source)  # A wrong class should not wait for the embeddings.
         features = embed_source(self.source, embedder_for(model, context), context, mode)
         report_reading(features, context)
         if features.unreadable:

@@ -120,7 +120,8 @@ def decoding_notices(notes: dict[str, str]) -> tuple[Notice, ...]:
 def report_cases(source: Source, context: RunContext) -> None:
     """Reports the cases, their roles and the warnings about them, before the slow part."""
     context.reporter.plan(source)
-    checks = texts(data_warnings(source.cases, source.classes, context.config.per_image))
+    per_image, keeps_head = context.config.per_image, bool(context.config.keep_head)
+    checks = texts(data_warnings(source.cases, source.classes, per_image, keeps_head=keeps_head))
     context.report(source.notes, [*skipped_lines(source.skipped), *source.warnings, *checks])
 
 
