@@ -10,7 +10,7 @@ from uqcore.backbones.record import LAYOUT_NAMES, Backbone
 from uqcore.cli import main
 from uqcore.data.datasets.catalogue import DATASETS
 from uqcore.data.modalities import MODALITIES
-from uqcore.present.sections.backbone_facts import about_backbone, before_running
+from uqcore.present.sections.backbone_facts import about_backbone, pre_run_note
 
 # Tensors, where the count is published or was taken from the makers' recipe, and embedding width.
 FULL_SIZE = {
@@ -84,7 +84,7 @@ def test_the_sentence_gives_only_what_is_known():
     assert about_backbone(Backbone("mine", "resnet18")) == "mine is a model."
     assert "no record" in about_backbone(replace(stored, undocumented=True))
     assert about_backbone(None) == ""
-    assert "$UQCORE_WEIGHTS/mrm/MRM.pth" in before_running(BACKBONES["mrm"])
+    assert "$UQCORE_WEIGHTS/mrm/MRM.pth" in pre_run_note(BACKBONES["mrm"])
 
 
 def test_biovfm_has_seen_the_sets_cut_from_its_training_data():

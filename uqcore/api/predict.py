@@ -29,7 +29,7 @@ from uqcore.study import SetOptions, Study, open_study
 AnyImage = FilePath | Image.Image | NDArray[Any]
 
 _CHANNELS = (1, 3, 4)
-_MODELS_KEPT = 2
+_MAX_CACHED_MODELS = 2
 
 
 @checks_types
@@ -73,9 +73,9 @@ def predict(
             predictions.append(predictor.assess(NewImage(name, content), group).at(level))
         except UnreadableImage as error:
             raise UserError(f"{name}: {error}") from error
-    for familiar, fault in ((False, "are unfamiliar"), (None, "could not be checked")):
+    for familiar, problem in ((False, "are unfamiliar"), (None, "could not be checked")):
         if names := [each.image for each in predictions if each.familiar is familiar]:
-            message = f"These images {fault}, so do not rely on their sets: {listing(names, 3)}"
+            message = f"These images {problem}, so do not rely on their sets: {listing(names, 3)}"
             warnings.warn(message, stacklevel=3)  # Past the check of types.
     return predictions
 
@@ -131,7 +131,7 @@ def predictor_for(
     return Predictor(with_second(study, second), calibration, options, model_of)
 
 
-@lru_cache(maxsize=_MODELS_KEPT)
+@lru_cache(maxsize=_MAX_CACHED_MODELS)
 def _model_slot(*key: object) -> list[StudyModel]:
     """A list to keep one model in. A study's description cannot itself be a cache key."""
     return []

@@ -41,7 +41,7 @@ def run_flag(keyword: str) -> Any:
     return next(_typer_info(s, flag) for s, flag in RunConfig.flags() if s.name == keyword)
 
 
-def _kinds(spec: Field[Any]) -> list[Any]:
+def _field_types(spec: Field[Any]) -> list[Any]:
     return [get_origin(kind) or kind for kind in alternatives(spec.type)]
 
 
@@ -53,24 +53,24 @@ def _typer_info(spec: Field[Any], flag: Flag) -> Any:
 
 
 def _parameter(spec: Field[Any], flag: Flag) -> Parameter:
-    kinds = _kinds(spec)
-    kind, default = kinds[0], Parameter.empty if spec.default is MISSING else spec.default
-    if Sequence in kinds or Mapping in kinds:
-        kind, default = str if flag.commas else list[str] | None, None
-    elif os.PathLike in kinds and spec.kw_only:  # An argument may also be a data set's name.
-        kind = Path
-    annotation = Annotated[kind, _typer_info(spec, flag)]  # type: ignore[valid-type]
+    types = _field_types(spec)
+    value_type, default = types[0], Parameter.empty if spec.default is MISSING else spec.default
+    if Sequence in types or Mapping in types:
+        value_type, default = str if flag.commas else list[str] | None, None
+    elif os.PathLike in types and spec.kw_only:  # An argument may also be a data set's name.
+        value_type = Path
+    annotation = Annotated[value_type, _typer_info(spec, flag)]  # type: ignore[valid-type]
     return Parameter(
         spec.name, Parameter.POSITIONAL_OR_KEYWORD, default=default, annotation=annotation
     )
 
 
 def _keyword_value(spec: Field[Any], flag: Flag, value: Any) -> object:
-    if Sequence not in _kinds(spec) and Mapping not in _kinds(spec):
+    if Sequence not in _field_types(spec) and Mapping not in _field_types(spec):
         return value
     if not value:
         return spec.default
-    if Mapping in _kinds(spec):
+    if Mapping in _field_types(spec):
         return _pairs(flag_name(spec.name), flag, value)
     return value.split(",") if flag.commas else value
 

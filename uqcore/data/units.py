@@ -1,4 +1,4 @@
-"""What counts once: a patient, a set of identical images, and whatever those two link."""
+"""Independent units: a patient, a set of identical images, and whatever those two link."""
 
 import numpy as np
 import pandas as pd
@@ -47,10 +47,10 @@ def why_few_units(cases: pd.DataFrame) -> str | None:
             f"Identical images under different ids join the {patients} patients into {groups}. "
             "Remove the copies, or check the patient column."
         )
-    whose = (
+    patient_phrase = (
         "one patient" if patients == 1 else f"{patients} patients, or {groups} independent groups"
     )
     return (
-        f"All {images} images are from {whose}, and a patient stays in one role. Check "
+        f"All {images} images are from {patient_phrase}, and a patient stays in one role. Check "
         "--patient-column, or add other patients."
     )

@@ -22,7 +22,7 @@ from uqcore.pipeline.prediction.opinion import (
 from uqcore.store.cache import StudyFile
 from uqcore.store.records import StudyInfo
 from uqcore.study import SetOptions, Study
-from uqcore.study.conformal.set_options import position
+from uqcore.study.conformal.set_options import index_of_name
 from uqcore.study.study import comparable, recommended_file
 
 NO_SECOND = "none"
@@ -187,6 +187,6 @@ def with_second(study: Study, second: str | None) -> list[Study]:
         return [study]
     others = other_backbones(study, study.cache.readable(study.dataset)[0])
     choices = [NO_SECOND, *others]
-    name = choices[position("second backbone", second, choices)] if second else None
+    name = choices[index_of_name("second backbone", second, choices)] if second else None
     name = name or default_second(others)
     return [study, Study(study.cache, others[name])] if name in others else [study]

@@ -10,7 +10,7 @@ from uqcore.store.records import StoredStudy
 from uqcore.store.study_file import DamagedStudy, UnreadableStudy, read_study
 
 
-def needs_replace(cause: str) -> UserError:
+def needs_replace_error(cause: str) -> UserError:
     remedy = "Add --replace to overwrite it, or choose another --name."
     return UserError(Notice("needs-replace", cause.removesuffix("."), remedy, option="replace"))
 
@@ -21,25 +21,25 @@ def study_lock(dataset: str, backbone: str, context: RunContext) -> AbstractCont
     return context.cache.lock(dataset, backbone, lambda: context.reporter.note(waiting))
 
 
-def whole_studies(dataset: str, context: RunContext) -> list[StudyFile]:
-    """A data set's studies that open. One that does not, and may be whole, needs --replace."""
+def readable_studies(dataset: str, context: RunContext) -> list[StudyFile]:
+    """A data set's studies that open. One that does not, and may be intact, needs --replace."""
     files = []
     for file in context.cache.files(dataset):
         try:
             file.check(thorough=True)
             files.append(file)
         except UnreadableStudy as error:
-            _refuse_unless_lost(file, error, context)
+            _refuse_unless_damaged(file, error, context)
     return files
 
 
-def _refuse_unless_lost(file: StudyFile, error: UnreadableStudy, context: RunContext) -> None:
+def _refuse_unless_damaged(file: StudyFile, error: UnreadableStudy, context: RunContext) -> None:
     if not (isinstance(error, DamagedStudy) or context.config.replace) and file.path.exists():
-        raise needs_replace(str(error)) from error
+        raise needs_replace_error(str(error)) from error
 
 
 def stored_study(dataset: str, backbone: str, context: RunContext) -> StudyFile | None:
-    """The stored study, if it is whole."""
+    """The stored study, if it is undamaged."""
     for file in context.cache.files(dataset):
         if file.backbone == backbone:
             try:
@@ -49,13 +49,13 @@ def stored_study(dataset: str, backbone: str, context: RunContext) -> StudyFile 
             except DamagedStudy:
                 context.reporter.warn(f"The stored study with {backbone} is damaged: refitting.")
             except UnreadableStudy as error:
-                _refuse_unless_lost(file, error, context)
+                _refuse_unless_damaged(file, error, context)
     return None
 
 
 def refuse_unless_replacing(stored: StudyFile, difference: str, context: RunContext) -> None:
     if not context.config.replace:
-        raise needs_replace(
+        raise needs_replace_error(
             f"'{stored.dataset}' already has a study '{stored.backbone}', with {difference}"
         )
 

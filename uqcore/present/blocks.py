@@ -130,7 +130,7 @@ class Cell:
     """From 0 to 1, or down to -1 in the colour of a warning."""
     action: str = ""
     colour: str = ""
-    """Of a swatch before the text."""
+    """The colour of a swatch before the text."""
     tip: str = ""
 
 
@@ -149,7 +149,7 @@ class Section:
     title: str
     blocks: Sequence["Block"]
     tip: str = ""
-    """The technical term."""
+    """A tooltip with the technical term."""
     folded: bool = False
 
 

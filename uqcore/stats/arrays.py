@@ -68,7 +68,7 @@ def as_units(patients: ArrayLike | None, rows: int) -> Ints:
     return np.array([codes.setdefault(key, len(codes)) for key in keys], dtype=np.int64)
 
 
-def recount(units: Ints) -> tuple[Ints, Floats, int]:
+def unit_weights(units: Ints) -> tuple[Ints, Floats, int]:
     """Units of a subset: codes from 0, each row's share of its unit, and the number of units."""
     _, codes, sizes = np.unique(units, return_inverse=True, return_counts=True)
     return codes, 1.0 / sizes[codes], len(sizes)
@@ -92,10 +92,10 @@ def at_labels(matrix: Floats, labels: Ints) -> Floats:
 
 
 def distinct_rows(marks: Bools) -> tuple[Ints, Ints]:
-    """The first row of each kind, and every row's kind."""
+    """The `index` and `inverse` of `np.unique` over boolean rows, but faster."""
     packed = np.packbits(marks, axis=1)
     padded = np.ascontiguousarray(np.pad(packed, ((0, 0), (0, -packed.shape[1] % 8))))
     # Whole numbers sort several times faster than bytes.
     keys = padded.view(np.uint64 if padded.shape[1] == 8 else f"V{padded.shape[1]}")[:, 0]
-    _, first, kinds = np.unique(keys, return_index=True, return_inverse=True)
-    return first, kinds
+    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    return first, inverse

@@ -10,7 +10,7 @@ from uqcore.errors import UserError
 from uqcore.stats.arrays import Floats, Ints, as_labels, as_logits, at_labels, log_softmax
 
 BOUNDS = (0.05, 1000.0)
-_HALVINGS = 44
+_BISECTION_STEPS = 44
 
 
 def search_temperature(logits: Floats, labels: Ints) -> tuple[float, str | None]:
@@ -24,26 +24,26 @@ def search_temperature(logits: Floats, labels: Ints) -> tuple[float, str | None]
     if not possible.any():
         raise UserError("A temperature needs at least one row whose true label is possible.")
     shifted, labels = shifted[possible], labels[possible]
-    leads = np.where(np.isfinite(shifted), shifted - at_labels(shifted, labels)[:, None], 0)
+    margins = np.where(np.isfinite(shifted), shifted - at_labels(shifted, labels)[:, None], 0)
 
-    def warmer_is_better(temperature: float) -> bool:
-        return bool((np.exp(log_softmax(shifted / temperature)) * leads).sum() > 0)
+    def higher_is_better(temperature: float) -> bool:
+        return bool((np.exp(log_softmax(shifted / temperature)) * margins).sum() > 0)
 
-    coldest, warmest = BOUNDS
-    if not leads.any():
+    low, high = BOUNDS
+    if not margins.any():
         return 1.0, None
-    if warmer_is_better(warmest):
-        return warmest, f"The temperature hit its upper bound, {warmest:g}: the scores say little."
-    if not warmer_is_better(coldest):
-        why = "no case was wrong" if (leads <= 0).all() else "the scores are very timid"
-        return coldest, (
-            f"The temperature hit its lower bound, {coldest:g}, since {why} where it was fitted. "
+    if higher_is_better(high):
+        return high, f"The temperature hit its upper bound, {high:g}: the scores say little."
+    if not higher_is_better(low):
+        why = "no case was wrong" if (margins <= 0).all() else "the scores are very timid"
+        return low, (
+            f"The temperature hit its lower bound, {low:g}, since {why} where it was fitted. "
             "Its probabilities may be overconfident."
         )
-    for _ in range(_HALVINGS):
-        middle = math.sqrt(coldest * warmest)
-        coldest, warmest = (middle, warmest) if warmer_is_better(middle) else (coldest, middle)
-    return math.sqrt(coldest * warmest), None
+    for _ in range(_BISECTION_STEPS):
+        middle = math.sqrt(low * high)
+        low, high = (middle, high) if higher_is_better(middle) else (low, middle)
+    return math.sqrt(low * high), None
 
 
 def fit_temperature(logits: ArrayLike, labels: ArrayLike) -> float:

@@ -1,4 +1,4 @@
-"""What a study holds."""
+"""The records that a stored study consists of."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,6 +15,7 @@ from uqcore.stats.ood.neighbours import Vectors
 from uqcore.tasks import Task
 
 POOL = ("calibration", "test")
+"""The roles of the held-out cases."""
 
 
 class Origin(TypedDict, total=False):
@@ -33,7 +34,7 @@ class Origin(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class StudyInfo:
-    """All that can be said of a study without reading its cases."""
+    """A study's metadata, which can be read without loading its cases."""
 
     dataset: str
     backbone: str
@@ -57,9 +58,9 @@ class StudyInfo:
     tune_nll: dict[str, float]
     """For each head, in the order of the recipes."""
     fingerprint: str
-    """Of the cases, labels, roles and units. Only studies that share it are compared."""
+    """A hash of the cases, labels, roles and units. Only studies that share it are compared."""
     request: str
-    """Of the source and settings as given, before any unreadable image was dropped."""
+    """A hash of the source and settings as given, before any unreadable image was dropped."""
     seed: int
     model: Backbone | None
     """The backbone's record. None for imported features and outputs."""
@@ -85,7 +86,7 @@ class StudyInfo:
 
     @property
     def borrows_heads(self) -> bool:
-        """True of a validation and of a recalibration."""
+        """Whether its heads come from another study, as in a validation or a recalibration."""
         return "kind" in self.origin
 
     @property
@@ -100,6 +101,8 @@ class StudyInfo:
 
 @dataclass(frozen=True)
 class Head:
+    """One classifier on the embeddings, with its outputs and metrics."""
+
     linear: Linear
     parameters: dict[str, float]
     raps: Raps
@@ -128,6 +131,8 @@ class Neighbours:
 
 @dataclass(frozen=True)
 class StoredStudy:
+    """Everything in a study file: its metadata, cases, heads and neighbours."""
+
     info: StudyInfo
     cases: pd.DataFrame
     """`image`, `hash`, `patient`, `split`, `role` and `group`, numbered from 0."""

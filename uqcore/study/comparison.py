@@ -42,7 +42,7 @@ class Contrast:
     verdicts: list[Verdict]
     lost_to_correction: Bools
     """Where it would count as real on its own, but not among all that are shown."""
-    units_to_tell: Floats
+    units_to_resolve: Floats
 
 
 def margin(figure: str) -> float:
@@ -123,7 +123,7 @@ def judged(differences: Sequence[tuple[str, Difference]], alike: bool = True) ->
                 change,
                 _verdicts(figure, change, real, alike),
                 (change.p <= LEVEL) & ~real,
-                change.units_to_tell(margin(figure), len(differences)),
+                change.units_to_resolve(margin(figure), len(differences)),
             )
             for (figure, change), real in zip(differences, stands, strict=True)
         ]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from uqcore.stats.arrays import Bools, Floats, Ints, recount
+from uqcore.stats.arrays import Bools, Floats, Ints, unit_weights
 from uqcore.stats.inference.intervals import Estimate, share_estimate
 from uqcore.stats.ood.neighbours import false_alarm_rate, unfamiliar
 from uqcore.study.study import Study
@@ -46,7 +46,7 @@ class Familiarity:
         flagged = self.flags(distances, units if in_pool else None)
         if flagged is None:
             return None
-        _, shares, count = recount(units)
+        _, shares, count = unit_weights(units)
         return share_estimate(np.array([shares[flagged].sum() / count]), count)
 
     def usual_share(self) -> Estimate | None:

@@ -17,11 +17,11 @@ from uqcore.store.cache import Cache, StudyFile
 from uqcore.store.records import Head, StoredStudy
 from uqcore.store.study_file import read_study
 from uqcore.study.conformal.prediction_sets import PredictionSets
-from uqcore.study.conformal.set_options import SetOptions, position
+from uqcore.study.conformal.set_options import SetOptions, index_of_name
 from uqcore.study.partition import Partition
 from uqcore.study.subgroups import Subgroups
 
-_SETS_KEPT = 6
+_MAX_CACHED_SETS = 6
 
 
 class Study:
@@ -54,7 +54,9 @@ class Study:
 
     def calibration_named(self, name: str | None) -> str:
         known = self.calibrations
-        return self.recommended if name is None else known[position("calibration", name, known)]
+        return (
+            self.recommended if name is None else known[index_of_name("calibration", name, known)]
+        )
 
     def head(self, calibration: str | None = None) -> Head:
         return self.stored.heads[self.calibration_named(calibration)]
@@ -69,7 +71,7 @@ class Study:
                 self._sets[key] = PredictionSets(
                     self.info, self.pool, name, self.head(name), set_options, subgroups
                 )
-                if len(self._sets) > _SETS_KEPT:
+                if len(self._sets) > _MAX_CACHED_SETS:
                     self._sets.popitem(last=False)
             self._sets.move_to_end(key)
             return self._sets[key]
@@ -86,13 +88,15 @@ class Study:
 
     def reliability(self, calibration: str | None = None, label: int | None = None) -> Reliability:
         """The reliability diagram of the likeliest label, or of one class's probability."""
-        return reliability(*self._stated(calibration, label))
+        return reliability(*self._confidences(calibration, label))
 
     def equal_count_ece(self, calibration: str | None = None) -> tuple[float, float, float]:
-        return equal_count_ece(*self._stated(calibration, None), self.info.seed)
+        return equal_count_ece(*self._confidences(calibration, None), self.info.seed)
 
-    def _stated(self, calibration: str | None, label: int | None) -> tuple[Floats, Bools, Ints]:
-        """Each statement's confidence, whether it was true, and its unit."""
+    def _confidences(
+        self, calibration: str | None, label: int | None
+    ) -> tuple[Floats, Bools, Ints]:
+        """Each prediction's confidence, whether it was correct, and its unit."""
         rows, log_probabilities = self.measured, self.head(calibration).log_probabilities
         truth, units = self.pool.truth, self.pool.units[rows]
         if label is not None:
@@ -107,8 +111,10 @@ class Study:
         """The test cases by the values of a column of the user's table."""
         names, codes = self.subgroups.of(column)
         test, subgroups = sets.scored.take(self.pool.test), codes[self.pool.numbers]
-        apart = sets.set_options.calibrate_by and np.array_equal(subgroups, sets.scored.subgroups)
-        calibration_units = sets.subgroup_units(len(names)) if apart else None
+        calibrated_apart = sets.set_options.calibrate_by and np.array_equal(
+            subgroups, sets.scored.subgroups
+        )
+        calibration_units = sets.subgroup_units(len(names)) if calibrated_apart else None
         return names, breakdown(
             sets.test_p,
             test.truth,
@@ -122,7 +128,7 @@ class Study:
     def thumbnails(self, hashes: Sequence[str]) -> list[bytes | None]:
         """The JPEG thumbnail of each image, or None where it has none."""
         stored = dict(self.cache.thumbnails(self.dataset).values(hashes))
-        return [stored.get(place) for place in range(len(hashes))]
+        return [stored.get(index) for index in range(len(hashes))]
 
 
 def comparable(file: StudyFile, files: Sequence[StudyFile]) -> list[StudyFile]:
@@ -132,7 +138,7 @@ def comparable(file: StudyFile, files: Sequence[StudyFile]) -> list[StudyFile]:
 
 
 def recommended_file(files: Sequence[StudyFile]) -> StudyFile:
-    """The lowest NLL on `tune`, among the studies that have the latest one's cases."""
+    """The study with the lowest NLL on `tune`, among those with the latest one's cases."""
     latest = max(files, key=lambda file: file.info.created).info.fingerprint
     alike = [file for file in files if file.info.fingerprint == latest]
     return min(alike, key=lambda file: min(file.info.tune_nll.values()))
@@ -152,15 +158,15 @@ def open_studies(
 ) -> tuple[list[Study], list[str]]:
     """Every study of a data set, or one backbone's, and what is wrong with those left out."""
     store = Cache.at(cache)
-    files, faults = _readable(store, name, backbone)
-    return [Study(store, file) for file in files], faults
+    files, errors = _readable(store, name, backbone)
+    return [Study(store, file) for file in files], errors
 
 
 def _readable(store: Cache, name: str, backbone: str | None) -> tuple[list[StudyFile], list[str]]:
     files = store.find(name, backbone)
     if backbone is not None:
         return files, []
-    files, faults = store.readable(name)
+    files, errors = store.readable(name)
     if not files:
-        raise UserError(" ".join(faults))
-    return files, faults
+        raise UserError(" ".join(errors))
+    return files, errors

@@ -9,7 +9,7 @@ from uqcore.data.source import natural_order, unify_spelling
 from uqcore.errors import UserError
 from uqcore.stats.arrays import Ints
 from uqcore.store.records import StoredStudy
-from uqcore.study.conformal.set_options import position
+from uqcore.study.conformal.set_options import index_of_name
 
 MAX_SUBGROUPS = 60
 NOT_GIVEN = "(not given)"
@@ -44,7 +44,7 @@ class Subgroups:
         known = list(self._columns.columns)
         if not known:
             raise UserError(f"There is no column '{column}': the data set came with no table.")
-        names, codes = self._grouped(known[position("column", column, known)])
+        names, codes = self._grouped(known[index_of_name("column", column, known)])
         if len(names) > MAX_SUBGROUPS:
             raise UserError(
                 f"'{column}' has {len(names)} different values, and {MAX_SUBGROUPS} subgroups "

@@ -55,7 +55,7 @@ def test_the_units_that_would_tell_are_about_right(gap):
     def tells(units):
         return measured(units).within(0.02)[0] or measured(units).p[0] <= 0.05 / 11
 
-    [needed] = measured(30).units_to_tell(0.02, tests=11)
+    [needed] = measured(30).units_to_resolve(0.02, tests=11)
     assert tells(1.15 * needed) and not tells(0.85 * needed)
 
 

@@ -16,15 +16,15 @@ from uqcore.store.records import StudyInfo
 def list_studies(as_json: options.AsJson = False, cache: options.CacheFolder = None) -> None:
     """List the stored studies."""
     store, terminal = Cache.at(cache), Terminal()
-    files, faults = store.readable(thorough=True)
-    for fault in faults:
-        terminal.warn(fault)
+    files, errors = store.readable(thorough=True)
+    for error in errors:
+        terminal.warn(error)
     rows = [_summary(file.info) for file in files]
     if as_json:
         print_json(rows)
     elif rows:
         print_table(list(rows[0]), [list(map(_cell, row.values())) for row in rows])
-    elif not faults:
+    elif not errors:
         terminal.note(f"The cache {store.root} has no studies. Run `uqcore demo` or `uqcore run`.")
 
 

@@ -39,7 +39,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
 
 
 def printable(value: object) -> str:
-    """On one line, since a break in a user's name would split a table's row."""
+    """The value as one line without control characters, which could break a table's row."""
     return for_terminal(value).replace("\n", " ")
 
 

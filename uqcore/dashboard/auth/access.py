@@ -41,32 +41,36 @@ class SignIn:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        def fault(cause: str) -> UserError:
+        def file_error(cause: str) -> UserError:
             return UserError(f"The sign-in file {path} {cause}. See docs/deployment.md.")
 
         try:
             document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         except OSError as error:
-            raise fault(f"cannot be read: {error.strerror}") from error
+            raise file_error(f"cannot be read: {error.strerror}") from error
         except ValueError as error:
-            raise fault(f"is not TOML: {error}") from error
+            raise file_error(f"is not TOML: {error}") from error
         auth, allowed = (
             section if isinstance(section := document.get(name), dict) else {}
             for name in ("auth", "allowed")
         )
         for key in _PROVIDER_KEYS:
             if not (isinstance(auth.get(key), str) and auth[key]):
-                raise fault(f"needs {key} under [auth]")
+                raise file_error(f"needs {key} under [auth]")
         if len(auth["cookie_secret"]) < _MIN_SECRET_LENGTH:
-            raise fault(f"needs a random cookie_secret of {_MIN_SECRET_LENGTH} characters or more")
+            raise file_error(
+                f"needs a random cookie_secret of {_MIN_SECRET_LENGTH} characters or more"
+            )
         if not (_is_web_address(auth["redirect_uri"]) and auth["redirect_uri"].endswith(CALLBACK)):
-            raise fault(f"needs a redirect_uri such as https://uqcore.example.org{CALLBACK}")
+            raise file_error(f"needs a redirect_uri such as https://uqcore.example.org{CALLBACK}")
         emails, subjects = allowed.get("emails", []), allowed.get("subjects", [])
         for names in (emails, subjects):
             if not (isinstance(names, list) and all(isinstance(n, str) and n for n in names)):
-                raise fault('needs lists under [allowed], such as emails = ["name@example.org"]')
+                raise file_error(
+                    'needs lists under [allowed], such as emails = ["name@example.org"]'
+                )
         if not emails and not subjects:
-            raise fault("lets nobody in: list emails or subjects under [allowed]")
+            raise file_error("lets nobody in: list emails or subjects under [allowed]")
         return cls(auth, frozenset(map(_lower_ascii, emails)), frozenset(subjects))
 
     def judge(self, claims: Mapping[str, Any]) -> Verdict:

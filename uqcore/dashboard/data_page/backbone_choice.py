@@ -6,7 +6,7 @@ import streamlit as st
 
 from uqcore.backbones.catalogue import BACKBONES, BASELINE, DEFAULT_BACKBONE, made_for
 from uqcore.dashboard.components.text import paragraph
-from uqcore.present.sections.backbone_facts import before_running, menu_entry, suggestion
+from uqcore.present.sections.backbone_facts import menu_entry, pre_run_note, suggestion
 
 
 def choose_backbones(
@@ -32,5 +32,5 @@ def choose_backbones(
     if suggested:
         paragraph(suggestion(suggested), "note")
     for name in chosen:
-        paragraph(before_running(BACKBONES[name]), "note")
+        paragraph(pre_run_note(BACKBONES[name]), "note")
     return chosen

@@ -36,7 +36,7 @@ _latest: Iterator[object] | None = None
 
 
 def prefetch_next_views(view: View) -> None:
-    """Starts the work. A later call, from any tab, takes over after the current step."""
+    """Starts prefetching. A later call, from any tab, takes over after the current step."""
     global _latest
     if view.sets.scored.scores.size < _MIN_SCORES:
         return
@@ -57,10 +57,13 @@ def _run_steps(steps: Iterator[object]) -> None:
 
 def _steps(view: View, files: list[StudyFile], alpha: float) -> Iterator[object]:
     """Computes one view at each step, the likeliest first."""
-    current, room = view.study.file, spare_capacity(view.study)  # A guess must not evict it.
+    current, spare_entries = (
+        view.study.file,
+        spare_capacity(view.study),
+    )  # A guess must not evict it.
     others = [file for file in comparable(current, files) if file != current]
     others.sort(key=lambda file: min(file.info.tune_nll.values()))
-    others = others[: min(_MAX_BACKBONES, room)]
+    others = others[: min(_MAX_BACKBONES, spare_entries)]
     yield from _pages_of(view, alpha)
     for file in others:
         rival = View(study_of(file), file.info.recommended, view.set_options, by=view.by)
@@ -69,7 +72,7 @@ def _steps(view: View, files: list[StudyFile], alpha: float) -> Iterator[object]
             for pair in ([view, rival], [rival, view]):
                 yield cached_payload(comparison, pair)
                 yield cached_payload(disagreement, pair, alpha)
-    if room >= len(others) + 2:  # These open a study or two more, for a moment.
+    if spare_entries >= len(others) + 2:  # These open a study or two more, for a moment.
         yield from _pages_across_studies(view, files, others)
 
 

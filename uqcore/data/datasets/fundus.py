@@ -27,7 +27,7 @@ _OEDEMA = "Risk of macular edema"
 _APTOS_COLUMNS = ("id_code", "diagnosis")
 
 
-class RetinaFolders(ClassFolders):
+class RetinaLayout(ClassFolders):
     """The class folders of Kaggle's archive, which may hold every image twice."""
 
     def rows(self, images: list[str], classes: tuple[str, ...]) -> pd.DataFrame:
@@ -35,7 +35,7 @@ class RetinaFolders(ClassFolders):
         return super().rows(originals or images, classes)
 
 
-class IdridGrading:
+class IdridLayout:
     """IDRiD's grading task. Both splits count from 001, and its other tasks use like folders."""
 
     def matches(self, path: Path, images: list[str]) -> bool:
@@ -67,7 +67,7 @@ class IdridGrading:
         return next((base for base in bases if (path / base / sheet).is_file()), None)
 
 
-class AptosCompetition:
+class AptosLayout:
     def matches(self, path: Path, images: list[str]) -> bool:
         if not {folder_of(image) for image in images} <= {"", "train_images", "test_images"}:
             return False
@@ -86,10 +86,10 @@ class AptosCompetition:
             table, "train.csv", _APTOS_COLUMNS, folder, images, classes
         )
 
-        def why(image: str) -> str:
+        def skip_reason(image: str) -> str:
             return UNLABELLED if folder_of(image) == "test_images" else "not listed in train.csv"
 
-        return source_of_rows(path, images, rows, classes, why, missing)
+        return source_of_rows(path, images, rows, classes, skip_reason, missing)
 
     def _table(self, path: Path, images: list[str]) -> tuple[str, pd.DataFrame]:
         base = parents_of(images, "train_images")[0]
@@ -103,7 +103,7 @@ RETINA = Dataset(
     classes=("Normal", "Cataract", "Glaucoma", "Retinal disease"),
     licence=UNKNOWN_LICENCE,
     citation="Cataract data set, Kaggle jr2ngb/cataractdataset.",
-    layout=RetinaFolders(
+    layout=RetinaLayout(
         ("1_normal", "2_cataract", "2_glaucoma", "3_retina_disease"), "a copy under repository/"
     ),
     access="Get jr2ngb/cataractdataset from Kaggle (login), or GitHub yiweichen04/retina_dataset.",
@@ -118,7 +118,7 @@ IDRID = Dataset(
     licence="CC BY 4.0",
     citation="Porwal et al., Indian Diabetic Retinopathy Image Dataset (IDRiD), IEEE DataPort, "
     "doi:10.21227/H25W98, 2018.",
-    layout=IdridGrading(),
+    layout=IdridLayout(),
     access="Open. Downloaded on first use (212 MB), from a third party's mirror.",
     downloads=(
         from_zenodo(17219542, "B. Disease Grading.zip", "b9239a4b956021a1cf0225522f11f58f"),
@@ -133,6 +133,6 @@ APTOS_2019 = Dataset(
     task=GRADES_TASK,
     licence=UNKNOWN_LICENCE,
     citation="Asia Pacific Tele-Ophthalmology Society, APTOS 2019 Blindness Detection, Kaggle.",
-    layout=AptosCompetition(),
+    layout=AptosLayout(),
     access="Get aptos2019-blindness-detection from Kaggle (login, and accept its rules; 9.5 GB).",
 )

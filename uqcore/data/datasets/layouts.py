@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 import pandas as pd
 
 from uqcore.data.readers.class_folders import NOT_IN_A_CLASS, place_in_folders
-from uqcore.data.readers.labels_table import one_row_each
+from uqcore.data.readers.labels_table import one_row_per_image
 from uqcore.data.source import Files, Source, labelled_source, unify_spelling
 from uqcore.data.tables.sheets import read_sheet
 from uqcore.errors import UserError, listing
@@ -100,7 +100,7 @@ def rows_from_class_numbers(
     }
     if (rows := rows.dropna()).empty:
         raise UserError(f"No row of {title} labels an image in {folder}. Unpack it all again.")
-    return one_row_each(rows, title), missing
+    return one_row_per_image(rows, title), missing
 
 
 def source_of_rows(

@@ -9,7 +9,7 @@ import pandas as pd
 from uqcore.data.images.discovery import find_images
 from uqcore.data.imports.column_roles import DescribedRows
 from uqcore.data.imports.numeric_table import NumberTable
-from uqcore.data.readers.labels_table import find_image_column, one_row_each
+from uqcore.data.readers.labels_table import find_image_column, one_row_per_image
 from uqcore.data.source import Files, Source, labelled_source, unify_spelling
 from uqcore.data.tables.columns import ColumnFlags, columns_note
 from uqcore.data.tables.file_index import FileIndex
@@ -26,7 +26,7 @@ def standalone_source(table: NumberTable, described: DescribedRows) -> Source:
     rows.loc[list(files), "image"] = list(files.values())
     skipped = dict.fromkeys(rows["image"][rows["label"] == ""], f"has no label in {title}")
     rows = rows[rows["label"] != ""]
-    one_row_each(rows[rows.duplicated("image", keep=False)], title)
+    one_row_per_image(rows[rows.duplicated("image", keep=False)], title)
     classes = table.class_names if rows["label"].isin(table.class_names).all() else None
     pixels = Files(root) if files else None
     source = labelled_source(

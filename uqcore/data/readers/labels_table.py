@@ -11,13 +11,13 @@ from uqcore.data.readers.class_folders import place_in_folders
 from uqcore.data.readers.split_names import split_named
 from uqcore.data.source import Files, Source, labelled_source, unify_spelling
 from uqcore.data.tables.columns import NO_COLUMN, ColumnFlags, columns_note, which_column
-from uqcore.data.tables.faults import refuse_spoilt, table_warnings
+from uqcore.data.tables.faults import refuse_corrupted_cells, table_warnings
 from uqcore.data.tables.file_index import FileIndex, closest_in_letter_case, path_parts
-from uqcore.data.tables.one_hot import labels_of_marks, one_hot_columns, refuse_near_misses
+from uqcore.data.tables.one_hot import labels_from_one_hot, one_hot_columns, refuse_near_misses
 from uqcore.errors import UserError, listing
 from uqcore.notices import Notice
 
-_COUNTER = re.compile(r"(?i)column \d+|unnamed: \d+|index|row|no\.?|nr\.?|#|s\.? ?no\.?")
+_ROW_COUNTER = re.compile(r"(?i)column \d+|unnamed: \d+|index|row|no\.?|nr\.?|#|s\.? ?no\.?")
 
 
 def find_image_column(table: pd.DataFrame, flags: ColumnFlags, files: FileIndex) -> str | None:
@@ -29,7 +29,7 @@ def find_image_column(table: pd.DataFrame, flags: ColumnFlags, files: FileIndex)
         columns = [
             name
             for name in table.columns
-            if not (ignore_leading_zeros and _COUNTER.fullmatch(name))
+            if not (ignore_leading_zeros and _ROW_COUNTER.fullmatch(name))
             and sum(bool(files.matches(cell, ignore_leading_zeros)) for cell in set(sample[name]))
             > len(sample) / 2
         ]
@@ -47,7 +47,7 @@ def read_labels_table(
     image = _image_column(table, title, flags, files)
     written = table[image]
     present = written.map({cell: bool(files.matches(cell)) for cell in set(written)})
-    refuse_spoilt(written[~present], title)
+    refuse_corrupted_cells(written[~present], title)
     skipped = _rows_without_a_file(written, present, title, root)
     rows, column_of = _describe(table[present], image, title, flags)
     rows = _match_files(rows, files, title)
@@ -62,7 +62,7 @@ def read_labels_table(
         note += " The labels are the folders' names. If a column holds them, give --label-column."
     for unlisted in sorted(set(images) - set(rows["image"])):
         skipped[unlisted] = LOOKS_LIKE_A_MASK if is_mask(unlisted) else f"not listed in {title}"
-    labelled = one_row_each(rows[rows["label"] != ""], title)
+    labelled = one_row_per_image(rows[rows["label"] != ""], title)
     if labelled.empty:
         raise UserError(
             f"The column '{label}' of {title} is empty. Give another with --label-column "
@@ -73,9 +73,9 @@ def read_labels_table(
     source = labelled_source(root.name, labelled, Files(root), columns=table)
     folders = placed["label"][labelled.index]
     warnings = list(table_warnings(labelled, folders, title))
-    guessed_marks = label and label not in table.columns and not flags.label
+    guessed_one_hot = label and label not in table.columns and not flags.label
     mixed = folders.nunique() > 1 and labelled["label"].groupby(folders).nunique().max() > 1
-    if guessed_marks and mixed:
+    if guessed_one_hot and mixed:
         summary = f"The labels are the columns {label} of {title}, and not the folders"
         remedy = f"For the folders, give --label-column {NO_COLUMN}."
         warnings.append(Notice("labels-from-columns", summary, remedy))
@@ -114,17 +114,17 @@ def _describe(
     table: pd.DataFrame, image: str, title: str, flags: ColumnFlags
 ) -> tuple[pd.DataFrame, dict[str, str | None]]:
     """Each row's image, label, patient and split, and the columns that they came from."""
-    marked = one_hot_columns(table.drop(columns=image), flags)
-    rest = table.drop(columns=marked)
-    label, split = None if marked else flags.find("label", rest), flags.find("split", rest)
+    one_hot = one_hot_columns(table.drop(columns=image), flags)
+    rest = table.drop(columns=one_hot)
+    label, split = None if one_hot else flags.find("label", rest), flags.find("split", rest)
     patient = flags.find_patient(rest, {image, label, split})
     column_of = {"image": image, "label": label, "patient": patient, "split": split}
     for name in filter(None, (label, patient)):
-        refuse_spoilt(table[name], title)
+        refuse_corrupted_cells(table[name], title)
     rows = pd.DataFrame({kind: table[name] if name else "" for kind, name in column_of.items()})
-    if marked:
-        rows["label"] = labels_of_marks(table[marked], title)
-        column_of["label"] = ",".join(marked)
+    if one_hot:
+        rows["label"] = labels_from_one_hot(table[one_hot], title)
+        column_of["label"] = ",".join(one_hot)
     if split:
         rows["split"] = read_splits(rows["split"], title, split)
     return rows, column_of
@@ -172,7 +172,7 @@ def _match_files(rows: pd.DataFrame, files: FileIndex, title: str) -> pd.DataFra
     for row, written, split, label in rows[["image", "split", "label"]].itertuples():
         paths = files.matches(written)
         if len(paths) > 1:
-            paths = closest_in_letter_case(written, _narrowed(paths, split, label))
+            paths = closest_in_letter_case(written, _narrow_by_folders(paths, split, label))
         if len(paths) > 1:
             raise UserError(
                 f"Row {row} of {title}: '{written}' may be any of {listing(paths, 3)}. "
@@ -182,14 +182,14 @@ def _match_files(rows: pd.DataFrame, files: FileIndex, title: str) -> pd.DataFra
     return rows.assign(image=matched)
 
 
-def _narrowed(images: list[str], split: str, label: str) -> list[str]:
+def _narrow_by_folders(images: list[str], split: str, label: str) -> list[str]:
     """Of files with one name, those in the row's split folder, then in its class folder."""
     in_split = [image for image in images if split in map(split_named, image.split("/")[:-1])]
     images = in_split or images
     return [image for image in images if label.casefold() in path_parts(image)[:-1]] or images
 
 
-def one_row_each(rows: pd.DataFrame, title: str) -> pd.DataFrame:
+def one_row_per_image(rows: pd.DataFrame, title: str) -> pd.DataFrame:
     """The rows without their repeats. Repeats that disagree are refused."""
     rows = rows.assign(label=unify_spelling(rows["label"]), patient=unify_spelling(rows["patient"]))
     rows = rows.drop_duplicates()

@@ -16,7 +16,7 @@ _SPOILT = {
 }
 
 
-def refuse_spoilt(cells: "pd.Series[str]", title: str) -> None:
+def refuse_corrupted_cells(cells: "pd.Series[str]", title: str) -> None:
     """Refuses cells that Excel or a stray quote spoilt, which would pass for a class or an id."""
     for pattern, fault in _SPOILT.items():
         for row, cell in cells[cells.str.fullmatch(pattern)].items():

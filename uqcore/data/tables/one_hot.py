@@ -53,7 +53,7 @@ def one_hot_columns(table: pd.DataFrame, flags: ColumnFlags) -> list[str]:
     return sets[0] if sets else []
 
 
-def labels_of_marks(cells: pd.DataFrame, title: str) -> "pd.Series[str]":
+def labels_from_one_hot(cells: pd.DataFrame, title: str) -> "pd.Series[str]":
     """The heading of each row's marked column. A row that is blank throughout has no label."""
     for name in cells.columns:
         for row, cell in cells[name][~_fits(cells[name], f"{_YES}|{_NO}")].items():
@@ -74,7 +74,7 @@ def labels_of_marks(cells: pd.DataFrame, title: str) -> "pd.Series[str]":
 def refuse_near_misses(table: pd.DataFrame, title: str) -> None:
     """Where columns of marks are the only labels in sight, names the row that spoils them."""
     if runs := list(_runs_of_marks(table, 0.5)):
-        labels_of_marks(table[max(runs, key=len)], title)
+        labels_from_one_hot(table[max(runs, key=len)], title)
 
 
 def _nearly_one_hot(cells: pd.DataFrame) -> bool:

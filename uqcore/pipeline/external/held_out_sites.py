@@ -21,7 +21,7 @@ from uqcore.pipeline.training.fit import fit_study
 from uqcore.stats.arrays import Bools
 from uqcore.store.records import Origin
 from uqcore.study import Study
-from uqcore.study.conformal.set_options import position
+from uqcore.study.conformal.set_options import index_of_name
 from uqcore.study.external.shift import VALIDATION
 from uqcore.study.subgroups import NOT_GIVEN
 
@@ -34,7 +34,7 @@ def column_and_site(test_on: str, columns: Sequence[str]) -> tuple[str, str | No
     cuts = [len(test_on), *(place for place, c in enumerate(test_on) if c == "=")]
     cut = next((cut for cut in cuts if test_on[:cut].strip().casefold() in folded), None)
     written = test_on.partition("=")[0] if cut is None else test_on[:cut]
-    column = columns[position("column", written, columns)]
+    column = columns[index_of_name("column", written, columns)]
     return column, None if cut == len(test_on) else test_on[len(written) + 1 :]
 
 
@@ -55,7 +55,7 @@ def hold_out(
         raise UserError(f"Every case has the same '{column}', so none can be held out.")
     context = context.with_settings_of(info)
     if site is not None:
-        k = position(f"value of {column}", site, names)
+        k = index_of_name(f"value of {column}", site, names)
         validations = [_hold_out_site(study, column, names[k], codes == k, context, local)]
         report_warnings(validations[0], context)
         return validations

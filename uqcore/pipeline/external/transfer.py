@@ -13,7 +13,7 @@ from uqcore.errors import UserError
 from uqcore.notices import Notice
 from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.embedding.features import Features
-from uqcore.pipeline.saving import save, stored_study, whole_studies
+from uqcore.pipeline.saving import readable_studies, save, stored_study
 from uqcore.pipeline.training.assembly import assemble, source_of
 from uqcore.pipeline.training.preparation import request_hash
 from uqcore.pipeline.training.scoring import in_batches, in_role, score_cases, with_metrics
@@ -173,7 +173,7 @@ def _assembled(
 
 def check_name_available(name: str, kind: str, context: RunContext, fingerprint: str = "") -> None:
     """Refuses a name that holds another kind of study or, without --replace, other cases."""
-    stored = [file.info for file in whole_studies(name, context)]
+    stored = [file.info for file in readable_studies(name, context)]
     if any(info.origin.get("kind") != kind for info in stored):
         raise UserError(
             f"'{name}' is another study in the cache. Choose another name, or remove it first."

@@ -19,11 +19,11 @@ from uqcore.pipeline.imports import features as import_features
 from uqcore.pipeline.imports import outputs as import_outputs
 from uqcore.pipeline.imports.thumbnails import store_thumbnails, with_picture_hashes
 from uqcore.pipeline.saving import (
+    readable_studies,
     refuse_unless_replacing,
     save,
     stored_study,
     study_lock,
-    whole_studies,
 )
 from uqcore.pipeline.training.assembly import source_of
 from uqcore.pipeline.training.fit import fit_study
@@ -105,7 +105,7 @@ def _update_study(
 
 def _host(dataset: str, study: str, context: RunContext) -> StudyFile | None:
     """The study whose cases an import takes: the latest made from images, if there is one."""
-    stored = whole_studies(dataset, context)
+    stored = readable_studies(dataset, context)
     others = [file for file in stored if file.backbone != study or file.info.request]
     return max(others, key=lambda f: (bool(f.info.request), f.info.created), default=None)
 

@@ -19,7 +19,7 @@ from uqcore.stats.conformal.random_draws import uniform_from_hashes
 from uqcore.stats.ood.neighbours import Vectors, nearest
 from uqcore.store.records import POOL, StudyInfo
 from uqcore.study import PredictionSets, Study
-from uqcore.study.conformal.set_options import position
+from uqcore.study.conformal.set_options import index_of_name
 from uqcore.study.familiarity import Familiarity
 
 _ROLES_BY_PREFERENCE = (POOL, ("train",), ("tune",))
@@ -156,7 +156,7 @@ def subgroup_of(
         return 0
     names, codes = study.subgroups.of(column)
     if group is not None:
-        return position("subgroup", group, names)
+        return index_of_name("subgroup", group, names)
     if prepared.case is None:
         raise CannotJudge(
             f"Sets are calibrated by '{column}', so a new image needs its subgroup. "

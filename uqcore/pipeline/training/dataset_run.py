@@ -15,7 +15,7 @@ from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.embedding.cluster import embedder_for
 from uqcore.pipeline.embedding.features import Features, embed_source
 from uqcore.pipeline.saving import (
-    needs_replace,
+    needs_replace_error,
     refuse_unless_replacing,
     save,
     stored_study,
@@ -51,7 +51,7 @@ class DatasetRun:
         self._imports = [file for file in stored if not file.info.request]
         only_other_imports = stored and len(self._mismatched_imports()) == len(stored)
         if (self._outdated or only_other_imports) and not config.replace:
-            raise needs_replace(
+            raise needs_replace_error(
                 f"'{source.name}' is already in the cache, with other cases or settings"
             )
 

@@ -77,9 +77,9 @@ def fit_study(
     )
     heads = {}
     for name, fitted in calibrated.items():
-        on_tune = source.task.log_probabilities(fitted.linear.logits(tune_vectors))
-        raps = tuned_raps(source, context, on_tune)
-        heads[name] = Head(fitted.linear, fitted.parameters, raps, on_tune, scored[name], {}, {})
+        tune_log_p = source.task.log_probabilities(fitted.linear.logits(tune_vectors))
+        raps = tuned_raps(source, context, tune_log_p)
+        heads[name] = Head(fitted.linear, fitted.parameters, raps, tune_log_p, scored[name], {}, {})
     neighbours = None
     if references is not None and reference_rows is not None:
         units = unit_codes(source.cases[pool], context.config.per_image)

@@ -33,7 +33,7 @@ def in_role(source: Source, *roles: str) -> Bools:
 
 
 def fit_warning(text: str) -> Notice:
-    """What a fit said of its own result, such as a temperature at its bound."""
+    """A warning from a fit, such as a temperature at its bound, as a `Notice`."""
     return Notice("doubtful-fit", text.removesuffix("."))
 
 
@@ -94,14 +94,14 @@ def with_metrics(
     context.reporter.progress(f"Measuring {source.name}")
     measured = in_role(source, *roles)
     truth, rows = label_matrix(source)[measured], measured[in_role(source, *POOL)]
-    predictions = [
+    evaluators = [
         source.task.evaluator(head.log_probabilities[rows], truth) for head in heads.values()
     ]
     units = unit_codes(source.cases[measured], context.config.per_image)
-    resampled = replicates(predictions, units, seed=context.config.seed, backend=backend)
+    resampled = replicates(evaluators, units, seed=context.config.seed, backend=backend)
     return {
-        name: replace(head, metrics=point_metrics(prediction, len(truth)), replicates=resamples)
-        for (name, head), prediction, resamples in zip(
-            heads.items(), predictions, resampled, strict=True
+        name: replace(head, metrics=point_metrics(evaluator, len(truth)), replicates=resamples)
+        for (name, head), evaluator, resamples in zip(
+            heads.items(), evaluators, resampled, strict=True
         )
     }

@@ -64,7 +64,7 @@ def _caveat(view: View, contrast: Contrast, step: int) -> str:
     remarks = []
     if contrast.lost_to_correction[step]:
         remarks.append("Clear on its own, but not after allowing for all comparisons (Holm).")
-    growth = contrast.units_to_tell[min(step, len(contrast.units_to_tell) - 1)]
+    growth = contrast.units_to_resolve[min(step, len(contrast.units_to_resolve) - 1)]
     growth /= contrast.difference.units
     if contrast.verdicts[step] == Verdict.UNCLEAR and np.isfinite(growth):
         held_out = int(view.study.pool.units.max()) + 1

@@ -70,7 +70,7 @@ def suggestion(backbones: Sequence[Backbone]) -> str:
     return " ".join(f"Made for {kind}: {', '.join(names)}." for kind, names in groups.items())
 
 
-def before_running(backbone: Backbone) -> str:
+def pre_run_note(backbone: Backbone) -> str:
     """What to know of a backbone before choosing it."""
     seen = ", ".join(backbone.has_seen)
     parts = [

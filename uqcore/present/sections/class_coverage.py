@@ -7,7 +7,7 @@ from uqcore.present import wording as say
 from uqcore.present.blocks import Bar, Bars, Block, Cell, Cells, Row, Section, Table, Text
 from uqcore.present.view import View
 from uqcore.stats.arrays import Bools, Floats, Ints
-from uqcore.stats.conformal.planning import one_calibration_set
+from uqcore.stats.conformal.planning import conditional_coverage
 from uqcore.stats.conformal.set_summary import MIN_UNITS_TO_TELL, SIZE_BANDS
 from uqcore.stats.inference.intervals import Estimate
 
@@ -131,7 +131,7 @@ def size_bands_section(view: View) -> Section:
     blocks: list[Block] = [Bars(bars, view.colour, "sizes"), note]
     if not view.set_options.is_strict:
         units = view.sets.calibration_units
-        true_coverage = one_calibration_set(view.alphas, units)
+        true_coverage = conditional_coverage(view.alphas, units)
         sentences = [
             f"One calibration set of {say.counted(units, view.info.unit)} gives a true coverage of "
             f"{say.span(true_coverage, step)}, 95 times in 100."

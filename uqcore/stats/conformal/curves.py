@@ -14,7 +14,7 @@ from uqcore.stats.arrays import (
     as_labels,
     as_units,
     at_labels,
-    recount,
+    unit_weights,
 )
 from uqcore.stats.conformal.ranks import count_below
 
@@ -56,7 +56,7 @@ def weight_past(
 
 def mean_above(p: Floats, units: Ints, alphas: Floats) -> tuple[Floats, int]:
     """The mean over units of how many of a row's p-values exceed each α, and the unit count."""
-    _, shares, count = recount(units)
+    _, shares, count = unit_weights(units)
     return round_shares(weight_above(p, shares, alphas)[0] / (count or np.nan)), count
 
 

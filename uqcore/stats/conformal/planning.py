@@ -15,6 +15,8 @@ _FINEST_PRECISION = 0.002
 
 @dataclass(frozen=True)
 class Plan:
+    """A number of calibration patients, and the coverage that it gives."""
+
     alpha: float
     patients: int
     coverage: float
@@ -24,7 +26,7 @@ class Plan:
     """95% of such calibration sets give a coverage between `low` and `high`."""
 
 
-def one_calibration_set(alphas: Floats | float, units: Floats | float) -> Estimate:
+def conditional_coverage(alphas: Floats | float, units: Floats | float) -> Estimate:
     """The mean and 95% range of the true coverage that so many calibration units give."""
     outside = np.floor(np.round((np.asarray(units) + 1) * alphas, 9))
     inside = np.asarray(units) + 1 - outside
@@ -43,7 +45,7 @@ def units_for(alpha: float, precision: float) -> int:
     counts = np.arange(1.0, upper_bound + 2)
     # The range narrows in a sawtooth, so a few small counts pass by luck. Long runs are thinned.
     counts = counts[:: max(1, upper_bound // 20_000)]
-    coverage = one_calibration_set(alpha, counts)
+    coverage = conditional_coverage(alpha, counts)
     off = np.maximum(coverage.high - (1 - alpha), 1 - alpha - coverage.low) > precision
     return max(units_needed(alpha), int(counts[off].max(initial=0)) + max(1, upper_bound // 20_000))
 
@@ -59,5 +61,5 @@ def plan(alpha: float = 0.1, *, precision: float = 0.03, patients: int | None = 
     if patients is not None and patients < 1:
         raise UserError("The number of patients must be 1 or more.")
     count = patients or units_for(alpha, precision)
-    coverage = one_calibration_set(alpha, count)
+    coverage = conditional_coverage(alpha, count)
     return Plan(alpha, count, float(coverage.value), float(coverage.low), float(coverage.high))

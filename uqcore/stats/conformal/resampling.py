@@ -7,7 +7,7 @@ from functools import cached_property, reduce
 import numpy as np
 from scipy.sparse import csc_array
 
-from uqcore.stats.arrays import DECIMALS, Floats, Ints, recount
+from uqcore.stats.arrays import DECIMALS, Floats, Ints, unit_weights
 from uqcore.stats.conformal.curves import weight_past
 from uqcore.stats.conformal.guarantees import (
     CalibrationScores,
@@ -58,7 +58,7 @@ class Spread:
 def halvings(groups: Ints, count: int, seed: int) -> Iterator[Draw]:
     """Random halves of one pool, never dividing a group."""
     rng = np.random.default_rng([seed % 2**63, 1])
-    codes, _, size = recount(groups)
+    codes, _, size = unit_weights(groups)
     for _ in range(count):
         calibrating = (rng.permutation(size) < (size + 1) // 2)[codes].astype(np.float64)
         yield calibrating, 1 - calibrating
@@ -67,7 +67,7 @@ def halvings(groups: Ints, count: int, seed: int) -> Iterator[Draw]:
 def both_halves(calibration_units: Ints, test_units: Ints, count: int, seed: int) -> Iterator[Draw]:
     """Bootstrap draws of the calibration units and of the test units."""
     rng = np.random.default_rng([seed % 2**63, 2])
-    halves = [recount(calibration_units), recount(test_units)]
+    halves = [unit_weights(calibration_units), unit_weights(test_units)]
     for _ in range(count):
         first, second = (
             np.bincount(rng.integers(size, size=size), minlength=size)[codes].astype(np.float64)
@@ -90,9 +90,9 @@ def replay(
     ladder = _Ladder(guarantee, calibration, test)
     classes = test.scores.shape[1]
     rows, labels = np.nonzero(test.truth)
-    shares = recount(test.units)[1]
-    label_shares = recount(test.units[rows])[1]
-    class_shares = recount(test.units[rows] * classes + labels)[1]
+    shares = unit_weights(test.units)[1]
+    label_shares = unit_weights(test.units[rows])[1]
+    class_shares = unit_weights(test.units[rows] * classes + labels)[1]
 
     def mean(steps: Ints, weights: Floats, strata: Ints | None = None, count: int = 1) -> Floats:
         total = np.bincount(strata, weights, count) if strata is not None else weights.sum()[None]
@@ -160,7 +160,7 @@ class _RankedEvidence:
     def __init__(self, evidence: CalibrationScores, units: Ints, rung_scores: Floats) -> None:
         order = np.argsort(-evidence.scores)
         self._rows, self._level = evidence.rows[order], evidence.level
-        self._shares = recount(units[self._rows])[1]
+        self._shares = unit_weights(units[self._rows])[1]
         self._counts: Ints | slice = slice(None)
         if len(order) < len(rung_scores):
             smaller = count_below(evidence.scores[order[::-1]], rung_scores[::-1])

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from uqcore.stats.arrays import Bools, Floats, Ints, at_labels, recount
+from uqcore.stats.arrays import Bools, Floats, Ints, at_labels, unit_weights
 from uqcore.stats.conformal.curves import mean_above, round_shares, weight_above
 from uqcore.stats.inference.intervals import Estimate, mean_estimate, share_estimate
 
@@ -52,7 +52,7 @@ def summarise(
     p: Floats, truth: Bools, units: Ints, probabilities: Floats, alphas: Floats
 ) -> SetSummary:
     """The summary of these p-values. `truth` marks each case's one or more true labels."""
-    codes, shares, count = recount(units)
+    codes, shares, count = unit_weights(units)
     rows, labels = np.nonzero(truth)
     true_p = p[rows, labels]
     # A set holds at least s labels while the case's s-th largest p-value exceeds α.
@@ -96,7 +96,7 @@ def coverage_by(
     strata: Ints, stratum_count: int, true_p: Floats, units: Ints, alphas: Floats
 ) -> tuple[Ints, Estimate]:
     """The units in each stratum, and its coverage with those units counted afresh."""
-    _, shares, _ = recount(units * stratum_count + strata)
+    _, shares, _ = unit_weights(units * stratum_count + strata)
     counts = np.rint(np.bincount(strata, shares, stratum_count)).astype(np.int64)
     covered = weight_above(true_p, shares, alphas, strata, stratum_count)
     return counts, share_estimate(
@@ -120,7 +120,7 @@ def _units_by_size(edges: list[Floats], codes: Ints, count: int, alphas: Floats)
 
 
 def _coverage_by_size(edges: list[Floats], true_p: Floats, units: Ints, alphas: Floats) -> Floats:
-    _, shares, _ = recount(units)
+    _, shares, _ = unit_weights(units)
 
     def in_band(ceiling: Floats | float) -> Floats:
         above = [weight_above(np.minimum(edge, ceiling), shares, alphas)[0] for edge in edges]

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from uqcore.stats.arrays import DECIMALS, Floats, Ints, recount
+from uqcore.stats.arrays import DECIMALS, Floats, Ints, unit_weights
 from uqcore.stats.conformal.ranks import count_below
 
 
@@ -17,7 +17,7 @@ def tail_p(reference: Floats, units: Ints, scores: Floats, left_out: Ints | None
     """
     order = np.argsort(reference)
     units = units[order]
-    _, shares, unit_count = recount(units)
+    _, shares, unit_count = unit_weights(units)
     tail = np.append(np.cumsum(shares[::-1])[::-1], 0.0)
     first = count_below(reference[order], scores)
     p = np.round((1.0 + tail) / (unit_count + 1), DECIMALS)[first]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from uqcore.errors import UserError
-from uqcore.stats.arrays import Floats, Ints, as_units, recount
+from uqcore.stats.arrays import Floats, Ints, as_units, unit_weights
 from uqcore.stats.metrics.classification import METRICS
 from uqcore.stats.metrics.evaluation import Evaluator, evaluator_of, point_metrics
 from uqcore.stats.metrics.resample_weights import NUMPY, Backend, Weights
@@ -18,7 +18,7 @@ _CELLS_AT_ONCE = 2**21
 
 def resample_counts(units: Ints, resamples: int, rng: np.random.Generator) -> Iterator[Floats]:
     """Blocks of bootstrap weights, (cases, resamples): how often each case's unit was drawn."""
-    codes, _, count = recount(units)
+    codes, _, count = unit_weights(units)
     at_once = max(16, _CELLS_AT_ONCE // len(codes))
     for start in range(0, resamples, at_once):
         drawn = np.empty((count, min(at_once, resamples - start)))

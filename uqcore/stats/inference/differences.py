@@ -30,7 +30,7 @@ class Difference(Estimate):
     def within(self, margin: float) -> Bools:
         return np.asarray((self.low > -margin) & (self.high < margin))
 
-    def units_to_tell(self, margin: float, tests: int) -> Floats:
+    def units_to_resolve(self, margin: float, tests: int) -> Floats:
         """About how many units would show this difference to be real, or within the margin.
 
         It assumes that the difference stays as measured, and is one of so many `tests`.
@@ -59,14 +59,14 @@ def paired(
     usable = np.isfinite(resampled)
     counts = np.where(usable.sum(axis=0) > 1, usable.sum(axis=0), np.nan)
     deviations = resampled - np.sum(resampled, axis=0, where=usable) / counts
-    freedom = max(units - classes, 1)
+    degrees_of_freedom = max(units - classes, 1)
     # The bootstrap's variance divides by the units, and so is too small.
     variance = np.sum(deviations**2, axis=0, where=usable) / (counts - 1)
-    error = np.sqrt(variance * (1 + classes / freedom))
-    cautious = np.maximum(error, max(unseen / units, 10.0**-DECIMALS))
-    half = stdtrit(freedom, 1 - LEVEL / 2) * cautious
-    p = 2 * stdtr(freedom, -abs(value) / cautious)
-    return Difference(value, value - half, value + half, p, error, units, unseen)
+    error = np.sqrt(variance * (1 + classes / degrees_of_freedom))
+    floored_error = np.maximum(error, max(unseen / units, 10.0**-DECIMALS))
+    half_width = stdtrit(degrees_of_freedom, 1 - LEVEL / 2) * floored_error
+    p = 2 * stdtr(degrees_of_freedom, -abs(value) / floored_error)
+    return Difference(value, value - half_width, value + half_width, p, error, units, unseen)
 
 
 def effective_units(units: Ints) -> float:
@@ -76,7 +76,7 @@ def effective_units(units: Ints) -> float:
 
 
 def holm(p_values: Sequence[Floats] | Floats) -> Bools:
-    """Which tests along the first axis stand, at a 5% chance of any false one. NaN is no test."""
+    """Holm's correction along the first axis: which tests reject at 5%. NaN is no test."""
     p = np.asarray(p_values, dtype=np.float64)
     order = np.argsort(p, axis=0)
     ranks = np.argsort(order, axis=0)

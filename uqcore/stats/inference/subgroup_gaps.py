@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtr
 
-from uqcore.stats.arrays import Bools, Floats, Ints, recount
+from uqcore.stats.arrays import Bools, Floats, Ints, unit_weights
 from uqcore.stats.conformal.curves import weight_above
 from uqcore.stats.conformal.set_summary import MIN_UNITS_TO_TELL, coverage_by
 from uqcore.stats.inference.differences import holm
@@ -57,7 +57,7 @@ def breakdown(
 
 
 def _unit_sizes(p: Floats, units: Ints, alphas: Floats) -> Floats:
-    codes, shares, count = recount(units)
+    codes, shares, count = unit_weights(units)
     return weight_above(p, shares, alphas, codes, count)
 
 

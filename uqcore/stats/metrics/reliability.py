@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaln, xlog1py, xlogy
 
-from uqcore.stats.arrays import Bools, Floats, Ints, recount
+from uqcore.stats.arrays import Bools, Floats, Ints, unit_weights
 from uqcore.stats.inference.bootstrap import metric_interval, resample_counts
 from uqcore.stats.inference.intervals import Estimate, share_estimate
 from uqcore.stats.metrics.classification import BINS, confidence_bins
@@ -55,7 +55,7 @@ def equal_count_ece(
 ) -> tuple[float, float, float]:
     """The ECE in bins of equal count, and its 95% interval. Equal confidences share a bin."""
     edges = np.quantile(confidence, np.arange(1, BINS) / BINS, method="inverted_cdf")
-    codes, _, count = recount(units)
+    codes, _, count = unit_weights(units)
     cells = codes * BINS + np.searchsorted(edges, confidence, side="left")
     gaps = np.bincount(cells, correct - confidence, count * BINS).reshape(count, BINS)
     draws = resample_counts(np.arange(count), _RESAMPLES, np.random.default_rng(seed))

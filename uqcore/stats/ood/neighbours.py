@@ -27,16 +27,16 @@ def nearest(references: Vectors, vectors: Vectors) -> tuple[Ints, Floats]:
     for start in range(0, len(vectors), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
         cosines = unit_length(vectors[rows]) @ references.T
-        lines = np.arange(len(cosines))
+        row_indices = np.arange(len(cosines))
         for rank in range(count):  # Five passes of argmax beat one partition.
             best = neighbours[rows, rank] = cosines.argmax(axis=1)
-            distances[rows] = 1 - cosines[lines, best]
-            cosines[lines, best] = -np.inf
+            distances[rows] = 1 - cosines[row_indices, best]
+            cosines[row_indices, best] = -np.inf
     return neighbours, distances
 
 
 def false_alarm_rate(pool_units: int) -> float | None:
-    """The most of the right kind of image that a pool of this size flags. None if too small.
+    """The bound on the share of in-distribution images flagged. None if the pool is too small.
 
     Under 49 units the check is rougher: it flags what lies further out than the whole pool.
     """

@@ -43,7 +43,7 @@ class SetOptions:
         """The class that AUPRC speaks of, or None where it is a mean over all of them."""
         if has_positive_class(info):
             chosen = self.positive or info.classes[1]
-            return info.classes[position("class", chosen, info.classes)]
+            return info.classes[index_of_name("class", chosen, info.classes)]
         if self.positive:
             raise UserError(
                 f"--positive chooses one of two classes. The AUPRC of '{info.dataset}' is a mean "
@@ -52,7 +52,7 @@ class SetOptions:
         return None
 
     def guarantee(self, info: StudyInfo) -> Guarantee:
-        """The options in a study's class numbers. It refuses those that do not suit the study."""
+        """These options as a `Guarantee`, by class index. Refuses those that do not apply."""
         score = score_named(self.method)
         if score.name not in info.task.methods:
             raise UserError(
@@ -64,7 +64,7 @@ class SetOptions:
         for name, level in self.must_not_miss:
             if not 0 < level < 1:
                 raise UserError(f"The level for {name} must lie between 0 and 1, such as 0.02.")
-            levels[position("class", name, info.classes)] = round(level, DECIMALS)
+            levels[index_of_name("class", name, info.classes)] = round(level, DECIMALS)
         return Guarantee(self.per_class, levels, contiguous=score.needs_order)
 
 
@@ -72,8 +72,8 @@ def has_positive_class(info: StudyInfo) -> bool:
     return len(info.classes) == 2 and not info.task.multi_label
 
 
-def position(kind: str, name: str, names: Sequence[str]) -> int:
-    """Where a name is in a list, in any letter case."""
+def index_of_name(kind: str, name: str, names: Sequence[str]) -> int:
+    """The index of a name in a list, in any letter case. `kind` names the list in the error."""
     if name in names:
         return list(names).index(name)
     folded = [known.casefold() for known in names]

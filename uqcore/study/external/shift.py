@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 
 from uqcore.errors import UserError
-from uqcore.stats.arrays import Bools, Floats, Ints, recount
+from uqcore.stats.arrays import Bools, Floats, Ints, unit_weights
 from uqcore.stats.conformal.resampling import MAX_DRAWS, Spread, replay
 from uqcore.stats.conformal.set_summary import MIN_UNITS_TO_TELL, SetSummary, summarise
 from uqcore.stats.inference.intervals import Estimate, Z, chance_range
@@ -61,7 +61,7 @@ def local_size(groups: int, requested: int | None) -> int:
 def local_draws(groups: Ints, size: int, seed: int) -> Iterator[Bools]:
     """Endless random choices of `size` groups. A smaller choice is part of the larger one."""
     rng = np.random.default_rng([seed, 3])
-    codes, _, count = recount(groups)
+    codes, _, count = unit_weights(groups)
     while True:
         yield (rng.permutation(count) < size)[codes]
 

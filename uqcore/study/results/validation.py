@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from uqcore.stats.arrays import Bools, Floats, Ints, as_alphas, recount
+from uqcore.stats.arrays import Bools, Floats, Ints, as_alphas, unit_weights
 from uqcore.stats.conformal.resampling import Spread
 from uqcore.stats.conformal.set_summary import SetSummary
 from uqcore.stats.inference.intervals import Estimate, mean_estimate, share_estimate
@@ -111,7 +111,7 @@ def _recalibrated(local: Recalibration, classes: Sequence[str]) -> Place:
 
 
 def _sizes(inside: Bools, units: Ints, unfamiliar: Estimate | None) -> Place:
-    codes, shares, count = recount(units)
+    codes, shares, count = unit_weights(units)
     sizes = inside.sum(axis=1)
     unit_sizes = np.bincount(codes, shares * sizes, count).astype(np.float64)[:, None]
     single = np.array([shares[sizes == 1].sum() / count])
