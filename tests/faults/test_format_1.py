@@ -16,7 +16,8 @@ RECORDED = json.loads((HERE / "recorded.json").read_text())
 @pytest.fixture
 def cache(tmp_path):
     with tarfile.open(HERE / "cache.tar.xz") as archive:
-        archive.extractall(tmp_path / "old", filter="data")
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # From Python 3.11.4.
+        archive.extractall(tmp_path / "old")
     return tmp_path / "old"
 
 
