@@ -3,12 +3,13 @@
 import io
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
-from functools import lru_cache
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import numpy as np
+from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
@@ -120,21 +121,19 @@ def predictor_for(
         if info is study.info and (isinstance(weights, Module) or preprocess is not None):
             # Never kept, as a module may have trained further by the next call.
             return StudyModel(info, device, weights, preprocess).checked()
-        checkpoint = weights if info is study.info else None
-        slot = _model_slot(
-            info.embedding_key, info.model and info.model.weights, device, str(checkpoint)
-        )
-        if not slot:
-            slot.append(StudyModel(info, device, checkpoint))
-        return slot[0]
+        return _kept_model(info, device, weights if info is study.info else None)
 
     return Predictor(with_second(study, second), calibration, options, model_of)
 
 
-@lru_cache(maxsize=_MAX_CACHED_MODELS)
-def _model_slot(*key: object) -> list[StudyModel]:
-    """A list to keep one model in. A study's description cannot itself be a cache key."""
-    return []
+def _model_key(info: StudyInfo, device: str, weights: Weights | None) -> Hashable:
+    return info.embedding_key, info.model and info.model.weights, device, str(weights)
+
+
+@cached(LRUCache(_MAX_CACHED_MODELS), _model_key, Lock())
+def _kept_model(info: StudyInfo, device: str, weights: Weights | None) -> StudyModel:
+    """A study's model, shared by later calls and by studies with the same weights."""
+    return StudyModel(info, device, weights)
 
 
 def files_in(path: Path) -> list[Path]:
