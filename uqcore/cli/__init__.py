@@ -1,45 +1,60 @@
-"""The `uqcore` command. A new command is a function in `commands/`, and a line in `COMMANDS`."""
+"""The `uqcore` command. A new command is a function in `commands/`, and an entry in `COMMANDS`."""
 
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Sequence
+from pkgutil import resolve_name
 
 import typer
 
-from uqcore.cli.commands import (
-    audit,
-    backbones,
-    benchmark,
-    datasets,
-    decide,
-    pack,
-    plan,
-    predict,
-    report,
-    run,
-    serve,
-    stored,
-    validate,
-)
-from uqcore.cli.text.output import tolerate_narrow_encodings
+from uqcore.cli.text.encodings import tolerate_narrow_encodings
 from uqcore.errors import UserError, for_terminal
 
-COMMANDS: dict[str, Callable[..., None]] = {
-    "demo": serve.demo,
-    "run": run.run,
-    "report": report.report,
-    "decide": decide.decide,
-    "audit": audit.audit,
-    "predict": predict.predict,
-    "validate": validate.validate,
-    "export": report.export,
-    "pack": pack.pack,
-    "benchmark": benchmark.benchmark,
-    "plan": plan.plan,
-    "serve": serve.serve,
-    "list": stored.list_studies,
-    "remove": stored.remove,
-    "backbones": backbones.backbones,
-    "datasets": datasets.datasets,
+COMMANDS = {
+    "demo": ("serve:demo", "Build a few studies, and show them in the dashboard as they finish."),
+    "run": (
+        "run:run",
+        "Embed labelled images, or import features or outputs. Fit the heads and store a study.",
+    ),
+    "report": (
+        "report:report",
+        "Print coverage, set sizes and metrics, with their ranges, or write them as files.",
+    ),
+    "decide": (
+        "decide:decide",
+        "Say how many are missed, and how many sent for nothing, at a wanted sensitivity.",
+    ),
+    "audit": (
+        "audit:audit",
+        "Look for what makes a good score unreal: shortcuts, duplicates, wrong labels and shift.",
+    ),
+    "predict": (
+        "predict:predict",
+        "Give each image its set, with --positive a yes-or-no call too, unless it is unfamiliar.",
+    ),
+    "validate": (
+        "validate:validate",
+        "Apply a study, unchanged, at another site, and show what recalibrating there restores.",
+    ),
+    "export": ("report:export", "Write each case's role, probabilities and p-values."),
+    "pack": (
+        "pack:pack",
+        "Write one file to predict with elsewhere. It has no patient id, file name or picture.",
+    ),
+    "benchmark": (
+        "benchmark:benchmark",
+        "Run a grid of backbones and data sets on what is available, and write its tables.",
+    ),
+    "plan": ("plan:plan", "Say how many calibration patients a wanted precision needs."),
+    "serve": ("serve:serve", "Open the dashboard on the stored studies."),
+    "list": ("stored:list_studies", "List the stored studies."),
+    "remove": (
+        "stored:remove",
+        "Remove a data set's studies. Its embeddings and thumbnails go with the last one.",
+    ),
+    "backbones": ("backbones:backbones", "List the backbones that `run --backbone` takes."),
+    "datasets": ("datasets:datasets", "List the published data sets that `run` knows by name."),
 }
+"""Each command's function and its help. Only a command that is named is imported."""
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -53,8 +68,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
     )
-    for name, command in COMMANDS.items():
-        app.command(name)(command)
+    words = sys.argv[1:] if arguments is None else arguments
+    named = next((word for word in words if word in COMMANDS), None)
+    for name, (function, summary) in COMMANDS.items():
+        command = resolve_name(f"uqcore.cli.commands.{function}") if name == named else lambda: None
+        app.command(name, help=summary)(command)
     try:
         app(arguments, prog_name="uqcore")
     except UserError as error:

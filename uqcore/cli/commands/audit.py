@@ -30,7 +30,6 @@ def audit(
     as_json: options.AsJson = False,
     cache: options.CacheFolder = None,
 ) -> None:
-    """Look for what makes a good score unreal: shortcuts, duplicates, wrong labels and shift."""
     if review and review.suffix.lower() not in (".csv", ".html"):
         raise UserError(f"Cannot tell the format of {review}. End its name in .csv or .html.")
     study, terminal = open_study(name, backbone, cache=cache), Terminal()

@@ -24,7 +24,6 @@ def backbones(
     ] = None,
     cache: options.CacheFolder = None,
 ) -> None:
-    """List the backbones that `run --backbone` takes."""
     if name:
         _print_facts(*backbones_named([name]))
         return

@@ -54,7 +54,6 @@ def benchmark(
     refit: options.Refit = False,
     cache: options.CacheFolder = None,
 ) -> None:
-    """Run a grid of backbones and data sets on what is available, and write its tables."""
     requested, store = _checked(grid_named(grid)), Cache.at(cache)
     with Terminal() as terminal:
         context = RunContext(store, terminal).with_options(

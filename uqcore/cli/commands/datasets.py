@@ -8,7 +8,6 @@ from uqcore.tasks import CLASSES_TASK
 
 
 def datasets(cache: options.CacheFolder = None) -> None:
-    """List the published data sets that `run` knows by name."""
     folder = Cache.at(cache).downloads
     rows = []
     for record in DATASETS.values():

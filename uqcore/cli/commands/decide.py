@@ -33,7 +33,6 @@ def decide(
     as_json: options.AsJson = False,
     cache: options.CacheFolder = None,
 ) -> None:
-    """Say how many are missed, and how many sent for nothing, at a wanted sensitivity."""
     # Without --positive the study is still opened, so that the error can list its classes.
     asked = DecisionOptions.of(positive or (), sensitivity, specificity, confidence, prevalence)
     study = open_study(name, backbone, cache=cache)

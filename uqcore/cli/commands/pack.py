@@ -18,7 +18,6 @@ def pack(
     backbone: options.OneBackbone = None,
     cache: options.CacheFolder = None,
 ) -> None:
-    """Write one file to predict with elsewhere. It has no patient id, file name or picture."""
     study = open_study(name, backbone, cache=cache)
     write_file(out, packed(study), "--out")
     Terminal().note(f"Wrote {study.dataset} with {study.backbone} to {out}.")

@@ -23,7 +23,6 @@ def plan(
     confidence: options.Confidence = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Say how many calibration patients a wanted precision needs."""
     needed = planning.plan(alpha, precision=precision, patients=patients, confidence=confidence)
     if as_json:
         print_json(asdict(needed))

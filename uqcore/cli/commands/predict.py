@@ -81,7 +81,6 @@ def predict(
     device: options.Device = "auto",
     cache: options.CacheFolder = None,
 ) -> None:
-    """Give each image its set, with --positive a yes-or-no call too, unless it is unfamiliar."""
     alpha = float(as_alphas(alpha)[0])
     set_options = SetOptions.of(
         method, per_class, options.class_levels(must_not_miss), calibrate_by, confidence=confidence

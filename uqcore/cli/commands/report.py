@@ -94,7 +94,6 @@ def report(
     ] = None,
     cache: options.CacheFolder = None,
 ) -> None:
-    """Print coverage, set sizes and metrics, with their ranges, or write them as files."""
     wanted = ReportFiles(html, images, figures, table, tables)
     levels = options.class_levels(must_not_miss)
     set_options = SetOptions.of(method, per_class, levels, calibrate_by, confidence=confidence)
@@ -201,7 +200,6 @@ def export(
     tune: Annotated[bool, Option("--tune", help="Add the tune cases' probabilities.")] = False,
     cache: options.CacheFolder = None,
 ) -> None:
-    """Write each case's role, probabilities and p-values."""
     kind, levels = out.suffix.lower(), options.class_levels(must_not_miss)
     if kind not in (".csv", ".parquet", ".xlsx"):
         raise UserError(

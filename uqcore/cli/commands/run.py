@@ -16,7 +16,6 @@ from uqcore.study.results.validation import shift_row
 
 @with_flags_of(RunConfig)
 def run(config: RunConfig) -> None:
-    """Embed labelled images, or import features or outputs. Fit the heads and store a study."""
     if config.dry_run:
         typer.echo(preview_text(preview_run(config)))
         return

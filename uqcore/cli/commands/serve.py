@@ -71,7 +71,6 @@ def serve(
     sign_in: SignInFile = None,
     behind_proxy: BehindProxy = None,
 ) -> None:
-    """Open the dashboard on the stored studies."""
     variables = permission_variables(read_only, data_root) | access_variables(sign_in, behind_proxy)
     with _dashboard(Cache.at(cache), host, port, variables):
         pass
@@ -110,7 +109,6 @@ def demo(
     sign_in: SignInFile = None,
     behind_proxy: BehindProxy = None,
 ) -> None:
-    """Build a few studies, and show them in the dashboard as they finish."""
     demo_cache = Cache.at(cache)
     flags = [*(["--data", str(data)] if data else []), *(["--offline"] if offline else [])]
     command = shlex.join(["uqcore", "demo", *flags, "--limit", str(limit)])

@@ -14,7 +14,6 @@ from uqcore.store.records import StudyInfo
 
 
 def list_studies(as_json: options.AsJson = False, cache: options.CacheFolder = None) -> None:
-    """List the stored studies."""
     store, terminal = Cache.at(cache), Terminal()
     files, errors = store.readable(thorough=True)
     for error in errors:
@@ -52,7 +51,6 @@ def remove(
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False,
     cache: options.CacheFolder = None,
 ) -> None:
-    """Remove a data set's studies. Its embeddings and thumbnails go with the last one."""
     store = Cache.at(cache)
     # A killed run leaves embeddings and no study.
     unfinished = backbone is None and not store.files(name) and store.disk_use(name)

@@ -26,7 +26,6 @@ def validate(
     specificity: options.Specificity = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Apply a study, unchanged, at another site, and show what recalibrating there restores."""
     config = replace(
         config,
         calibration=calibration,

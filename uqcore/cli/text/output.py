@@ -1,31 +1,12 @@
 """Results on stdout, as plain text that no terminal width cuts short."""
 
-import codecs
-import io
 import json
-import sys
 from collections.abc import Iterable, Sequence
 
 import typer
 
 from uqcore.errors import for_terminal
 from uqcore.study.results.records import Figure
-
-_SPELLINGS = {"α": "alpha", "ε": "epsilon", "λ": "lambda", "≥": ">=", "≤": "<=", "−": "-"}
-
-
-def tolerate_narrow_encodings() -> None:
-    """Spells out what a stream cannot encode. On Windows a pipe is cp1252, which has no α."""
-    codecs.register_error("spell-out", _spell_out)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="spell-out")
-
-
-def _spell_out(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeEncodeError)
-    text = error.object[error.start : error.end].translate(str.maketrans(_SPELLINGS))
-    return text.encode("ascii", "backslashreplace").decode(), error.end
 
 
 def print_json(value: object) -> None:
