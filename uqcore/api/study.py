@@ -9,8 +9,10 @@ import pandas as pd
 
 from uqcore import study as core
 from uqcore.api.heat_map import case_heat_map
+from uqcore.pipeline.audit_ahead import audit_on
 from uqcore.pipeline.options import checks_types
 from uqcore.pipeline.prediction.heat_map import HeatMap
+from uqcore.pipeline.reporter import Terminal
 from uqcore.stats.conformal.curves import DEFAULT_ALPHA
 from uqcore.study import SetOptions
 from uqcore.study.audit.auditing import audit
@@ -79,12 +81,13 @@ class Study(core.Study):
         )
         return decision_row(self, calibration, options, by)
 
-    def audit(self) -> list[AuditRow]:
+    @checks_types
+    def audit(self, *, device: str = "auto") -> list[AuditRow]:
         """The list of `uqcore audit --json`: the faults of the data, the worst first.
 
         Checks that could not run give a warning. The first call can take a minute or two.
         """
-        found = audit(self)
+        found = audit_on(self, device, Terminal())
         if not_run := checks_not_run(self, found):
             warnings.warn("\n".join(not_run), stacklevel=2)
         return audit_rows(self, found)

@@ -1,16 +1,12 @@
 """All the heads of one training set."""
 
-from typing import Any
-
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from uqcore.errors import UserError
 from uqcore.fitting.probe import Probe
 from uqcore.fitting.recipes import C_GRID, RECIPES, Calibrated, Problem
-from uqcore.stats.arrays import Floats, Ints, Targets
-from uqcore.stats.metrics.resample_weights import NUMPY, Backend
+from uqcore.stats.arrays import Targets
 from uqcore.stats.ood.neighbours import Vectors
 from uqcore.tasks import Task
 
@@ -40,20 +36,3 @@ def fit_heads(
         probe.fit(c)
     problem = Problem(probe.fit, tune[usable].astype(np.float64), tune_targets, task)
     return {name: recipe(problem) for name, recipe in RECIPES.items()}, problem
-
-
-def torch_backend(device: torch.device) -> Backend:
-    def put(values: NDArray[Any]) -> torch.Tensor:
-        return torch.as_tensor(values, device=device)
-
-    def fetch(values: torch.Tensor) -> Floats:
-        return values.cpu().numpy()
-
-    def segment_sum(rows: torch.Tensor, segments: Ints, count: int) -> torch.Tensor:
-        return rows.new_zeros(count, rows.shape[1]).index_add_(0, put(segments), rows)
-
-    return Backend(torch, put, fetch, segment_sum)
-
-
-def metrics_backend(device: torch.device) -> Backend:
-    return torch_backend(device) if device.type == "cuda" else NUMPY

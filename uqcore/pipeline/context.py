@@ -1,14 +1,18 @@
 """What every step of a run is handed: its cache, its reporter and its options."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from uqcore.notices import Notice
 from uqcore.pipeline.config import RunConfig
+from uqcore.pipeline.on_device import on_device
 from uqcore.pipeline.reporter import Reporter, Terminal
+from uqcore.stats.backend import Backend
 from uqcore.store.cache import Cache
 from uqcore.store.records import StudyInfo
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,10 @@ class RunContext:
             self.reporter.note(note)
         for warning in warnings:
             self.reporter.warn(Notice.of(warning).text())
+
+    def on_device(self, work: Callable[[Backend], T], step: str, cases: int) -> T:
+        """The result of a heavy step over so many cases, on the run's device."""
+        return on_device(work, self.config.device, step, self.reporter, cases)
 
     def with_settings_of(self, info: StudyInfo) -> Self:
         """A copy with a stored study's seed, units and pooling, after its commands."""

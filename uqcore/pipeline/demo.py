@@ -60,7 +60,7 @@ def build_demo(context: RunContext, data: Path | None = None, offline: bool = Fa
 
 def _store(run: DatasetRun, backbone: str) -> None:
     file = run.run_backbone(BACKBONES[backbone])
-    audit_ahead([Study(run.context.cache, file)], run.context.reporter)
+    audit_ahead([Study(run.context.cache, file)], run.context.reporter, run.context.config.device)
 
 
 def _folds(source: Source, context: RunContext) -> int | None:

@@ -108,7 +108,7 @@ def _work(cache: Cache, dataset: str) -> None:
         try:
             config = RunConfig.from_keywords(read_request(cache, name) or {})
             config = replace(config, cache=cache.root, progress=reporter, confined=True)
-            audit_ahead(run_studies(config), reporter)
+            audit_ahead(run_studies(config), reporter, config.device)
         except UserError:
             raise
         except Exception as error:

@@ -8,12 +8,13 @@ from typing import ClassVar
 import numpy as np
 
 from uqcore.stats.arrays import IGNORED, Bools, Floats, Ints, Targets, log_softmax
+from uqcore.stats.backend import Array
 from uqcore.stats.conformal.scores import SCORES, Raps, nonconformity
 from uqcore.stats.linear import merged_logits
 from uqcore.stats.metrics.classification import METRICS, metric_names
 from uqcore.stats.metrics.evaluation import Evaluator, metrics_among, metrics_of
 from uqcore.stats.metrics.predictions import Predictions
-from uqcore.stats.metrics.resample_weights import Array, Weights
+from uqcore.stats.metrics.resample_weights import Weights
 from uqcore.tasks.terms import CLASS_TERMS, FINDING_TERMS, Terms
 
 

@@ -13,7 +13,7 @@ from uqcore.backbones.embedding import devices
 from uqcore.backbones.embedding.network_engine import NetworkEngine
 from uqcore.backbones.loading.network import build
 from uqcore.errors import UserError
-from uqcore.fitting import heads
+from uqcore.fitting import heads, torch_backend
 from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.training.dataset_run import DatasetRun
 from uqcore.pipeline.training.preparation import open_source
@@ -104,7 +104,7 @@ def test_weights_that_do_not_fit_the_device_are_a_message(monkeypatch):
 
 
 def fail_on_the_gpu(step, error, monkeypatch):
-    probe, backend = heads.Probe, heads.torch_backend(torch.device("cpu"))
+    probe, backend = heads.Probe, torch_backend.torch_backend(torch.device("cpu"))
 
     def probe_anywhere(features, truth, link, device, fast_bfloat16):
         if step == "fitting" and device.type == "cuda":
@@ -113,7 +113,8 @@ def fail_on_the_gpu(step, error, monkeypatch):
         return probe(features, truth, link, torch.device("cpu"), fast_bfloat16)
 
     monkeypatch.setattr(heads, "Probe", probe_anywhere)
-    monkeypatch.setattr(heads, "torch_backend", lambda _: replace(backend, put=raising(error)))
+    full = replace(backend, put=raising(error), put_floats=raising(error))
+    monkeypatch.setattr(torch_backend, "torch_backend", lambda _: full)
 
 
 @pytest.mark.parametrize("error", OUT_OF_MEMORY, ids=["allocator", "cuBLAS"])

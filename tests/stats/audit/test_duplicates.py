@@ -48,7 +48,9 @@ def test_thousands_of_look_alikes_are_one_crowd_and_cost_few_comparisons(monkeyp
     grey = rng.uniform(0, 255, (32, 32)) + rng.normal(0, 1, (3000, 32, 32))
     grey[:3] = rng.uniform(0, 255, (32, 32))
     monkeypatch.setattr(
-        duplicates, "standardised", lambda some: compared.append(len(some)) or standardised(some)
+        duplicates,
+        "standardised",
+        lambda some, *on: compared.append(len(some)) or standardised(some, *on),
     )
     files = np.arange(3000)
     sets = copy_sets(coloured(grey), files)

@@ -4,7 +4,7 @@ import torch
 from sklearn import metrics
 
 from tests.stats.builders import simulated
-from uqcore.fitting.heads import torch_backend
+from uqcore.fitting.torch_backend import torch_backend
 from uqcore.stats.arrays import log_softmax
 from uqcore.stats.inference.bootstrap import bootstrap, replicates, resample_counts
 from uqcore.stats.metrics.classification import metric_names

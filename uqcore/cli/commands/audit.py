@@ -29,11 +29,12 @@ def audit(
     ] = None,
     as_json: options.AsJson = False,
     cache: options.CacheFolder = None,
+    device: options.Device = "auto",
 ) -> None:
     if review and review.suffix.lower() not in (".csv", ".html"):
         raise UserError(f"Cannot tell the format of {review}. End its name in .csv or .html.")
     study, terminal = open_study(name, backbone, cache=cache), Terminal()
-    found = audited(study)
+    found = audited(study, device)
     if review:
         write_file(review, review_file(study, found, review.suffix.lower()), "--review")
         terminal.note(f"Wrote the review list to {review}. It holds patient data.")

@@ -6,6 +6,7 @@ import typer
 
 from uqcore.cli.text.output import printable
 from uqcore.errors import listing
+from uqcore.pipeline.audit_ahead import audit_on
 from uqcore.pipeline.reporter import Terminal
 from uqcore.present.audit.verdict import verdict_of
 from uqcore.study import Study
@@ -17,12 +18,12 @@ _IMAGES_NAMED = 4
 _SLOW_FROM = 5000
 
 
-def audited(study: Study) -> Audit:
+def audited(study: Study, device: str = "cpu") -> Audit:
     """The study's audit, after a word of warning if it will take a while."""
     if study.info.images >= _SLOW_FROM and not auditing.stored_audit(study):
         cases = f"{study.info.images:,} {study.info.noun}s"
         Terminal().note(f"Checking {cases}. This can take a minute or two.")
-    return auditing.audit(study)
+    return audit_on(study, device, Terminal())
 
 
 def print_verdict(study: Study) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -53,7 +54,7 @@ def build_validation(
     info, neighbours, home_source = home.info, home.neighbours, source_of(home)
     kept = ~in_role(home_source, "test")
     pool_rows = kept[in_role(home_source, *POOL)]
-    scored, similar, distances = site_scores(home, site, features, context.cache, logits)
+    scored, similar, distances = site_scores(home, site, features, context, logits)
     source = _joined(home_source, kept, site, origin["site"])
     heads = {
         name: replace(
@@ -83,12 +84,17 @@ def build_validation(
     origin = origin | Origin(local=local, kind=VALIDATION, study=info.dataset, created=info.created)
     if info.folds:
         origin["folds"] = info.folds
-    heads = with_metrics(source, context, heads, roles=("test",))
-    return _assembled(info, source, features, context, heads, neighbours, origin)
+    measure = partial(with_metrics, source, context, heads, ("test",))
+    measured = context.on_device(measure, "resampling", len(site.cases))
+    return _assembled(info, source, features, context, measured, neighbours, origin)
 
 
 def site_scores(
-    home: StoredStudy, site: Source, features: Features, cache: Cache, logits: Floats | None = None
+    home: StoredStudy,
+    site: Source,
+    features: Features,
+    context: RunContext,
+    logits: Floats | None = None,
 ) -> tuple[dict[str, Floats], Ints, Floats]:
     """What `score_cases` gives for a site's cases under the home study's heads.
 
@@ -103,14 +109,18 @@ def site_scores(
     if logits is not None:
         scored, similar, distances = score_cases([logits], linears, home.info.task, None)
     else:
-        assert features.shards is not None
-        batches = in_batches(features.shards, site.cases["hash"].tolist())
+        shards, hashes = features.shards, site.cases["hash"].tolist()
+        assert shards is not None
         references = home.neighbours.references if home.neighbours else None
         # A bag's stored embedding is its mean, which finds its neighbours whatever the pooling.
         task, on_embeddings = home.info.task, {} if site.members else linears
-        scored, similar, distances = score_cases(batches, on_embeddings, task, references)
+        scored, similar, distances = context.on_device(
+            lambda on: score_cases(in_batches(shards, hashes), on_embeddings, task, references, on),
+            "the neighbour search",
+            len(hashes),
+        )
         if site.members:
-            pooled = pooled_scores(site, linears, features, cache)
+            pooled = pooled_scores(site, linears, features, context.cache)
             scored = {key: task.log_probabilities(each) for key, each in pooled.items()}
     by_fold = {name: np.stack([scored.pop(key) for key in keys[name]], axis=1) for name in keys}
     return by_fold, similar, distances

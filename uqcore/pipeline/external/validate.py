@@ -234,7 +234,7 @@ def _validate_unlabelled(
     try:
         with study_lock(title, home.backbone, context):
             embedded, features = embedded_as(info, replace(site, name=title), context)
-            scored, _, distances = site_scores(home.stored, embedded, features, home.cache)
+            scored, _, distances = site_scores(home.stored, embedded, features, context)
             if neighbours := home.stored.neighbours:
                 looks = site_appearance(home.stored, embedded, home.cache)
                 distances = neighbours.strangeness(distances, looks)

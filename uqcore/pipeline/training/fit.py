@@ -1,8 +1,8 @@
 """From cached embeddings to a finished study."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from uqcore.data.splits import fold_count
 from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.embedding.appearance import stored_traits
 from uqcore.pipeline.embedding.features import Features
-from uqcore.pipeline.reporter import Reporter
+from uqcore.pipeline.on_device import with_cpu_fallback
 from uqcore.pipeline.training.assembly import assemble, label_matrix
 from uqcore.pipeline.training.cross_fitting import Fitted, cross_fitted
 from uqcore.pipeline.training.kept_head import calibrate_kept_head
@@ -28,6 +28,7 @@ from uqcore.pipeline.training.scoring import (
     with_metrics,
 )
 from uqcore.stats.arrays import Ints
+from uqcore.stats.backend import Backend
 from uqcore.stats.ood.appearance import mahalanobis, mahalanobis_apart, moments_of
 from uqcore.stats.ood.neighbours import Vectors, nearest, unit_length
 from uqcore.stats.pooling import Pooling
@@ -35,11 +36,7 @@ from uqcore.store.records import POOL, Appearance, Head, Neighbours, StoredStudy
 from uqcore.study.partition import unit_codes
 
 if TYPE_CHECKING:
-    import torch
-
     from uqcore.fitting.recipes import Calibrated
-
-T = TypeVar("T")
 
 
 def fit_study(
@@ -48,7 +45,8 @@ def fit_study(
     """Fits every head on the training cases, and scores and measures the held-out ones."""
     context.reporter.progress(f"Fitting {source.name} with {features.backbone}")
     from uqcore.backbones.embedding.devices import choose_devices, describe_devices, half_precisions
-    from uqcore.fitting.heads import fit_heads, float64_device, metrics_backend
+    from uqcore.fitting.heads import fit_heads, float64_device
+    from uqcore.fitting.torch_backend import backend_of
 
     shards, hashes, targets = features.shards, source.cases["hash"], label_matrix(source)
     assert shards is not None
@@ -63,14 +61,14 @@ def fit_study(
     def fit(split: Source) -> Fitted:
         nonlocal device
         train, tune = in_role(split, "train"), in_role(split, "tune")
-        (pooling, inputs), device = _with_cpu_fallback(
+        (pooling, inputs), device = with_cpu_fallback(
             lambda device: pooler.fitted(split, device), device, "pooling", context.reporter
         )
         tune_vectors = inputs.vectors(hashes[tune].tolist())
         if features.kept_head:
             calibrated, problem = calibrate_kept_head(features.kept_head, split, shards)
         else:
-            (calibrated, problem), device = _with_cpu_fallback(
+            (calibrated, problem), device = with_cpu_fallback(
                 lambda device: fit_heads(
                     # Read anew each time: fitting overwrites it.
                     inputs.vectors(hashes[train].tolist()),
@@ -93,10 +91,17 @@ def fit_study(
 
     fitted = cross_fitted(source, context, fit, trains=not features.kept_head)
     has_images = features.model or source.tiled or context.cache.thumbnails(source.name).files()
-    neighbours = _neighbours(source, features, context) if has_images else None
+    neighbours = None
+    if has_images:
+        neighbours, _ = with_cpu_fallback(
+            lambda device: _neighbours(source, features, context, backend_of(device)),
+            device,
+            "the neighbour search",
+            context.reporter,
+        )
     context.report(warnings=fitted.warnings)
-    measured, _ = _with_cpu_fallback(
-        lambda device: with_metrics(source, context, fitted.heads, backend=metrics_backend(device)),
+    measured, _ = with_cpu_fallback(
+        lambda device: with_metrics(source, context, fitted.heads, backend=backend_of(device)),
         device,
         "resampling",
         context.reporter,
@@ -134,7 +139,9 @@ def _scored_heads(
     return heads
 
 
-def _neighbours(source: Source, features: Features, context: RunContext) -> Neighbours:
+def _neighbours(
+    source: Source, features: Features, context: RunContext, backend: Backend
+) -> Neighbours:
     """Each held-out case's nearest training images, which are never of its own patient."""
     shards = features.shards
     assert shards is not None
@@ -145,7 +152,7 @@ def _neighbours(source: Source, features: Features, context: RunContext) -> Neig
     in_folds, start, nearby = bool(fold_count(cases)), 0, []
     for vectors in in_batches(shards, pool["hash"].tolist()):
         both = reference_groups, groups[start : start + len(vectors)]
-        nearby.append(nearest(references, vectors, both if in_folds else None))
+        nearby.append(nearest(references, vectors, both if in_folds else None, backend))
         start += len(vectors)
     similar, distances = (np.concatenate(part) for part in zip(*nearby, strict=True))
     units = unit_codes(pool, context.config.per_image)
@@ -172,19 +179,3 @@ def _appearance(
         else mahalanobis(moments, held_out)
     )
     return Appearance(moments, features.model.architecture == PIXELS, distances, distances)
-
-
-def _with_cpu_fallback(
-    work: Callable[["torch.device"], T], device: "torch.device", step: str, reporter: Reporter
-) -> tuple[T, "torch.device"]:
-    """The result of `work` and the device that gave it: the CPU, if the GPU's memory ran out."""
-    from uqcore.backbones.embedding.devices import CPU, is_out_of_memory
-
-    try:
-        return work(device), device
-    except RuntimeError as error:
-        if device.type != "cuda" or not is_out_of_memory(error):
-            raise
-    # Outside the handler, whose traceback would keep the first attempt's arrays alive.
-    reporter.note(f"The GPU ran out of memory, so {step} starts again on the CPU.")
-    return work(CPU), CPU

@@ -1,6 +1,7 @@
 """`--group-duplicates`: finding the copies of each picture before the cases get their roles."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -27,7 +28,8 @@ def with_near_duplicates(source: Source, context: RunContext) -> Source:
     cases = source.cases
     contents = cases["hash"].factorize(sort=True)[0]
     miniatures = Miniatures.of(context.cache.thumbnails(source.name), cases["hash"].tolist())
-    sets = copy_sets(miniatures.pixels, contents)
+    search = partial(copy_sets, miniatures.pixels, contents)
+    sets = context.on_device(search, "the search for copies", len(cases))
     crowded = in_a_crowd(sets, contents)
     copy_of = cases["hash"].groupby(sets).transform("min").mask(crowded, cases["hash"])
     note = "No picture was saved twice in different bytes."

@@ -13,13 +13,13 @@ from uqcore.notices import Notice
 from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.training.assembly import label_matrix
 from uqcore.stats.arrays import Bools, Floats, Ints
+from uqcore.stats.backend import NUMPY, Backend
 from uqcore.stats.conformal.random_draws import uniform_from_hashes
 from uqcore.stats.conformal.raps_tuning import tune_raps
 from uqcore.stats.conformal.scores import Raps
 from uqcore.stats.inference.bootstrap import replicates
 from uqcore.stats.linear import Linear
 from uqcore.stats.metrics.evaluation import point_metrics
-from uqcore.stats.metrics.resample_weights import NUMPY, Backend
 from uqcore.stats.ood.neighbours import MAX_REFERENCES, Vectors, nearest
 from uqcore.store.records import POOL, Head
 from uqcore.study.partition import unit_codes
@@ -53,6 +53,7 @@ def score_cases(
     linears: Mapping[str, Linear],
     task: Task,
     references: Vectors | None,
+    backend: Backend = NUMPY,
 ) -> tuple[dict[str, Floats], Ints, Floats]:
     """Each head's log-probabilities, and each case's nearest references and distance."""
     scored: dict[str, list[Floats]] = {name: [] for name in linears}
@@ -62,7 +63,8 @@ def score_cases(
         for name, linear in linears.items():
             scored[name].append(task.log_probabilities(linear.logits(inputs)))
         if references is not None:
-            neighbours.append(nearest(references, vectors.astype(np.float32, copy=False)))
+            embeddings = vectors.astype(np.float32, copy=False)
+            neighbours.append(nearest(references, embeddings, backend=backend))
     similar = np.concatenate([rows for rows, _ in neighbours] or [np.empty((0, 0), dtype=np.int64)])
     distances = np.concatenate([distance for _, distance in neighbours] or [np.empty(0)])
     return {name: np.concatenate(scored.pop(name)) for name in linears}, similar, distances

@@ -12,6 +12,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from uqcore.stats.arrays import Bools, Ints
+from uqcore.stats.backend import NUMPY, Array, Backend
 
 Pictures = NDArray[np.uint8]
 """(pictures, height, width, 3)."""
@@ -26,38 +27,43 @@ _AXES, _SAMPLE, _ROWS, _COLUMNS = 48, 1000, 256, 4096
 _CROWD_SIZE, _CROWD_SHARE = 20, 0.02
 
 
-def standardised(pictures: Pictures) -> Points:
+def standardised(pictures: Pictures, backend: Backend = NUMPY) -> Array:
     """Each picture's grey levels, centred and of unit length. A blank picture gives zeros."""
-    grey = (pictures.reshape(-1, 3).astype(np.float32) @ _LUMA).reshape(len(pictures), -1)
-    grey -= grey.mean(axis=1, keepdims=True)
-    length = np.linalg.norm(grey, axis=1, keepdims=True)
+    colours = backend.put_floats(pictures).reshape(-1, 3)
+    grey = (colours @ backend.put_floats(_LUMA)).reshape(len(pictures), -1)
+    grey -= grey.mean(1)[:, None]
+    length = backend.xp.sqrt((grey * grey).sum(1))
     length[length < _MIN_CONTRAST * grey.shape[1] ** 0.5] = np.inf
-    return np.asarray(grey / length)
+    return grey / length[:, None]
 
 
-def copy_sets(pictures: Pictures, contents: Ints) -> Ints:
+def copy_sets(pictures: Pictures, contents: Ints, backend: Backend = NUMPY) -> Ints:
     """A number for each picture, shared by those that copies join, even through others.
 
     Pictures with the same number in `contents` are the same file. A blank one has no other copy.
+    The backend only rules pairs out, so every device finds the same sets.
     """
     _, distinct, file_of = np.unique(contents, return_index=True, return_inverse=True)
     sets: Ints = np.arange(len(distinct))
-    points = _projected(pictures, distinct)
-    squares = np.square(points).sum(axis=1)
-    for rows, columns in _nearby_blocks(points, np.flatnonzero(squares)):
-        products = points[rows] @ points[columns].T
-        products -= squares[columns] / 2
-        close = products > ((squares[rows] - _RADIUS**2) / 2)[:, None]
+    points, joined = _projected(pictures, distinct, backend), backend.put(sets)
+    squares = (points * points).sum(1)
+    kept = np.flatnonzero(backend.fetch(squares))
+    for rows, columns in _nearby_blocks(backend.fetch(points[:, :2]), kept):
+        down, across = backend.put(rows), backend.put(columns)
+        products = points[down] @ points[across].T
+        products -= squares[across] / 2
+        close = products > ((squares[down] - _RADIUS**2) / 2)[:, None]
         # Skipping what is already joined keeps thousands of copies of one picture cheap.
-        close &= sets[rows, None] != sets[columns]
+        close &= joined[down][:, None] != joined[across]
         if not close.any():
             continue
-        rows, columns = rows[close.any(axis=1)], columns[close.any(axis=0)]
+        rows, columns = rows[backend.fetch(close.any(1))], columns[backend.fetch(close.any(0))]
         one, other = (standardised(pictures[distinct[side]]) for side in (rows, columns))
         first, second = np.nonzero(one @ other.T > MIN_CORRELATION)
         ends = sets[rows[first]], sets[columns[second]]
         links = coo_array((np.ones(len(first), dtype=bool), ends), shape=(len(sets), len(sets)))
         sets = connected_components(links, directed=False)[1].astype(np.int64)[sets]
+        joined = backend.put(sets)
     return np.asarray(sets[file_of])
 
 
@@ -68,7 +74,7 @@ def in_a_crowd(sets: Ints, contents: Ints) -> Bools:
     return np.asarray(files[sets] > max(_CROWD_SIZE, _CROWD_SHARE * len(distinct)))
 
 
-def _projected(pictures: Pictures, rows: Ints) -> Points:
+def _projected(pictures: Pictures, rows: Ints, backend: Backend) -> Array:
     """These pictures on the principal axes of a sample of them, the widest axis first."""
     sample = standardised(pictures[rows[:: -(-len(rows) // _SAMPLE)]])
     sample -= sample.mean(axis=0)
@@ -77,7 +83,8 @@ def _projected(pictures: Pictures, rows: Ints) -> Points:
     for _ in range(4):
         axes = np.linalg.qr(sample.T @ (sample @ axes))[0]
     parts = (rows[start : start + _ROWS] for start in range(0, len(rows), _ROWS))
-    return np.concatenate([standardised(pictures[part]) @ axes for part in parts])
+    axes = backend.put_floats(axes)
+    return backend.xp.concatenate([standardised(pictures[part], backend) @ axes for part in parts])
 
 
 def _nearby_blocks(points: Points, kept: Ints) -> Iterator[tuple[Ints, Ints]]:

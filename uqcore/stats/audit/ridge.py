@@ -1,17 +1,20 @@
 """Out-of-fold scores of a ridge regression, which fits any number of targets in one solve."""
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold
 
 from uqcore.stats.arrays import IGNORED, Floats, Ints, Targets
+from uqcore.stats.backend import NUMPY, Array, Backend
 from uqcore.stats.ood.neighbours import Vectors
 
 FOLDS = 5
 MAX_FITTED = 10_000
 
 
-def out_of_fold_scores(features: Vectors, targets: Floats, units: Ints, seed: int) -> Floats:
+def out_of_fold_scores(
+    features: Vectors, targets: Floats, units: Ints, seed: int, backend: Backend = NUMPY
+) -> Floats:
     """(cases, targets): each case's score under a fit that saw no case of its unit.
 
     Scores leave out the intercept, which in a fold falls with that fold's own share of a target.
@@ -24,12 +27,24 @@ def out_of_fold_scores(features: Vectors, targets: Floats, units: Ints, seed: in
     scale = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-5 * abs(centre))
     for fitted, scored in GroupKFold(FOLDS).split(codes, groups=shuffled):
         fitted = rng.permutation(fitted)[:MAX_FITTED]
-        # This penalty suits features that together explain about half of a target.
-        ridge = Ridge(alpha=features.shape[1], copy_X=False)
-        ridge.fit((features[fitted] - centre) * scale, targets[fitted].astype(np.float32))
-        weights = ridge.coef_.reshape(targets.shape[1], -1) * scale
-        scores[scored] = (features[scored] - centre) @ weights.T
+        x = backend.put_floats(features[fitted])
+        x -= backend.put_floats(centre)
+        x *= backend.put_floats(scale)
+        weights = backend.fetch(_ridge(x, backend.put_floats(targets[fitted]), backend)).T * scale
+        scores[scored] = (features[scored] - centre) @ weights.T.astype(np.float32)
     return scores
+
+
+def _ridge(x: Array, y: Array, backend: Backend) -> Array:
+    """(features, targets) weights, from the smaller of the two systems. It centres `x` in place."""
+    x -= x.mean(0)
+    y, is_tall = y - y.mean(0), len(x) >= x.shape[1]
+    gram = x.T @ x if is_tall else x @ x.T
+    diagonal = backend.put(np.arange(len(gram)))
+    # This penalty suits features that together explain about half of a target.
+    gram[diagonal, diagonal] += x.shape[1]
+    solve = backend.xp.linalg.solve
+    return solve(gram, x.T @ y) if is_tall else x.T @ solve(gram, y)
 
 
 def platt_probabilities(scores: Floats, targets: Targets) -> Floats:

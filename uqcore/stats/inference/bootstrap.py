@@ -8,10 +8,11 @@ from numpy.typing import ArrayLike
 
 from uqcore.errors import UserError
 from uqcore.stats.arrays import Floats, Ints, as_units, unit_weights
+from uqcore.stats.backend import NUMPY, Backend
 from uqcore.stats.inference.intervals import Estimate
 from uqcore.stats.metrics.classification import METRICS
 from uqcore.stats.metrics.evaluation import Evaluator, evaluator_of, point_metrics
-from uqcore.stats.metrics.resample_weights import NUMPY, Backend, Weights
+from uqcore.stats.metrics.resample_weights import Weights
 
 RESAMPLES = 1000
 _CELLS_AT_ONCE = 2**21

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from uqcore.stats.arrays import Floats, Ints
+from uqcore.stats.backend import Array
 from uqcore.stats.metrics.predictions import Resamples
-from uqcore.stats.metrics.resample_weights import Array
 
 BINS = 15
 USUAL_MARGIN = 0.02

@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike
 
 from uqcore.errors import UserError
 from uqcore.stats.arrays import Bools, as_labels, as_logits, log_softmax
+from uqcore.stats.backend import NUMPY, Array
 from uqcore.stats.metrics.classification import METRICS, metric_names
 from uqcore.stats.metrics.predictions import Predictions, Resamples
-from uqcore.stats.metrics.resample_weights import NUMPY, Array, Weights
+from uqcore.stats.metrics.resample_weights import Weights
 
 Evaluator = Callable[[Weights], dict[str, Array]]
 """Gives one model's metrics by name, as one value for each resample."""

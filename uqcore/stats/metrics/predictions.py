@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from uqcore.stats.arrays import Bools, Floats, Ints, at_labels
-from uqcore.stats.metrics.resample_weights import Array, Weights
+from uqcore.stats.backend import Array
+from uqcore.stats.metrics.resample_weights import Weights
 
 
 class Ranking:

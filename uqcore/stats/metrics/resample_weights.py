@@ -1,39 +1,13 @@
 """Case weights for many resamples at once, held by NumPy or by torch on any device."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from uqcore.stats.arrays import Floats, Ints
-
-Array = Any
-"""A NumPy array or a torch tensor. Metrics use only what the two have in common."""
-
-
-@dataclass(frozen=True)
-class Backend:
-    """The array library that metrics run on, and how arrays move to and from its device."""
-
-    xp: ModuleType
-    put: Callable[[NDArray[Any]], Array]
-    fetch: Callable[[Array], Floats]
-    segment_sum: Callable[[Array, Ints, int], Array]
-    """Adds the rows of a matrix into the numbered segments."""
-
-
-def _segment_sum(rows: Floats, segments: Ints, count: int) -> Floats:
-    from scipy.sparse import csc_array  # Browsing never needs it.
-
-    n = len(segments)
-    members = csc_array((np.ones(n), segments, np.arange(n + 1)), shape=(count, n))
-    return np.asarray(members @ rows)
-
-
-NUMPY = Backend(np, np.asarray, np.asarray, _segment_sum)
+from uqcore.stats.arrays import Ints
+from uqcore.stats.backend import Array, Backend
 
 
 @dataclass(frozen=True)

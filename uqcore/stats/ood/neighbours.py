@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uqcore.stats.arrays import DECIMALS, Bools, Floats, Ints
+from uqcore.stats.backend import NUMPY, Backend
 from uqcore.stats.conformal.tail_probability import tail_p
 
 Vectors = NDArray[np.float32]
@@ -21,7 +22,10 @@ def unit_length(vectors: Vectors) -> Vectors:
 
 
 def nearest(
-    references: Vectors, vectors: Vectors, groups: tuple[Ints, Ints] | None = None
+    references: Vectors,
+    vectors: Vectors,
+    groups: tuple[Ints, Ints] | None = None,
+    backend: Backend = NUMPY,
 ) -> tuple[Ints, Floats]:
     """Each vector's five nearest unit-length `references`, and its cosine distance to the last.
 
@@ -30,16 +34,19 @@ def nearest(
     largest_group = np.bincount(groups[0]).max() if groups else 0
     count = min(NEIGHBOUR_RANK, max(1, len(references) - largest_group))
     neighbours, distances = np.empty((len(vectors), count), dtype=np.int64), np.empty(len(vectors))
+    columns = backend.put_floats(references).T
     for start in range(0, len(vectors), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
-        cosines = unit_length(vectors[rows]) @ references.T
-        if groups:
-            cosines[groups[1][rows, None] == groups[0]] = -2  # Below any cosine.
-        row_indices = np.arange(len(cosines))
-        for rank in range(count):  # Five passes of argmax beat one partition.
-            best = neighbours[rows, rank] = cosines.argmax(axis=1)
-            distances[rows] = 1 - cosines[row_indices, best]
-            cosines[row_indices, best] = -np.inf
+        cosines = backend.put_floats(unit_length(vectors[rows])) @ columns
+        if groups:  # -2 is below any cosine.
+            cosines[backend.put(groups[1][rows, None]) == backend.put(groups[0])] = -2
+        row_indices, ranked = backend.put(np.arange(len(cosines))), []
+        for _ in range(count):  # Five passes of argmax beat one partition.
+            ranked.append(cosines.argmax(1))
+            last = cosines[row_indices, ranked[-1]]
+            cosines[row_indices, ranked[-1]] = -np.inf
+        neighbours[rows] = backend.fetch(backend.xp.stack(ranked, 1))
+        distances[rows] = backend.fetch(1 - last)
     return neighbours, distances
 
 

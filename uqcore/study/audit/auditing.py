@@ -8,6 +8,7 @@ from pathlib import Path
 from threading import Lock
 from weakref import WeakKeyDictionary
 
+from uqcore.stats.backend import NUMPY, Backend
 from uqcore.store.atomic import CannotWrite
 from uqcore.store.audits import read_audit, write_audit
 from uqcore.store.cache import Cache, StudyFile
@@ -23,12 +24,12 @@ _known: WeakKeyDictionary[Study, dict[Path, Audit]] = WeakKeyDictionary()
 _computing = Lock()
 
 
-def audit(study: Study) -> Audit:
+def audit(study: Study, backend: Backend = NUMPY) -> Audit:
     """The study's audit. The first call can take a minute or two in a large study."""
     if known := stored_audit(study):
         return known
     with _computing:  # One at a time: a second tab waits for the first one's result.
-        return stored_audit(study) or _computed(study)
+        return stored_audit(study) or _computed(study, backend)
 
 
 def stored_audit(study: Study) -> Audit | None:
@@ -40,10 +41,10 @@ def stored_audit(study: Study) -> Audit | None:
     return known.get(path)
 
 
-def _computed(study: Study) -> Audit:
+def _computed(study: Study, backend: Backend) -> Audit:
     from uqcore.study.audit.checks import CHECKS  # scikit-learn is slow to import.
 
-    path, inputs = audit_path(study.cache, study.file), AuditInputs(study)
+    path, inputs = audit_path(study.cache, study.file), AuditInputs(study, backend)
     fresh = Audit({kind: check(inputs) for kind, check in CHECKS.items()})
     text = json.dumps(asdict(fresh), allow_nan=False)
     # A mended shard gets its old name, so what a damaged one gave must not be kept.

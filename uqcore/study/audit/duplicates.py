@@ -66,7 +66,7 @@ class _Copies:
             inputs.study.stored.targets[self.owners],
         )
         self.contents = pd.factorize(inputs.files["hash"])[0]
-        self.sets = copy_sets(inputs.file_miniatures.pixels, self.contents)
+        self.sets = copy_sets(inputs.file_miniatures.pixels, self.contents, inputs.backend)
         self.crowded = in_a_crowd(self.sets, self.contents)
         by_part = cases.groupby(["role", "fold"] if "fold" in cases else ["role"])
         self.parts = np.asarray(by_part.ngroup(), dtype=np.int64)[self.owners]

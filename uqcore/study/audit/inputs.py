@@ -13,6 +13,7 @@ from uqcore.data.images.file_facts import FileFacts
 from uqcore.data.parallel import in_threads
 from uqcore.errors import UserError
 from uqcore.stats.arrays import Bools, Ints
+from uqcore.stats.backend import NUMPY, Backend
 from uqcore.stats.ood.neighbours import Vectors
 from uqcore.store.cache import Cache
 from uqcore.store.records import StudyInfo
@@ -79,7 +80,9 @@ def input_shards(cache: Cache, info: StudyInfo) -> list[Shards]:
 class AuditInputs:
     """A study's cases in every role, by their numbers."""
 
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: Study, backend: Backend = NUMPY) -> None:
+        self.backend = backend
+        """Where the searches and the probes run."""
         self.study, self.info, self.cases = study, study.info, study.stored.cases
         self.units: Ints = unit_codes(self.cases, per_image=False)
         """Even where images count as independent, a patient stays within one fold of a check."""

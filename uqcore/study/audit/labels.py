@@ -52,7 +52,8 @@ def _out_of_fold(inputs: AuditInputs, numbers: Ints) -> Floats | None:
     targets = inputs.study.stored.targets[numbers]
     known = targets != IGNORED
     filled = np.where(known, targets, (targets > 0).sum(axis=0) / known.sum(axis=0).clip(1))
-    scores = out_of_fold_scores(embeddings, filled, inputs.units[numbers], inputs.info.seed)
+    units, seed = inputs.units[numbers], inputs.info.seed
+    scores = out_of_fold_scores(embeddings, filled, units, seed, inputs.backend)
     each = platt_probabilities(scores, targets)
     return each if inputs.info.task.multi_label else each / each.sum(axis=1, keepdims=True)
 

@@ -99,7 +99,8 @@ def _contrasts(inputs: AuditInputs, names: list[str], groups: Ints) -> list[_Con
         sides = groups[numbers, None] == np.array(firsts)
         truth = inputs.study.stored.truth[numbers]
         features = within_labels(features, truth).astype(np.float32)
-        scores = out_of_fold_scores(features, within_labels(sides, truth), units, seed)
+        targets = within_labels(sides, truth)
+        scores = out_of_fold_scores(features, targets, units, seed, inputs.backend)
         for first, side, score in zip(firsts, sides.T, scores.T, strict=True):
             pair = names[first], names[compared[1]] if is_paired else "the others"
             area = auroc(score, Outcomes(side, units), FOLD_WIDENING)

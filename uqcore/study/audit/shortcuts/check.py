@@ -143,8 +143,8 @@ def _border(whole: Sample) -> CheckResult:
     pictures = squeezed(inputs.miniatures.pixels[sample.numbers])
 
     def trials_at(depth: int) -> list[Trial]:
-        features = ring(pictures, depth)
-        scores = out_of_fold_scores(features, sample.targets, sample.units, inputs.info.seed)
+        features, seed = ring(pictures, depth), inputs.info.seed
+        scores = out_of_fold_scores(features, sample.targets, sample.units, seed, inputs.backend)
         return sample.trials(scores, "border")
 
     trials = trials_at(0)
