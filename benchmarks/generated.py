@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from uqcore.data.images.decoding import as_jpeg, content_hash
+from uqcore.data.images.decoding import as_jpeg
+from uqcore.data.images.hashes import content_hash
 from uqcore.data.readers.synthetic import synthetic_source
 from uqcore.data.source import Source, labelled_source
 from uqcore.data.splits import with_roles

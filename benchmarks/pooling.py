@@ -13,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 import uqcore
 from benchmarks.image_sets import DATA
 from uqcore.data.bags import as_bags
-from uqcore.data.images.decoding import content_hash
+from uqcore.data.images.hashes import content_hash
 from uqcore.data.source import Source
 from uqcore.data.splits import with_roles
 from uqcore.pipeline.config import RunConfig

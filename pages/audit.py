@@ -12,7 +12,8 @@ from uqcore.dashboard.controls.selection import (
     stored_files,
 )
 from uqcore.dashboard.state.shared_studies import cached_payload, study_of
-from uqcore.present.audit.verdict import verdict_blocks, verdict_of
+from uqcore.present.audit.sections import verdict_blocks
+from uqcore.present.audit.verdict import verdict_of
 from uqcore.present.pages.audit import checks_at_a_glance, problems, the_rest
 from uqcore.present.view import View
 from uqcore.stats.conformal.curves import DEFAULT_ALPHA

@@ -12,9 +12,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
 from threading import Lock
 
-import psutil
-from filelock import FileLock, Timeout
-
 from uqcore.errors import UserError
 
 _HOST = f"{zlib.crc32(platform.node().encode()):08x}"
@@ -29,6 +26,8 @@ def file_lock(path: Path, if_taken: Callable[[], None]) -> Iterator[None]:
 
     Files stay whole without a lock, so where none can be had, as on a read-only disk, we go on.
     """
+    from filelock import FileLock, Timeout  # Slow to import, and reading takes no lock.
+
     lock = FileLock(path)
     with ExitStack() as held:
         with suppress(OSError, NotImplementedError):
@@ -76,6 +75,9 @@ def private_file(content: bytes, name: str) -> Iterator[Path]:
 
 def sweep(folder: Path) -> None:
     """Removes what killed processes left. Another machine's files get a day's grace."""
+    import psutil
+    from filelock import FileLock
+
     for file in folder.glob(".*-*-*.tmp*"):
         host, pid, _ = file.name[1:].split("-", 2)
         with suppress(OSError, ValueError):

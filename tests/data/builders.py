@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from uqcore.data.images.decoding import content_hash
+from uqcore.data.images.hashes import content_hash
 from uqcore.data.patients.assignment import with_patients
 from uqcore.data.read_options import ReadOptions
 from uqcore.data.readers.dispatch import read_source

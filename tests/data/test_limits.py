@@ -26,7 +26,8 @@ DOT = np.zeros((1, 1), dtype="u1")
 CAPPED = """
 import json, resource, sys
 from pathlib import Path
-import psutil, uqcore, uqcore.data.images.dicom, uqcore.data.tables.workbooks
+import psutil, uqcore.data.images.dicom, uqcore.data.tables.workbooks
+from uqcore import *
 from uqcore.data.read_options import ReadOptions
 from uqcore.data.readers.dispatch import read_source
 

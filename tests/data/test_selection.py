@@ -11,7 +11,7 @@ from uqcore.data import limits
 from uqcore.data.read_options import ReadOptions
 from uqcore.data.readers.dispatch import read_source
 from uqcore.data.selection import renamed, rows_chosen
-from uqcore.data.source import Step
+from uqcore.data.steps import Step
 from uqcore.errors import UserError
 from uqcore.tasks import CLASSES_TASK, FINDINGS_TASK, GRADES_TASK
 

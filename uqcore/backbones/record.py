@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Protocol, runtime_checkable
 
-from uqcore.data.images.decoding import DECODER_VERSION, content_hash
+from uqcore.data.images.hashes import DECODER_VERSION, content_hash
 from uqcore.stats.arrays import Floats
 
 Triple = tuple[float, float, float]

@@ -6,21 +6,13 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from uqcore.cli.flags import run_flag
 from uqcore.errors import UserError
 from uqcore.stats.conformal.scores import SCORES
-from uqcore.study.decision.options import decision_options as decision_options
+from uqcore.store.cache import CACHE_HELP
 
-CacheFolder = Annotated[Path | None, run_flag("cache")]
+CacheFolder = Annotated[Path | None, Option("--cache", metavar="DIR", help=CACHE_HELP)]
 DatasetName = Annotated[str, Argument(metavar="NAME", help="A data set in `uqcore list`.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON in place of a table.")]
-
-Device = Annotated[str, run_flag("device")]
-Precision = Annotated[str, run_flag("precision")]
-Limit = Annotated[int | None, run_flag("limit")]
-Seed = Annotated[int, run_flag("seed")]
-Replace = Annotated[bool, run_flag("replace")]
-Refit = Annotated[bool, run_flag("refit")]
 
 OneBackbone = Annotated[str | None, Option("--backbone", help="Default: the recommended one.")]
 OneCalibration = Annotated[

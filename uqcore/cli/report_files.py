@@ -9,8 +9,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from uqcore.cli.text.audit import audited
+from uqcore.cli.text.output import note
 from uqcore.errors import UserError
-from uqcore.pipeline.reporter import Terminal
 from uqcore.present.view import View
 from uqcore.store.atomic import commit
 
@@ -45,7 +45,7 @@ class ReportFiles:
         from uqcore.present.report.files import figure_files, html_file
         from uqcore.present.report.tables.files import table_file, table_files
 
-        report, note = Report(views, self.images, faults), Terminal().note
+        report = Report(views, self.images, faults)
         if self.html or self.tables or (self.table and self.table.suffix.lower() in _OFFICE):
             audited(views[0].study)  # These give the verdict.
         if self.figures:

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from uqcore.data.images.decoding import content_hash
+from uqcore.data.images.hashes import content_hash
 from uqcore.data.source import NOT_SAMPLED, Source, unify_spelling
 from uqcore.data.splits import subsample
 from uqcore.data.units import with_groups

@@ -13,8 +13,10 @@ from typing import Literal, Protocol
 import pandas as pd
 from PIL import Image
 
-from uqcore.data.images.decoding import Picture, content_hash, decode, read_file
+from uqcore.data.images.decoding import Picture, decode, read_file
 from uqcore.data.images.file_facts import FileFacts
+from uqcore.data.images.hashes import content_hash
+from uqcore.data.steps import Step
 from uqcore.errors import UserError, listing
 from uqcore.notices import Notice, texts
 from uqcore.nouns import Noun, case_noun
@@ -71,32 +73,6 @@ def in_memory_loader(draw: Callable[[], Image.Image]) -> Loader:
         return Picture(image, FileFacts(*image.size))
 
     return load
-
-
-@dataclass(frozen=True)
-class Step:
-    """One thing that the user asked to be done to the cases, and how many it touched."""
-
-    option: str
-    """`where` or `map`, which leave cases out, or `rename`, which moves them to another class."""
-    rule: str
-    count: int
-    unit: str
-    """`row` of a table, or `case`."""
-    images: int | None = field(default=None, compare=False)
-    """The files that went with those rows. A row may name several, or share one with another."""
-
-    @property
-    def cases_left_out(self) -> int:
-        if self.option == "rename":
-            return 0
-        return self.count if self.images is None else self.images
-
-    @property
-    def note(self) -> str:
-        verb = "moved" if self.option == "rename" else "left out"
-        units = self.unit if self.count == 1 else f"{self.unit}s"
-        return f"--{self.option} '{self.rule}' {verb} {self.count:,} {units}."
 
 
 @dataclass(frozen=True)

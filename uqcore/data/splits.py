@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from uqcore.data.images.decoding import content_hash
+from uqcore.data.images.hashes import content_hash
 from uqcore.data.source import NOT_SAMPLED, Source
 from uqcore.data.units import unit_count, why_few_units, with_groups
 from uqcore.errors import UserError, listing

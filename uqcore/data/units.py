@@ -2,8 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 
 def with_groups(cases: pd.DataFrame) -> pd.DataFrame:
@@ -16,8 +15,9 @@ def with_groups(cases: pd.DataFrame) -> pd.DataFrame:
     known = (cases["patient"] != "").to_numpy()
     patients = len(distinct) + pd.factorize(cases["patient"][known])[0]
     size = len(distinct) + len(patients)
-    links = coo_array((np.ones(len(patients)), (contents[known], patients)), shape=(size, size))
-    components = connected_components(links, directed=False)[1]
+    entries = np.ones(len(patients)), (contents[known], patients)
+    links = scipy.sparse.coo_array(entries, shape=(size, size))
+    components = scipy.sparse.csgraph.connected_components(links, directed=False)[1]
     return cases.assign(group=components[contents].astype(np.int64))
 
 

@@ -21,7 +21,7 @@ from uqcore.pipeline.options import FilePath, Options, option
 from uqcore.pipeline.reporter import Reporter
 from uqcore.stats.conformal.curves import DEFAULT_ALPHA
 from uqcore.stats.pooling import POOLINGS
-from uqcore.store.cache import CACHE_VARIABLE
+from uqcore.store.cache import CACHE_HELP
 from uqcore.store.records import StudyInfo
 
 _COLUMN = "Of the labels table. Default: found by its name."
@@ -63,9 +63,7 @@ class SourceOptions(Options):
         "auto", "auto, cpu, mps, cuda, or several, as in cuda:0,cuda:1.", recorded=False
     )
     replace: bool = option(False, "Overwrite studies with other settings.", recorded=False)
-    cache: FilePath | None = option(
-        None, f"Default: ${CACHE_VARIABLE}, else ./data_cache.", "DIR", recorded=False
-    )
+    cache: FilePath | None = option(None, CACHE_HELP, "DIR", recorded=False)
     progress: bool | Reporter = True
     preprocess: Preprocessing | Transform | None = None
     """For a module as the backbone: how an image becomes its input."""

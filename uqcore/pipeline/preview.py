@@ -8,10 +8,11 @@ from typing import Self
 from uqcore.backbones.lookup import choose_backbones
 from uqcore.data.checks import data_warnings
 from uqcore.data.datasets.catalogue import DATASETS
-from uqcore.data.images.decoding import content_hash
+from uqcore.data.images.hashes import content_hash
 from uqcore.data.imports.numeric_table import NumberTable
-from uqcore.data.source import Source, Step
+from uqcore.data.source import Source
 from uqcore.data.splits import ROLES, fold_count
+from uqcore.data.steps import Step
 from uqcore.errors import UserError, listing
 from uqcore.notices import Notice, texts
 from uqcore.nouns import CASE, IMAGE, Noun, file_noun

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.special import softmax
 
 from uqcore.stats.arrays import Floats
 from uqcore.stats.ood.neighbours import Vectors
@@ -48,7 +48,9 @@ class Linear:
         if not self.groups:
             return parts
         logits, groups = parts.sum(axis=0), [list(group) for group in self.groups]
-        merged = np.stack([parts[:, group] @ softmax(logits[group]) for group in groups], axis=1)
+        merged = np.stack(
+            [parts[:, group] @ scipy.special.softmax(logits[group]) for group in groups], axis=1
+        )
         return np.asarray(merged + shares * (merged_logits(logits, groups) - merged.sum(axis=0)))
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
-from scipy.special import expit, softmax
+import scipy
 
 from uqcore.stats.arrays import Floats
 from uqcore.stats.ood.neighbours import Vectors
@@ -64,10 +64,10 @@ class AttentionPooling(Pooling):
     def scores(self, tiles: Vectors) -> Vectors:
         """The logarithms of the tiles' weights, but for a constant."""
         values, gates = np.split(tiles @ self.hidden.T + self.bias, 2, axis=1)
-        return np.asarray((np.tanh(values) * expit(gates)) @ self.output)
+        return np.asarray((np.tanh(values) * scipy.special.expit(gates)) @ self.output)
 
     def weights(self, tiles: Vectors) -> Vectors:
-        return np.asarray(softmax(self.scores(tiles))[:, None])
+        return np.asarray(scipy.special.softmax(self.scores(tiles))[:, None])
 
 
 POOLING_TYPES = {each.name: each for each in (Pooling, MaxPooling, AttentionPooling)}

@@ -27,6 +27,7 @@ from uqcore.store.tiles import TileFiles
 from uqcore.temporary import file_lock, sweep
 
 CACHE_VARIABLE = "UQCORE_CACHE"
+CACHE_HELP = f"Default: ${CACHE_VARIABLE}, else ./data_cache."
 _LONGEST_NAME = 200
 _PER_DATASET_FOLDERS = (
     "studies",

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from uqcore.backbones.record import Backbone
-from uqcore.data.source import Step
+from uqcore.data.steps import Step
 from uqcore.notices import Notice
 from uqcore.nouns import Noun, case_noun, file_noun
 from uqcore.stats.arrays import IGNORED, Bools, Floats, Ints, Targets

@@ -15,7 +15,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from uqcore.backbones.record import Backbone
-from uqcore.data.source import Step
+from uqcore.data.steps import Step
 from uqcore.errors import UserError
 from uqcore.notices import Notice
 from uqcore.stats.arrays import IGNORED

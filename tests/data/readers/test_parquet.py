@@ -11,7 +11,8 @@ from tests.data.builders import hashed, write_images
 from tests.data.parquet import png, shard
 from tests.pipeline.builders import Listener
 from uqcore.data import limits
-from uqcore.data.images.decoding import UnreadableImage, content_hash
+from uqcore.data.images.decoding import UnreadableImage
+from uqcore.data.images.hashes import content_hash
 from uqcore.data.imports.file_tables import ParquetTable
 from uqcore.data.inputs import open_input
 from uqcore.data.read_options import ReadOptions

@@ -210,7 +210,5 @@ def test_the_missing_extra_is_named(monkeypatch):
 
 
 def test_ray_is_not_imported_until_it_is_used():
-    done = python(
-        "import sys, uqcore, uqcore.pipeline.embedding.cluster; print('ray' in sys.modules)"
-    )
+    done = python("import sys; from uqcore import *; print('ray' in sys.modules)")
     assert done.stdout.strip() == "False"

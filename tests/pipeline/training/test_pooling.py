@@ -8,7 +8,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from uqcore.data.bags import as_bags
-from uqcore.data.images.decoding import content_hash
+from uqcore.data.images.hashes import content_hash
 from uqcore.data.source import Source
 from uqcore.data.splits import with_roles
 from uqcore.fitting import tile_samples

@@ -45,13 +45,13 @@ def benchmark(
     out: Annotated[Path, Option(metavar="DIR", help="Where the tables go.")] = Path(
         "benchmark-results"
     ),
-    limit: options.Limit = None,
+    limit: Annotated[int | None, run_flag("limit")] = None,
     folds: Annotated[int | None, run_flag("folds")] = None,
-    seed: options.Seed = 0,
-    device: options.Device = "auto",
-    precision: options.Precision = "auto",
-    replace: options.Replace = False,
-    refit: options.Refit = False,
+    seed: Annotated[int, run_flag("seed")] = 0,
+    device: Annotated[str, run_flag("device")] = "auto",
+    precision: Annotated[str, run_flag("precision")] = "auto",
+    replace: Annotated[bool, run_flag("replace")] = False,
+    refit: Annotated[bool, run_flag("refit")] = False,
     cache: options.CacheFolder = None,
 ) -> None:
     requested, store = _checked(grid_named(grid)), Cache.at(cache)

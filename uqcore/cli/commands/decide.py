@@ -6,8 +6,7 @@ from typer import Option
 
 from uqcore.cli import options
 from uqcore.cli.text.decision import print_decision
-from uqcore.cli.text.output import print_json
-from uqcore.pipeline.reporter import Terminal
+from uqcore.cli.text.output import print_json, warn
 from uqcore.present.sections.baseline_warning import pixels_warning_for
 from uqcore.study import open_study
 from uqcore.study.decision.options import DecisionOptions
@@ -38,7 +37,7 @@ def decide(
     study = open_study(name, backbone, cache=cache)
     row = decision_row(study, calibration, asked, by)
     for warning in (*row["warnings"], *pixels_warning_for(study)):
-        Terminal().warn(warning)
+        warn(warning)
     if as_json:
         print_json(row)
     else:

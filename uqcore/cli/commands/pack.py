@@ -8,7 +8,7 @@ from typer import Option
 from uqcore.api.pack import packed
 from uqcore.cli import options
 from uqcore.cli.report_files import write_file
-from uqcore.pipeline.reporter import Terminal
+from uqcore.cli.text.output import note
 from uqcore.study import open_study
 
 
@@ -20,11 +20,11 @@ def pack(
 ) -> None:
     study = open_study(name, backbone, cache=cache)
     write_file(out, packed(study), "--out")
-    Terminal().note(f"Wrote {study.dataset} with {study.backbone} to {out}.")
+    note(f"Wrote {study.dataset} with {study.backbone} to {out}.")
     command = f"uqcore predict IMAGE --dataset {out.name}"
     if study.info.model and study.info.model.weights:
-        Terminal().note(f"Send the checkpoint too: {study.info.model.weights}")
+        note(f"Send the checkpoint too: {study.info.model.weights}")
         command += " --weights FILE"
     if study.info.model and study.info.model.is_module:
         command = f"uqcore.predict(images, {out.name!r}, backbone=module, preprocess=transform)"
-    Terminal().note(f"To use it: {command}")
+    note(f"To use it: {command}")

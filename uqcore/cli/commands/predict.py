@@ -14,6 +14,7 @@ from typer import Argument, Option
 from uqcore.api.new_cases import bags_of, check_bag_options, files_in
 from uqcore.api.predict import predictor_for, study_named
 from uqcore.cli import options
+from uqcore.cli.flags import run_flag
 from uqcore.cli.text.output import print_json, printable
 from uqcore.data.images.decoding import UnreadableImage, read_file
 from uqcore.data.parallel import in_threads
@@ -35,7 +36,7 @@ from uqcore.stats.conformal.curves import DEFAULT_ALPHA
 from uqcore.store.records import StudyInfo
 from uqcore.study import PredictionSets, SetOptions, Study
 from uqcore.study.conformal.prediction_sets import too_few
-from uqcore.study.decision.options import DecisionOptions
+from uqcore.study.decision.options import DecisionOptions, decision_options
 
 _DECODED_AHEAD = 8
 
@@ -78,14 +79,14 @@ def predict(
         Path | None, Option(metavar="FILE", help="The study's checkpoint, if it has moved.")
     ] = None,
     as_json: options.AsJson = False,
-    device: options.Device = "auto",
+    device: Annotated[str, run_flag("device")] = "auto",
     cache: options.CacheFolder = None,
 ) -> None:
     alpha = float(as_alphas(alpha)[0])
     set_options = SetOptions.of(
         method, per_class, options.class_levels(must_not_miss), calibrate_by, confidence=confidence
     )
-    decision = options.decision_options(positive, sensitivity, specificity, confidence, prevalence)
+    decision = decision_options(positive, sensitivity, specificity, confidence, prevalence)
     study = study_named(dataset, backbone, cache)
     check_bag_options(study.info, together, mpp)
     predictor = predictor_for(study, calibration, set_options, second, weights, device)

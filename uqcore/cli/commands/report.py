@@ -12,16 +12,15 @@ from uqcore.cli import options
 from uqcore.cli.report_files import ReportFiles, write_file
 from uqcore.cli.text.audit import print_verdict
 from uqcore.cli.text.guarantee import print_details
-from uqcore.cli.text.output import print_json
+from uqcore.cli.text.output import note, print_json, warn
 from uqcore.cli.text.report import print_report
 from uqcore.errors import UserError
-from uqcore.pipeline.reporter import Terminal
-from uqcore.present.decide.paper import with_decision
 from uqcore.present.sections.baseline_warning import pixels_warning_for
 from uqcore.present.view import View, with_distinct_colours
 from uqcore.stats.conformal.curves import DEFAULT_ALPHA
 from uqcore.study import SetOptions, Study, open_studies, open_study
 from uqcore.study.conformal.review_share import alpha_for_review, cases_to_choose_on
+from uqcore.study.decision.options import decision_options
 from uqcore.study.results.export import export_table
 from uqcore.study.results.records import ReportRow
 from uqcore.study.results.report import report_row
@@ -97,7 +96,7 @@ def report(
     wanted = ReportFiles(html, images, figures, table, tables)
     levels = options.class_levels(must_not_miss)
     set_options = SetOptions.of(method, per_class, levels, calibrate_by, confidence=confidence)
-    decision = options.decision_options(positive, sensitivity, specificity, confidence, prevalence)
+    decision = decision_options(positive, sensitivity, specificity, confidence, prevalence)
     if not wanted and (sensitivity or specificity or prevalence):
         raise UserError(
             "A decision goes in the report's files. Add --html FILE, or use `uqcore decide`."
@@ -114,12 +113,14 @@ def report(
         models = [(study, calibration) for study in studies]
     _warn([study for study, _ in models], faults, set_options)
     if wanted:
+        from uqcore.present.decide.paper import with_decision  # It brings the charts along.
+
         ordered = models if model else _recommended_first(models)
         if max_review is not None:
             study, head = ordered[0]
             alpha = alpha_for_review(study, study.sets(head, set_options), max_review).alpha
             cases = cases_to_choose_on(study)
-            Terminal().note(f"α = {alpha:g}, chosen on the {cases} of {study.backbone}.")
+            note(f"α = {alpha:g}, chosen on the {cases} of {study.backbone}.")
         views = [
             with_decision(
                 View(study, study.calibration_named(head), set_options, alpha, by), decision
@@ -178,7 +179,7 @@ def _warn(studies: Sequence[Study], faults: Sequence[str], set_options: SetOptio
     warnings += [warning for study in studies for warning in pixels_warning_for(study)]
     warnings += [warning for study in studies for warning in set_options.caveats(study.info)]
     for warning in dict.fromkeys(warnings):
-        Terminal().warn(warning)
+        warn(warning)
 
 
 def export(
@@ -210,11 +211,11 @@ def export(
     study = open_study(name, backbone, cache=cache)
     set_options = SetOptions.of(method, per_class, levels, calibrate_by, confidence=confidence)
     for caveat in set_options.caveats(study.info):
-        Terminal().warn(caveat)
+        warn(caveat)
     if columns and study.stored.columns.empty:
-        Terminal().warn("--columns adds nothing: the data set came with no table.")
+        warn("--columns adds nothing: the data set came with no table.")
     if tune and not len(study.tune):
-        Terminal().warn("--tune adds nothing: no case of this study has the role tune.")
+        warn("--tune adds nothing: no case of this study has the role tune.")
     table = export_table(
         study.stored, study.sets(calibration, set_options), column or columns, tune
     )
@@ -227,4 +228,4 @@ def export(
     write_file(out, content, "--out")
     cases = f"{len(table):,} synthetic cases" if study.info.synthetic else f"{len(table):,} cases"
     head = study.calibration_named(calibration)
-    Terminal().note(f"Wrote {cases} to {out} ({study.backbone}, {head}, {method}).")
+    note(f"Wrote {cases} to {out} ({study.backbone}, {head}, {method}).")

@@ -14,6 +14,7 @@ from typing import Annotated
 from typer import Option
 
 from uqcore.cli import options
+from uqcore.cli.flags import run_flag
 from uqcore.dashboard.auth.access import LOCAL_NAMES, PROXY_VARIABLE, SIGN_IN_VARIABLE, Access
 from uqcore.dashboard.auth.permissions import DATA_ROOT_VARIABLE, READ_ONLY_VARIABLE
 from uqcore.data.readers.archives import LIMITS
@@ -102,7 +103,7 @@ def demo(
     ] = False,
     no_serve: Annotated[bool, Option("--no-serve", help="Build the studies and stop.")] = False,
     limit: Annotated[int, Option(metavar="N", help="Images from each data set.")] = IMAGES,
-    device: options.Device = "auto",
+    device: Annotated[str, run_flag("device")] = "auto",
     port: Port = PORT,
     host: Host = LOOPBACK,
     cache: options.CacheFolder = None,

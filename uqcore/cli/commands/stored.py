@@ -6,25 +6,24 @@ import typer
 from typer import Option
 
 from uqcore.cli import options
-from uqcore.cli.text.output import print_json, print_table, printable
+from uqcore.cli.text.output import note, print_json, print_table, printable, warn
 from uqcore.errors import listing
-from uqcore.pipeline.reporter import Terminal
 from uqcore.store.cache import Cache
 from uqcore.store.records import StudyInfo
 
 
 def list_studies(as_json: options.AsJson = False, cache: options.CacheFolder = None) -> None:
-    store, terminal = Cache.at(cache), Terminal()
+    store = Cache.at(cache)
     files, errors = store.readable(thorough=True)
     for error in errors:
-        terminal.warn(error)
+        warn(error)
     rows = [_summary(file.info) for file in files]
     if as_json:
         print_json(rows)
     elif rows:
         print_table(list(rows[0]), [list(map(_cell, row.values())) for row in rows])
     elif not errors:
-        terminal.note(f"The cache {store.root} has no studies. Run `uqcore demo` or `uqcore run`.")
+        note(f"The cache {store.root} has no studies. Run `uqcore demo` or `uqcore run`.")
 
 
 def _summary(info: StudyInfo) -> dict[str, object]:

@@ -4,10 +4,8 @@ from collections.abc import Iterable
 
 import typer
 
-from uqcore.cli.text.output import printable
+from uqcore.cli.text.output import note, printable
 from uqcore.errors import listing
-from uqcore.pipeline.audit_ahead import audit_on
-from uqcore.pipeline.reporter import Terminal
 from uqcore.present.audit.verdict import verdict_of
 from uqcore.study import Study
 from uqcore.study.audit import auditing
@@ -20,15 +18,19 @@ _SLOW_FROM = 5000
 
 def audited(study: Study, device: str = "cpu") -> Audit:
     """The study's audit, after a word of warning if it will take a while."""
+    # These bring the image readers along, which a report with a stored audit does without.
+    from uqcore.pipeline.audit_ahead import audit_on
+    from uqcore.pipeline.reporter import Terminal
+
     if study.info.images >= _SLOW_FROM and not auditing.stored_audit(study):
         cases = f"{study.info.images:,} {study.info.noun}s"
-        Terminal().note(f"Checking {cases}. This can take a minute or two.")
+        note(f"Checking {cases}. This can take a minute or two.")
     return audit_on(study, device, Terminal())
 
 
 def print_verdict(study: Study) -> None:
     """The lines that open a report."""
-    verdict = verdict_of(study, audited(study))
+    verdict = verdict_of(study, auditing.stored_audit(study) or audited(study))
     typer.echo(printable(f"Verdict on {study.dataset} with {study.backbone}: {verdict}"))
     if verdict.reasons or verdict.checks_not_run:
         typer.echo("`uqcore audit` has the details.")

@@ -1,12 +1,25 @@
-"""Results on stdout, as plain text that no terminal width cuts short."""
+"""Results on stdout and remarks on stderr, as plain text that no terminal width cuts short."""
 
 import json
+import os
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 import typer
 
 from uqcore.errors import for_terminal
-from uqcore.study.results.records import Figure
+
+if TYPE_CHECKING:
+    from uqcore.study.results.records import Figure
+
+
+def note(text: str) -> None:
+    typer.echo(for_terminal(text), err=True)
+
+
+def warn(text: str) -> None:
+    colour = None if os.environ.get("NO_COLOR") else "yellow"
+    typer.secho(f"Warning: {for_terminal(text)}", fg=colour, err=True)
 
 
 def print_json(value: object) -> None:
@@ -32,5 +45,5 @@ def with_range(value: float | None, span: Sequence[float | None], digits: int = 
     return f"{value:z.{digits}f} ({low} to {high})"
 
 
-def figure_text(figure: Figure | None, digits: int = 3) -> str:
+def figure_text(figure: "Figure | None", digits: int = 3) -> str:
     return with_range(figure["value"], figure["range"], digits) if figure else "-"

@@ -18,8 +18,9 @@ from PIL import Image
 
 from uqcore.data.datasets.record import Dataset
 from uqcore.data.hdf5.arrays import array_in, open_hdf5
-from uqcore.data.images.decoding import UnreadableImage, content_hash, pixel_hash
+from uqcore.data.images.decoding import UnreadableImage, pixel_hash
 from uqcore.data.images.discovery import visible_entries
+from uqcore.data.images.hashes import content_hash
 from uqcore.data.limits import MEGABYTE
 from uqcore.data.source import Loader, Source, in_memory_loader, labelled_source
 from uqcore.data.tables.sheets import Sheet

@@ -1,6 +1,5 @@
 """Any supported file to the 8-bit RGB picture that a viewer would show."""
 
-import hashlib
 import io
 import os
 import re
@@ -20,11 +19,9 @@ from uqcore.data import limits
 from uqcore.data.images import tiff
 from uqcore.data.images.file_facts import FileFacts, facts_of_opened
 from uqcore.data.images.formats import format_of, refusal_of_content, refusal_of_name
+from uqcore.data.images.hashes import content_hash
 from uqcore.data.images.high_bit_depth import colour_image, png_samples, stretch_to_bytes
 from uqcore.errors import UserError
-
-DECODER_VERSION = 1
-"""Part of every embedding's key. Raise it when the same file would decode to other pixels."""
 
 THUMBNAIL_SIDE = 224
 MASK_NOTE = "The picture has only a few flat colours, as a mask has. If it is one, remove it."
@@ -196,10 +193,6 @@ def _is_flat(image: Image.Image) -> bool:
     """Whether it has a mask's few colours. Of blank pictures, only a black one may be a mask."""
     colours = [colour for _, colour in image.getcolors(_MAX_MASK_COLOURS) or []]
     return (0, 0, 0) in colours or (len(colours) > 1 and (255, 255, 255) in colours)
-
-
-def content_hash(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:32]
 
 
 def pixel_hash(image: Image.Image) -> str:

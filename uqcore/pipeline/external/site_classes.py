@@ -10,7 +10,8 @@ import pandas as pd
 from uqcore.data.conditions import value_key
 from uqcore.data.imports.output_columns import naming_of
 from uqcore.data.selection import new_names, renamed
-from uqcore.data.source import Source, Step
+from uqcore.data.source import Source
+from uqcore.data.steps import Step
 from uqcore.data.tables.finding_names import means_no_finding
 from uqcore.errors import UserError, listing
 from uqcore.notices import Notice

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from uqcore.data.conditions import value_key
-from uqcore.data.images.decoding import content_hash
+from uqcore.data.images.hashes import content_hash
 from uqcore.data.imports.cases import standalone_source
 from uqcore.data.imports.column_roles import describe_rows
 from uqcore.data.imports.numeric_table import NumberTable

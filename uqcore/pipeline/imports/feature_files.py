@@ -6,7 +6,8 @@ from typing import IO
 
 from uqcore.data.hdf5.feature_file import FeatureFile, FeatureKind, read_feature_file
 from uqcore.data.hdf5.feature_folder import FeatureFiles
-from uqcore.data.images.decoding import UnreadableImage, content_hash
+from uqcore.data.images.decoding import UnreadableImage
+from uqcore.data.images.hashes import content_hash
 from uqcore.data.source import Source
 from uqcore.errors import UserError
 from uqcore.pipeline.context import RunContext

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from uqcore.data.conditions import Condition
-from uqcore.data.images.decoding import content_hash
+from uqcore.data.images.hashes import content_hash
 from uqcore.data.imports.cases import matched_rows, standalone_source
 from uqcore.data.imports.column_roles import DescribedRows, describe_rows
 from uqcore.data.imports.numeric_table import NumberTable

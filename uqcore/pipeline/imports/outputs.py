@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from uqcore.data.images.decoding import content_hash
+from uqcore.data.images.hashes import content_hash
 from uqcore.data.imports.column_roles import DescribedRows
 from uqcore.data.imports.numeric_table import NumberTable
 from uqcore.data.imports.output_columns import (

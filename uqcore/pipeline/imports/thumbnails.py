@@ -5,7 +5,8 @@ from functools import partial
 
 import pandas as pd
 
-from uqcore.data.images.decoding import THUMBNAIL_SIDE, as_jpeg, content_hash
+from uqcore.data.images.decoding import THUMBNAIL_SIDE, as_jpeg
+from uqcore.data.images.hashes import content_hash
 from uqcore.data.parallel import in_threads
 from uqcore.data.source import Loader, Source
 from uqcore.errors import listing

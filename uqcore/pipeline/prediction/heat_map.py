@@ -11,7 +11,8 @@ from PIL import Image
 
 from uqcore.backbones.embedding.precision import Mode
 from uqcore.backbones.record import Backbone
-from uqcore.data.images.decoding import UnreadableImage, content_hash, decode, read_file
+from uqcore.data.images.decoding import UnreadableImage, decode, read_file
+from uqcore.data.images.hashes import content_hash
 from uqcore.data.images.overlay import Extent, overlaid
 from uqcore.errors import UserError
 from uqcore.pipeline.config import stored_keywords

@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from uqcore.backbones.embedding.precision import Mode
-from uqcore.data.images.decoding import UnreadableImage, as_jpeg, content_hash, read_file
+from uqcore.data.images.decoding import UnreadableImage, as_jpeg, read_file
 from uqcore.data.images.formats import format_of
+from uqcore.data.images.hashes import content_hash
 from uqcore.data.slides.files import SlideFiles, is_slide
 from uqcore.pipeline.embedding.crops import crops_of
 from uqcore.pipeline.imports.feature_files import feature_tiles

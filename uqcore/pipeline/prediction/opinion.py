@@ -12,7 +12,8 @@ from PIL import Image
 from uqcore.backbones.embedding.precision import Mode
 from uqcore.backbones.embedding.preprocess import as_seen
 from uqcore.backbones.record import Preprocessing
-from uqcore.data.images.decoding import Picture, as_jpeg, content_hash, decode, pixel_hash
+from uqcore.data.images.decoding import Picture, as_jpeg, decode, pixel_hash
+from uqcore.data.images.hashes import content_hash
 from uqcore.errors import UserError, listing
 from uqcore.pipeline.embedding.appearance import thumbnail_traits
 from uqcore.pipeline.prediction.model import StudyModel

@@ -1,9 +1,10 @@
-"""What each kind of finding shows below its sentences: its chart and its pictures."""
+"""An audit as blocks: the verdict, and the chart and pictures of each kind of finding."""
 
 from collections.abc import Callable
 
 from uqcore.present.audit import duplicates, labels, shift, shortcuts
-from uqcore.present.blocks import Block
+from uqcore.present.audit.verdict import Verdict
+from uqcore.present.blocks import Block, Text
 from uqcore.present.view import View
 from uqcore.study.audit.records import AuditFinding, Kind
 
@@ -18,3 +19,7 @@ SECTIONS: dict[Kind, Callable[[View, AuditFinding], list[Block]]] = {
 def illustration(view: View, finding: AuditFinding) -> list[Block]:
     """The blocks that show a finding. Its summary, evidence and remedy are not among them."""
     return SECTIONS[finding.kind](view, finding) if finding.kind in SECTIONS else []
+
+
+def verdict_blocks(verdict: Verdict) -> list[Block]:
+    return [Text(f"{verdict.title}\n{verdict.reason}", f"trust-{verdict.level}", "trust")]

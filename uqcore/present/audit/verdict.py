@@ -7,7 +7,6 @@ from typing import Literal
 from uqcore.present import wording as say
 from uqcore.present.audit.concerns import concerns
 from uqcore.present.audit.doubts import Doubt, doubts
-from uqcore.present.blocks import Block, Text
 from uqcore.store.cache import StudyFile
 from uqcore.study import Study
 from uqcore.study.audit.records import SEVERITIES, Audit
@@ -80,7 +79,3 @@ def verdict_of(
     reasons.sort(key=lambda doubt: SEVERITIES.index(doubt.severity))
     not_run = sum(len(check.not_run) for check in audit.checks.values()) if audit else None
     return Verdict(own, reasons, not_run)
-
-
-def verdict_blocks(verdict: Verdict) -> list[Block]:
-    return [Text(f"{verdict.title}\n{verdict.reason}", f"trust-{verdict.level}", "trust")]

@@ -5,7 +5,8 @@ import numpy as np
 from uqcore.data.modalities import OTHER
 from uqcore.present import wording as say
 from uqcore.present.audit.concerns import technical_notes
-from uqcore.present.audit.verdict import Verdict, verdict_blocks
+from uqcore.present.audit.sections import verdict_blocks
+from uqcore.present.audit.verdict import Verdict
 from uqcore.present.blocks import Block, Row, Section, Text, Tile, Tiles
 from uqcore.present.sections.case_detail import case_gallery, sample_of_test_cases
 from uqcore.present.sections.class_coverage import below_the_worst

@@ -8,7 +8,8 @@ from importlib.metadata import version
 from itertools import chain
 
 from uqcore.present import wording as say
-from uqcore.present.audit.verdict import Verdict, verdict_blocks, verdict_of
+from uqcore.present.audit.sections import verdict_blocks
+from uqcore.present.audit.verdict import Verdict, verdict_of
 from uqcore.present.blocks import Block, Flow, Section, Table, Text
 from uqcore.present.decide.compared import compared_decisions
 from uqcore.present.decide.elsewhere import decision_elsewhere

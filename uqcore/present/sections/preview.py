@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from uqcore.data.datasets.catalogue import DATASETS
-from uqcore.data.source import Step
+from uqcore.data.steps import Step
 from uqcore.errors import for_terminal
 from uqcore.notices import Notice
 from uqcore.pipeline.preview import Preview

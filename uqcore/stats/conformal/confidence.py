@@ -8,7 +8,7 @@ from functools import lru_cache
 from numbers import Real
 
 import numpy as np
-from scipy.special import betainc, betaincinv
+import scipy
 
 from uqcore.errors import UserError
 from uqcore.stats.arrays import DECIMALS, Floats, Ints
@@ -39,7 +39,7 @@ def upper_bounds(unit_count: int, confidence: float) -> Floats:
     """The p-value for each count of units from 0 to `unit_count`, as a look-up table."""
     counts = np.arange(unit_count)
     table = np.append(
-        np.round(betaincinv(counts + 1, unit_count - counts, confidence), DECIMALS), 1
+        np.round(scipy.special.betaincinv(counts + 1, unit_count - counts, confidence), DECIMALS), 1
     )
     table.flags.writeable = False
     return table
@@ -56,7 +56,9 @@ def excluded_ranks(
     low, high = np.zeros(sizes.shape, dtype=np.int64), sizes.astype(np.int64)
     while (undecided := low < high).any():
         middle = (low + high) // 2
-        excluded = undecided & (betainc(middle + 1, sizes - middle, levels) >= confidence)
+        excluded = undecided & (
+            scipy.special.betainc(middle + 1, sizes - middle, levels) >= confidence
+        )
         low, high = np.where(excluded, middle + 1, low), np.where(excluded, high, middle)
     return low
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.special import betaincinv, stdtrit
 
 from uqcore.stats.arrays import Floats
 from uqcore.stats.conformal.confidence import excluded_ranks
@@ -79,7 +79,11 @@ def ratio_estimate(top: Estimate, bottom: Estimate) -> Estimate:
 def mean_estimate(samples: Floats, ceiling: float, widening: float = 1.0) -> Estimate:
     """Student's interval for the mean of each column of values between 0 and `ceiling`."""
     n, value = len(samples), samples.mean(axis=0)
-    half = stdtrit(n - 1, 0.975) * samples.std(axis=0, ddof=1) / np.sqrt(n) if n > 1 else ceiling
+    half = (
+        scipy.special.stdtrit(n - 1, 0.975) * samples.std(axis=0, ddof=1) / np.sqrt(n)
+        if n > 1
+        else ceiling
+    )
     return Estimate(value, value - half, value + half).widened(widening, 0, ceiling)
 
 
@@ -94,6 +98,8 @@ def chance_range(
     expected = 1 - excluded_ranks(alphas, n, confidence) / (n + 1)
     strength = max(m * (n + 2) / (m + n + 1) - 1, 1e-9)
     mean = np.clip(expected, 1e-12, 1 - 1e-12)
-    low, high = (betaincinv(mean * strength, (1 - mean) * strength, q) for q in (0.025, 0.975))
+    low, high = (
+        scipy.special.betaincinv(mean * strength, (1 - mean) * strength, q) for q in (0.025, 0.975)
+    )
     step = 0.5 / m
     return Estimate(expected, np.clip(low - step, 0, 1), np.clip(high + step, 0, 1))

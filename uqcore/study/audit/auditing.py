@@ -12,7 +12,8 @@ from uqcore.stats.backend import NUMPY, Backend
 from uqcore.store.atomic import CannotWrite
 from uqcore.store.audits import read_audit, write_audit
 from uqcore.store.cache import Cache, StudyFile
-from uqcore.study.audit.inputs import AuditInputs, input_shards
+from uqcore.store.records import StudyInfo
+from uqcore.store.shards import Shards
 from uqcore.study.audit.records import Audit
 from uqcore.study.study import Study
 
@@ -43,6 +44,7 @@ def stored_audit(study: Study) -> Audit | None:
 
 def _computed(study: Study, backend: Backend) -> Audit:
     from uqcore.study.audit.checks import CHECKS  # scikit-learn is slow to import.
+    from uqcore.study.audit.inputs import AuditInputs
 
     path, inputs = audit_path(study.cache, study.file), AuditInputs(study, backend)
     fresh = Audit({kind: check(inputs) for kind, check in CHECKS.items()})
@@ -62,3 +64,12 @@ def audit_path(cache: Cache, file: StudyFile) -> Path:
     names = [each.name for shards in input_shards(cache, file.info) for each in shards.files()]
     key = hashlib.sha256(json.dumps([VERSION, names]).encode()).hexdigest()[:8]
     return cache.audits(file.dataset) / f"{file.path.stem}.{key}.json"
+
+
+def input_shards(cache: Cache, info: StudyInfo) -> list[Shards]:
+    """What the checks read besides the study's file. An audit is made again if any changes."""
+    shards = [cache.thumbnails(info.dataset), cache.facts(info.dataset)]
+    if info.embedding_key:
+        datasets = filter(None, [info.dataset, info.origin.get("study")])
+        shards += [cache.embeddings(each, info.embedding_key, info.mode) for each in datasets]
+    return shards

@@ -15,8 +15,6 @@ from uqcore.errors import UserError
 from uqcore.stats.arrays import Bools, Ints
 from uqcore.stats.backend import NUMPY, Backend
 from uqcore.stats.ood.neighbours import Vectors
-from uqcore.store.cache import Cache
-from uqcore.store.records import StudyInfo
 from uqcore.store.shards import Shards
 from uqcore.study.partition import unit_codes
 from uqcore.study.study import Study
@@ -66,15 +64,6 @@ def _median_by_case(values: pd.Series) -> pd.Series:
     ordered = values.sort_values(kind="stable")
     by_case = ordered.groupby(level=0)
     return ordered[by_case.cumcount() == by_case.transform("size") // 2].sort_index()
-
-
-def input_shards(cache: Cache, info: StudyInfo) -> list[Shards]:
-    """What the checks read besides the study's file. An audit is made again if any changes."""
-    shards = [cache.thumbnails(info.dataset), cache.facts(info.dataset)]
-    if info.embedding_key:
-        datasets = filter(None, [info.dataset, info.origin.get("study")])
-        shards += [cache.embeddings(each, info.embedding_key, info.mode) for each in datasets]
-    return shards
 
 
 class AuditInputs:

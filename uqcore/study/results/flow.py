@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from uqcore.data.source import NOT_SAMPLED, TRAINED_ON, Step
+from uqcore.data.source import NOT_SAMPLED, TRAINED_ON
+from uqcore.data.steps import Step
 from uqcore.store.records import POOL, StoredStudy, StudyInfo
 
 NO_FILE, SEEN = "no file", "seen"

@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from uqcore.data import limits
-from uqcore.data.images.decoding import Picture, UnreadableImage, content_hash, decode
+from uqcore.data.images.decoding import Picture, UnreadableImage, decode
+from uqcore.data.images.hashes import content_hash
 from uqcore.data.readers.parquet.files import bytes_leaf, chunks_of, open_parquet
 from uqcore.data.source import Loader
 
