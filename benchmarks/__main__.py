@@ -17,6 +17,7 @@ NAMES = (
     "decisions",
     "heat_maps",
     "duplicates",
+    "searches",
     "unfamiliar",
     "pooling",
     "large_bags",

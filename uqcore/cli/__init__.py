@@ -53,6 +53,7 @@ COMMANDS = {
     ),
     "backbones": ("backbones:backbones", "List the backbones that `run --backbone` takes."),
     "datasets": ("datasets:datasets", "List the published data sets that `run` knows by name."),
+    "doctor": ("doctor:doctor", "Check that the GPU and the decoders work, and how fast a run is."),
 }
 """Each command's function and its help. Only a command that is named is imported."""
 

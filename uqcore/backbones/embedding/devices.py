@@ -16,7 +16,7 @@ _OUT_OF_MEMORY = ("out of memory", "STATUS_ALLOC_FAILED", "can't allocate memory
 def choose_devices(option: str) -> list[torch.device]:
     """The devices that a `--device` option lists. `auto` is a working GPU, or else the CPU."""
     if _is_auto(option):
-        gpu = _installed_gpu()
+        gpu = installed_gpu()
         return [gpu if gpu and not why_unusable(gpu) else CPU]
     return [_named_device(name.strip().lower()) for name in option.split(",")]
 
@@ -24,7 +24,7 @@ def choose_devices(option: str) -> list[torch.device]:
 def describe_devices(option: str) -> str:
     """The chosen devices in words, with the reason if a GPU was passed over."""
     names = " and ".join(dict.fromkeys(map(device_name, choose_devices(option))))
-    if _is_auto(option) and (gpu := _installed_gpu()) and (reason := why_unusable(gpu)):
+    if _is_auto(option) and (gpu := installed_gpu()) and (reason := why_unusable(gpu)):
         return f"{names}, as the GPU cannot be used: {reason}"
     return names
 
@@ -59,7 +59,7 @@ def _is_auto(option: str) -> bool:
     return option.strip().lower() == "auto"
 
 
-def _installed_gpu() -> torch.device | None:
+def installed_gpu() -> torch.device | None:
     """The machine's GPU, usable or not. NVIDIA's own tool reveals one that torch cannot see."""
     if torch.cuda.device_count() or shutil.which("nvidia-smi"):
         return torch.device("cuda")
@@ -67,7 +67,7 @@ def _installed_gpu() -> torch.device | None:
 
 
 def _named_device(name: str) -> torch.device:
-    gpu = _installed_gpu()
+    gpu = installed_gpu()
     present = ["cpu", gpu.type] if gpu else ["cpu"]
     present += [f"cuda:{index}" for index in range(torch.cuda.device_count())]
     if name not in present:
