@@ -15,6 +15,7 @@ from uqcore.backbones.loading.network import build
 from uqcore.backbones.loading.weights import Model, find_model
 from uqcore.data.source import Files, in_memory_loader
 from uqcore.pipeline.embedding import embedder as embed
+from uqcore.pipeline.embedding import one_pass
 from uqcore.pipeline.embedding.embedder import Embedder
 from uqcore.store.shards import Shards
 
@@ -54,9 +55,9 @@ def test_processes_give_what_threads_give(folder, tmp_path, monkeypatch):
     (copy / NAMES[20]).write_bytes(b"cut short")
     embedder = Embedder(find_model(BACKBONES[BASELINE]), "cpu")
     expected = list(fill(embedder, Files(copy), NAMES, tmp_path / "threads"))
-    monkeypatch.setattr(embed, "MIN_IMAGES_FOR_PROCESSES", 1)
-    monkeypatch.setattr(embed, "MIN_CORES", 1)
-    monkeypatch.setattr(embed, "in_threads", None)
+    monkeypatch.setattr(one_pass, "MIN_IMAGES_FOR_PROCESSES", 1)
+    monkeypatch.setattr(one_pass, "MIN_CORES", 1)
+    monkeypatch.setattr(one_pass, "in_threads", None)
     assert list(fill(embedder, Files(copy), NAMES, tmp_path / "processes")) == expected
     assert [name for name, fault in expected if fault] == [NAMES[20]]
     for kind in embed.Stores._fields:
@@ -70,7 +71,7 @@ class Blank:
 
 def test_memory_does_not_grow_with_the_images(tmp_path, monkeypatch):
     monkeypatch.setattr("uqcore.store.shards.ROWS_PER_SHARD", 128)
-    monkeypatch.setattr(embed, "_DECODED_AHEAD", 16)
+    monkeypatch.setattr(one_pass, "_DECODED_AHEAD", 16)
     embedder, peaks = Embedder(find_model(BACKBONES[BASELINE]), "cpu"), []
     for count in (400, 3400):
         done = fill(embedder, Blank(), list(map(str, range(count))), tmp_path / str(count))

@@ -27,6 +27,7 @@ THUMBNAIL_SIDE = 224
 MASK_NOTE = "The picture has only a few flat colours, as a mask has. If it is one, remove it."
 _DAMAGED = "damaged, cut short or in a form that cannot be decoded"
 _MAX_MASK_COLOURS = 8
+_MAX_JPEG_SCALE = 8
 _PNG_16_BIT_COLOUR = (b"\x10\x02", b"\x10\x06")  # The header's bit depth and colour type.
 # A file that cannot be read is named, with the cause. These warnings name none.
 _IGNORED_WARNINGS = (
@@ -57,6 +58,14 @@ class Picture:
     facts: FileFacts
     note: str | None = None
     """What the reader chose where the file left a choice, and what it doubts."""
+
+    def may_shrink_for(self, min_side: int) -> bool:
+        """Whether decoding the file with this `min_side` might give a smaller picture."""
+        if self.facts.format != "JPEG":
+            return self.facts.format == "HEIF"  # It may hold smaller copies of itself.
+        side = min(self.facts.width, self.facts.height)
+        scale = round(side / min(self.image.size))
+        return scale < _MAX_JPEG_SCALE and side >= 2 * scale * min_side
 
 
 def read_image(path: str | os.PathLike[str]) -> Image.Image:

@@ -26,6 +26,7 @@ from uqcore.errors import UserError
 from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.embedding.cluster_worker import Worker, WorkerInputs, quickest_mode
 from uqcore.pipeline.embedding.embedder import Embedder, Stores
+from uqcore.pipeline.embedding.one_pass import Outcomes
 from uqcore.store.atomic import scratch_file
 from uqcore.store.shards import ROWS_PER_SHARD
 
@@ -124,9 +125,7 @@ class ClusterEmbedder(Embedder):
             raise UserError(mode)
         return mode
 
-    def fill(
-        self, pixels: Pixels, todo: pd.DataFrame, mode: Mode, stores: Stores
-    ) -> Iterator[tuple[str, str | None]]:
+    def fill(self, pixels: Pixels, todo: pd.DataFrame, mode: Mode, stores: Stores) -> Outcomes:
         if todo.empty:
             return
         with _connected(self._address) as ray, scratch_file(stores.vectors.folder) as marker:

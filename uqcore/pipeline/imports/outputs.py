@@ -21,7 +21,7 @@ from uqcore.data.source import TRAINED_ON, Source, class_key, natural_order
 from uqcore.data.splits import fold_count, has_held_out_split
 from uqcore.errors import UserError, listing
 from uqcore.notices import Notice
-from uqcore.pipeline.training.dataset_run import (
+from uqcore.pipeline.training.seen_cases import (
     possible_leak_error,
     stated_unseen_note,
     trained_on_folds_error,

@@ -1,21 +1,23 @@
 """Running one source under several backbones, and skipping the studies that are up to date."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from itertools import chain, repeat
+from typing import NamedTuple
 
 from uqcore.backbones.embedding.precision import Mode
 from uqcore.backbones.loading.weights import Model, find_model
-from uqcore.backbones.lookup import may_have_seen_data, notes_on
 from uqcore.backbones.record import Backbone
 from uqcore.data.source import Source
-from uqcore.data.splits import has_held_out_split
 from uqcore.errors import UserError, listing
 from uqcore.notices import Notice
 from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.embedding.bags import store_bags
 from uqcore.pipeline.embedding.cluster import embedder_for
 from uqcore.pipeline.embedding.crops import store_crops
-from uqcore.pipeline.embedding.features import Features, embed_source
+from uqcore.pipeline.embedding.features import Features, embed_together
+from uqcore.pipeline.embedding.one_pass import sharing_groups
 from uqcore.pipeline.imports.feature_files import (
     store_feature_files,
     study_name,
@@ -40,14 +42,32 @@ from uqcore.pipeline.training.preparation import (
     skipped_lines,
     with_hashes,
 )
+from uqcore.pipeline.training.seen_cases import notes_and_warnings
+from uqcore.stats.linear import Linear
 from uqcore.store.atomic import CannotWrite
 from uqcore.store.cache import StudyFile, file_name
 from uqcore.store.study_file import read_study
 from uqcore.study.familiarity import weaker_check_note
 
 
+class _Run(NamedTuple):
+    """One backbone's run of a data set, up to its embedding."""
+
+    model: Model
+    context: RunContext
+    notes: list[str]
+    warnings: list[Notice]
+    kept_head: Linear | None
+    stored: StudyFile | None = None
+    mode: Mode | None = None
+
+    @property
+    def name(self) -> str:
+        return self.model.backbone.name
+
+
 class DatasetRun:
-    """A source with its hashes and roles, ready to be run under one backbone after another."""
+    """A source with its hashes and roles, ready to be run under its backbones."""
 
     def __init__(self, source: Source, context: RunContext) -> None:
         file_name(source.name)  # Refuses a name that the cache cannot hold.
@@ -105,14 +125,17 @@ class DatasetRun:
         self, backbones: Sequence[Backbone | Model], spellings: Sequence[str] = ()
     ) -> list[StudyFile]:
         """A study for each backbone. One that fails does not stop the others, and raises last."""
-        files, failures = [], {}
-        for position, backbone in enumerate(backbones):
-            try:
-                files.append(self.run_backbone(backbone, *spellings[position : position + 1]))
-            except CannotWrite:
-                raise
-            except UserError as error:
-                failures[str(error)] = error.notice
+        files: list[StudyFile] = []
+        failures: dict[str, Notice] = {}
+
+        def ready() -> Iterator[_Run]:
+            for backbone, spelling in zip(backbones, chain(spellings, repeat("")), strict=False):
+                with _kept_in(failures):
+                    yield self._with_weights(backbone, spelling)
+
+        one_at_a_time = bool(self.source.tiled or self.context.config.ray)
+        for group in sharing_groups(ready(), lambda run: run.model, one_at_a_time):
+            files += self._run_together(group, failures)
         earlier = [*self._outdated, *self._mismatched_imports()]
         if left := [file.backbone for file in earlier if file.path.exists()]:
             self.context.reporter.warn(
@@ -130,24 +153,48 @@ class DatasetRun:
 
         `spelling` is what the user wrote, such as a record's path.
         """
-        context, reporter = self.context, self.context.reporter
+        run = self._with_weights(chosen, spelling)
+        with study_lock(self.source.name, run.name, run.context):
+            run = self._with_stored(run)
+            return self._fitted_on(self._embedded([run])[0], run)
+
+    def _run_together(self, group: Sequence[_Run], failures: dict[str, Notice]) -> list[StudyFile]:
+        """The studies of backbones that share a pass over the images."""
+        runs, files, shared = [], [], []
+        with ExitStack() as locks:
+            # Every process takes them in one order, so that no two wait for each other.
+            for run in sorted(group, key=lambda run: run.name):
+                locks.enter_context(study_lock(self.source.name, run.name, run.context))
+            for run in group:
+                with _kept_in(failures):
+                    runs.append(self._with_stored(run))
+            if len(runs) > 1:
+                with _kept_in({}):  # Then each goes on alone, and only the one at fault fails.
+                    shared = self._embedded(runs)
+            for position, run in enumerate(runs):
+                with _kept_in(failures):
+                    features = shared[position] if shared else self._embedded([run])[0]
+                    files.append(self._fitted_on(features, run))
+        return files
+
+    def _with_weights(self, chosen: Backbone | Model, spelling: str) -> _Run:
+        context = self.context
         backbone = chosen.backbone if isinstance(chosen, Model) else chosen
-        notes, warnings = self._notes_and_warnings(backbone)
+        notes, warnings = notes_and_warnings(backbone, self.source, context.config)
         if isinstance(chosen, Model):
             notes += chosen.notes
         else:
             context = context.with_options(backbone=spelling or backbone.name)
         context.report(notes, warnings)
-        reporter.progress(f"Finding the weights of {backbone.name}")
+        context.reporter.progress(f"Finding the weights of {backbone.name}")
         model = chosen if isinstance(chosen, Model) else find_model(backbone)
-        with study_lock(self.source.name, backbone.name, context):
-            return self._update_study(model, notes, warnings, context)
-
-    def _update_study(
-        self, model: Model, notes: list[str], warnings: list[Notice], context: RunContext
-    ) -> StudyFile:
-        config, backbone = context.config, model.backbone
         head = kept_head(model, self.source)  # A wrong class should not wait for the embeddings.
+        return _Run(model, context, notes, warnings, head)
+
+    def _with_stored(self, run: _Run) -> _Run:
+        """The run with the stored study that it may keep. One that it may not needs --replace."""
+        model, context = run.model, run.context
+        config, backbone = context.config, model.backbone
         stored = self._stored(backbone.name, context)
         mode = Mode.from_name(stored.info.mode) if stored else None
         if stored and mode:
@@ -158,13 +205,22 @@ class DatasetRun:
         if stored and stored.info.model and stored.info.model.head_classes != backbone.head_classes:
             refuse_unless_replacing(stored, "another order in --keep-head", context)
             stored = None
-        files = self.source.members or self.source
-        features = embed_source(files, embedder_for(model, context), context, mode)
-        report_reading(features, context)
-        if features.unreadable:
-            self._hashed = self._hashed.without(features.unreadable)
+        return run._replace(stored=stored, mode=mode)
+
+    def _embedded(self, runs: Sequence[_Run]) -> list[Features]:
+        """Each run's features. Unreadable images leave the source."""
+        context, files = self.context, self.source.members or self.source
+        embedders = [embedder_for(run.model, context) for run in runs]
+        made = embed_together(files, embedders, context, [run.mode for run in runs])
+        report_reading(made[0], context)
+        if unreadable := made[0].unreadable:
+            self._hashed = self._hashed.without(unreadable)
             self.source = self._cases_with_roles(self._hashed)
-        return self._fitted(replace(features, kept_head=head), stored, notes, warnings, context)
+        return made
+
+    def _fitted_on(self, features: Features, run: _Run) -> StudyFile:
+        features = replace(features, kept_head=run.kept_head)
+        return self._fitted(features, run.stored, run.notes, run.warnings, run.context)
 
     def run_features(self) -> StudyFile:
         """The study of a source of feature files, fitted unless it is up to date."""
@@ -209,64 +265,18 @@ class DatasetRun:
         store_crops(study, self._hashed.pixels, context)
         return save(study, context)
 
-    def _notes_and_warnings(self, backbone: Backbone) -> tuple[list[str], list[Notice]]:
-        """Notes and warnings. A model that may have trained on the held-out cases is refused."""
-        notes, warnings = list(notes_on(backbone)), []
-        if may_have_seen_data(backbone):
-            if self.context.config.unseen:
-                notes.append(stated_unseen_note(backbone.name))
-            elif not has_held_out_split(self.source):
-                raise possible_leak_error(backbone.name, self.source.name)
-            elif self.context.config.folds and (self.source.cases["split"] == "train").any():
-                raise trained_on_folds_error(backbone.name, self.source.name)
-            elif (self.source.cases.query("role == 'tune'")["split"] == "train").any():
-                warnings.append(tuned_on_training_warning(backbone.name))
-        if self.source.known_as and self.source.known_as in backbone.has_seen:
-            summary = (
-                f"{backbone.name} was pre-trained on {self.source.known_as}, which may include "
-                "these test images. Its figures here may be better than on new images"
-            )
-            warnings.append(Notice("pre-trained-on-data", summary))
-        return notes, warnings
+
+@contextmanager
+def _kept_in(failures: dict[str, Notice]) -> Iterator[None]:
+    """Keeps a backbone's error for later. A cache that cannot be written would fail them all."""
+    try:
+        yield
+    except CannotWrite:
+        raise
+    except UserError as error:
+        failures[str(error)] = error.notice
 
 
 def report_reading(features: Features, context: RunContext) -> None:
     """Names the images that could not be read, and those that were read with a remark."""
     context.report(warnings=[*skipped_lines(features.unreadable), *features.notes])
-
-
-def possible_leak_error(model: str, dataset: str) -> UserError:
-    cause = (
-        f"{model} may have trained on these very cases, and '{dataset}' has no split to say which "
-        "were held out"
-    )
-    remedy = (
-        "Add a split column (train, val, test) or split folders, or give --unseen to state that "
-        "it saw none of them."
-    )
-    return UserError(Notice("may-have-seen", cause, remedy, option="unseen"))
-
-
-def trained_on_folds_error(model: str, dataset: str) -> UserError:
-    cause = (
-        f"With folds every case of '{dataset}' is tested, and {model} may have trained on those of "
-        "its train split"
-    )
-    remedy = (
-        "Keep that split by leaving out --folds, give only the other cases, or give --unseen to "
-        "state that it saw none of them."
-    )
-    return UserError(Notice("trained-on-folds", cause, remedy, option="folds"))
-
-
-def stated_unseen_note(model: str) -> str:
-    return f"The run stated (--unseen) that {model} never trained on these cases."
-
-
-def tuned_on_training_warning(model: str) -> Notice:
-    return Notice(
-        "tuned-on-training",
-        f"The tuning cases are of the train split, which {model} may have learnt by heart. Its "
-        "calibration may then be overconfident, and recommended without merit",
-        "Coverage is unaffected. A val split mends this.",
-    )
