@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from uqcore.data.imports.numeric_table import as_vectors
 from uqcore.data.imports.outputs import sum_to_one
-from uqcore.data.source import class_key, natural_order
+from uqcore.data.spelling import class_key, natural_order
 from uqcore.errors import UserError, listing
 
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from uqcore.api.array_cells import as_class_names, as_findings, as_matrix, as_texts
 from uqcore.api.study import Study
 from uqcore.data.imports.memory_table import MemoryTable
-from uqcore.data.source import class_key, natural_order
+from uqcore.data.spelling import class_key, natural_order
 from uqcore.data.tables.columns import NO_COLUMN
 from uqcore.errors import UserError, listing
 from uqcore.pipeline.config import RunConfig

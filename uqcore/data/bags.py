@@ -7,7 +7,8 @@ from typing import Any
 import pandas as pd
 
 from uqcore.data.images.hashes import content_hash
-from uqcore.data.source import NOT_SAMPLED, Source, unify_spelling
+from uqcore.data.source import NOT_SAMPLED, Source
+from uqcore.data.spelling import unify_spelling
 from uqcore.data.splits import subsample
 from uqcore.data.units import with_groups
 from uqcore.errors import UserError, listing, unknown

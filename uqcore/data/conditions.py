@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from uqcore.data.source import alphanumeric_key, class_key, natural_order
+from uqcore.data.spelling import alphanumeric_key, class_key, natural_order
 from uqcore.data.tables.finding_lists import split_lists
 from uqcore.errors import UserError, listing
 from uqcore.notices import Notice

@@ -2,7 +2,7 @@
 
 import re
 
-from uqcore.data.source import alphanumeric_key
+from uqcore.data.spelling import alphanumeric_key
 
 OTHER = "other"
 _WORDS = {

@@ -11,14 +11,8 @@ import pandas as pd
 from uqcore.data.conditions import Condition, value_key, where_error
 from uqcore.data.limits import check_classes
 from uqcore.data.read_options import ReadOptions
-from uqcore.data.source import (
-    Source,
-    Step,
-    alphanumeric_key,
-    class_key,
-    natural_order,
-    unify_spelling,
-)
+from uqcore.data.source import Source, Step
+from uqcore.data.spelling import alphanumeric_key, class_key, natural_order, unify_spelling
 from uqcore.data.tables.marks import PRESENT
 from uqcore.errors import UserError, listing
 from uqcore.notices import Notice

@@ -13,6 +13,7 @@ from uqcore.errors import UserError, listing, unknown
 from uqcore.store.atomic import CannotWrite, commit, digest_of, scratch_file, stamp_of
 from uqcore.store.audits import remove_audits
 from uqcore.store.bags import BagReader
+from uqcore.store.connections import one_connection
 from uqcore.store.records import StoredStudy, StudyInfo
 from uqcore.store.shards import Shards
 from uqcore.store.study_file import (
@@ -120,6 +121,10 @@ class Cache:
         if errors and self.files(dataset) != files:  # One was removed or rerun meanwhile.
             return self.readable(dataset, thorough)
         return good, errors
+
+    def reading(self) -> AbstractContextManager[None]:
+        """A block in which opening many small studies is quicker."""
+        return one_connection([file.path for file in self.files()])
 
     def find(self, dataset: str, backbone: str | None = None) -> list[StudyFile]:
         """A data set's studies, or one of them. Finding none is an error that lists the choices."""

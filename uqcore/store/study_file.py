@@ -23,6 +23,7 @@ from uqcore.stats.conformal.scores import Raps
 from uqcore.stats.linear import Linear
 from uqcore.stats.pooling import POOLING_TYPES, Pooling
 from uqcore.store.atomic import digest_of
+from uqcore.store.connections import connection_to
 from uqcore.store.records import Appearance, FoldHead, Head, Neighbours, StoredStudy, StudyInfo
 from uqcore.tasks import TASKS
 
@@ -32,12 +33,7 @@ HEADER_BYTES, BLOCK_BYTES = 3 * 4096, 65536
 CASE_FIELDS = ["image", "hash", "patient", "split", "role", "group"]
 MARKS = {"labels": 1, "ignored": IGNORED}
 """The columns of `cases` that list classes, and the target that each stands for."""
-QUIET = "SET enable_progress_bar = false"
-"""A slow query would draw one on stdout, among the results."""
-OFFLINE: dict[str, Any] = {
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-}
+_CURRENT = "database_name = current_database()"
 _PROOFS_OF_DAMAGE = ("Corrupt database file", "not a valid DuckDB", "Could not read enough bytes")
 """DuckDB's words for a wrong checksum, a wrong signature and a file cut short."""
 
@@ -55,7 +51,7 @@ class NewerStudy(UnreadableStudy):
 
 
 def has_table(database: duckdb.DuckDBPyConnection, name: str) -> bool:
-    query = "SELECT 1 FROM duckdb_tables() WHERE table_name = ?"
+    query = f"SELECT 1 FROM duckdb_tables() WHERE table_name = ? AND {_CURRENT}"
     return bool(database.execute(query, [name]).fetchall())
 
 
@@ -78,13 +74,7 @@ def _title(path: Path) -> str:
 @contextmanager
 def _opened(path: Path) -> Iterator[duckdb.DuckDBPyConnection]:
     try:
-        # Attached, since connecting would clash with a notebook's own connection to the file.
-        with duckdb.connect(":memory:", config=OFFLINE) as database:
-            database.execute(QUIET)
-            quoted = str(path).replace("'", "''")
-            database.execute(f"ATTACH '{quoted}' AS stored (TYPE DUCKDB, READ_ONLY); USE stored")
-            # A cache may come from another machine, so a file gets no access to anything else.
-            database.execute("SET enable_external_access = false")
+        with connection_to(path) as database:
             [(version,)] = database.execute("SELECT format FROM study").fetchall()
             if version > FORMAT:
                 raise NewerStudy(
@@ -146,7 +136,7 @@ def read_info(path: Path) -> StudyInfo:
     """A study's description, read quickly. It notices a file cut short, but not all damage."""
     with _opened(path) as database:
         info = _info(database)
-        query = "SELECT total_blocks FROM pragma_database_size() WHERE database_name = 'stored'"
+        query = f"SELECT total_blocks FROM pragma_database_size() WHERE {_CURRENT}"
         [(blocks,)] = database.execute(query).fetchall()
         is_short = path.stat().st_size < HEADER_BYTES + blocks * BLOCK_BYTES
     return read_study(path).info if is_short else info

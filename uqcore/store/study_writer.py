@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 
 from uqcore.stats.arrays import Bools
 from uqcore.stats.pooling import Pooling
+from uqcore.store.connections import OFFLINE, QUIET
 from uqcore.store.records import POOL, FoldHead, Head, StoredStudy
-from uqcore.store.study_file import BLOCK_BYTES, CASE_FIELDS, OFFLINE, QUIET, has_table
+from uqcore.store.study_file import BLOCK_BYTES, CASE_FIELDS, has_table
 
 _CREATE_SETTINGS: dict[str, Any] = {
     "storage_compatibility_version": "v1.4.0",

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from uqcore.data.source import class_key, natural_order, unify_spelling
+from uqcore.data.spelling import class_key, natural_order, unify_spelling
 from uqcore.errors import UserError
 from uqcore.stats.arrays import Bools, Floats, Ints, distinct_rows
 from uqcore.study.conformal.set_options import index_of_name

@@ -18,6 +18,7 @@ from uqcore.errors import UserError
 from uqcore.present.sections.baseline_warning import pixels_warning_for
 from uqcore.present.view import View, with_distinct_colours
 from uqcore.stats.conformal.curves import DEFAULT_ALPHA
+from uqcore.store.cache import Cache
 from uqcore.study import SetOptions, Study, open_studies, open_study
 from uqcore.study.conformal.review_share import alpha_for_review, cases_to_choose_on
 from uqcore.study.decision.options import decision_options
@@ -32,6 +33,7 @@ Model = tuple[Study, str | None]
 
 
 def report(
+    context: typer.Context,
     name: options.DatasetName,
     backbone: Annotated[str | None, Option(help="Default: all.")] = None,
     calibration: Annotated[str | None, Option(help="The head. Default: all.")] = None,
@@ -103,6 +105,7 @@ def report(
         )
     if model and (backbone or calibration):
         raise UserError("--model names a backbone and a head. Drop --backbone and --calibration.")
+    context.with_resource(Cache.at(cache).reading())
     if model:
         models, faults = _named_models(name, model, cache), list[str]()
     else:

@@ -14,7 +14,8 @@ from uqcore.store.records import StudyInfo
 
 def list_studies(as_json: options.AsJson = False, cache: options.CacheFolder = None) -> None:
     store = Cache.at(cache)
-    files, errors = store.readable(thorough=True)
+    with store.reading():
+        files, errors = store.readable(thorough=True)
     for error in errors:
         warn(error)
     rows = [_summary(file.info) for file in files]

@@ -19,7 +19,8 @@ from uqcore.data.imports.numeric_table import NumberTable
 from uqcore.data.modalities import OTHER, guess_modality
 from uqcore.data.parallel import attempt
 from uqcore.data.patients.path_ids import suggest_pattern
-from uqcore.data.source import Source, natural_order
+from uqcore.data.source import Source
+from uqcore.data.spelling import natural_order
 from uqcore.data.splits import has_held_out_split, suggested_folds, with_output_roles, with_roles
 from uqcore.data.tables.columns import ColumnFlags
 from uqcore.data.tables.sheets import SHEET_SUFFIXES, read_sheet, suffix_of

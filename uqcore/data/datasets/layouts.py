@@ -8,7 +8,8 @@ import pandas as pd
 
 from uqcore.data.readers.class_folders import NOT_IN_A_CLASS, place_in_folders
 from uqcore.data.readers.labels_table import one_row_per_image
-from uqcore.data.source import Files, Source, labelled_source, unify_spelling
+from uqcore.data.source import Files, Source, labelled_source
+from uqcore.data.spelling import unify_spelling
 from uqcore.data.tables.sheets import read_sheet
 from uqcore.errors import UserError, listing
 

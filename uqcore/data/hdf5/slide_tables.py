@@ -9,7 +9,8 @@ import pandas as pd
 from uqcore.data.images.discovery import visible_entries
 from uqcore.data.read_options import ReadOptions
 from uqcore.data.readers.labels_table import read_labels_table
-from uqcore.data.source import Source, alphanumeric_key
+from uqcore.data.source import Source
+from uqcore.data.spelling import alphanumeric_key
 from uqcore.data.tables.columns import ColumnFlags, names_a_person
 from uqcore.data.tables.file_index import FileIndex
 from uqcore.data.tables.sheets import SHEET_SUFFIXES, Sheet, suffix_of

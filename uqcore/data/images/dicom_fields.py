@@ -17,7 +17,7 @@ from uqcore.data import limits
 from uqcore.data.images.decoding import without_decoder_warnings
 from uqcore.data.images.dicom import check_inflated_size, field_text
 from uqcore.data.images.formats import is_dicom
-from uqcore.data.source import alphanumeric_key
+from uqcore.data.spelling import alphanumeric_key
 
 _DATES = ("StudyDate", "SeriesDate", "AcquisitionDate", "ContentDate")
 _TAGS = [

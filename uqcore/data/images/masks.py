@@ -10,7 +10,7 @@ import pandas as pd
 
 from uqcore.data.images.decoding import UnreadableImage, decode, read_file
 from uqcore.data.images.mask_pairs import named_masks, paired_masks
-from uqcore.data.source import alphanumeric_key
+from uqcore.data.spelling import alphanumeric_key
 
 LOOKS_LIKE_A_MASK = "looks like a mask"
 

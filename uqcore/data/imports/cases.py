@@ -14,7 +14,8 @@ from uqcore.data.matching.image_columns import find_image_column
 from uqcore.data.patients.assignment import with_patients_by_name
 from uqcore.data.readers.labels_table import one_row_per_image
 from uqcore.data.selection import renamed_labels
-from uqcore.data.source import Files, Source, labelled_source, unify_spelling
+from uqcore.data.source import Files, Source, labelled_source
+from uqcore.data.spelling import unify_spelling
 from uqcore.data.tables.columns import ColumnFlags, columns_note
 from uqcore.data.tables.file_index import FileIndex
 from uqcore.data.tables.findings import Findings

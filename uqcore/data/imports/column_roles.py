@@ -14,7 +14,7 @@ from uqcore.data.imports.numeric_table import NumberTable
 from uqcore.data.read_options import ReadOptions
 from uqcore.data.readers.labels_table import read_splits
 from uqcore.data.selection import rows_chosen
-from uqcore.data.source import alphanumeric_key
+from uqcore.data.spelling import alphanumeric_key
 from uqcore.data.steps import Step
 from uqcore.data.tables.columns import ColumnFlags, flagged_column, named_like, which_column
 from uqcore.errors import UserError, listing

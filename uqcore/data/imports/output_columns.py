@@ -7,7 +7,7 @@ from uqcore.data.conditions import value_key
 from uqcore.data.imports.class_columns import HINTS, class_in, columns_by_name
 from uqcore.data.imports.column_roles import DescribedRows, fractional_columns
 from uqcore.data.imports.numeric_table import NumberTable
-from uqcore.data.source import class_key, natural_order
+from uqcore.data.spelling import class_key, natural_order
 from uqcore.errors import UserError, listing
 from uqcore.notices import Notice
 from uqcore.tasks import Task

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from uqcore.data.images.masks import is_mask
-from uqcore.data.source import alphanumeric_key
+from uqcore.data.spelling import alphanumeric_key
 from uqcore.data.tables.columns import AmbiguousColumn, ColumnFlags, flagged_column, named_like
 from uqcore.data.tables.file_index import path_parts
 from uqcore.errors import UserError, listing

@@ -6,7 +6,7 @@ from itertools import combinations
 import pandas as pd
 
 from uqcore.data.images.masks import is_mask
-from uqcore.data.source import alphanumeric_key
+from uqcore.data.spelling import alphanumeric_key
 from uqcore.data.tables.columns import ColumnFlags, flagged_column
 from uqcore.data.tables.file_index import FileIndex
 from uqcore.data.tables.finding_names import words_of

@@ -9,7 +9,7 @@ from uqcore.data.matching.groups import GroupIndex, id_columns, match_groups
 from uqcore.data.matching.image_columns import IMAGE, find_image_columns, one_image_a_row
 from uqcore.data.patients.path_ids import folder_ids
 from uqcore.data.readers.split_names import split_named
-from uqcore.data.source import alphanumeric_key
+from uqcore.data.spelling import alphanumeric_key
 from uqcore.data.tables.columns import ColumnFlags, which_column
 from uqcore.data.tables.faults import refuse_corrupted_cells
 from uqcore.data.tables.file_index import FileIndex, closest_in_letter_case, path_parts

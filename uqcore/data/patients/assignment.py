@@ -13,7 +13,8 @@ from uqcore.data.patients.patterns import (
     pattern_flag,
 )
 from uqcore.data.read_options import ReadOptions
-from uqcore.data.source import Source, unify_spelling
+from uqcore.data.source import Source
+from uqcore.data.spelling import unify_spelling
 from uqcore.data.tables.columns import NO_COLUMN
 from uqcore.data.units import has_patients
 from uqcore.errors import UserError

@@ -9,7 +9,8 @@ import pandas as pd
 
 from uqcore.data.images.formats import format_of, is_dicom
 from uqcore.data.parallel import MIN_CORES, in_processes, in_threads, usable_cores
-from uqcore.data.source import Files, Source, alphanumeric_key, unify_spelling
+from uqcore.data.source import Files, Source
+from uqcore.data.spelling import alphanumeric_key, unify_spelling
 from uqcore.notices import Notice
 
 _COLUMNS = ("sex", "age", "view", "maker", "institution")

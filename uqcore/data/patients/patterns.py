@@ -9,7 +9,7 @@ from dataclasses import replace
 import pandas as pd
 import regex
 
-from uqcore.data.source import unify_spelling
+from uqcore.data.spelling import unify_spelling
 from uqcore.errors import UserError
 from uqcore.notices import Notice
 

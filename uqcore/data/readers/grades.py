@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from uqcore.data.source import Source, class_key
+from uqcore.data.source import Source
+from uqcore.data.spelling import class_key
 from uqcore.errors import UserError, listing
 from uqcore.tasks import GRADES_TASK
 

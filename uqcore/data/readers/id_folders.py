@@ -6,7 +6,7 @@ from collections import Counter
 import pandas as pd
 
 from uqcore.data.limits import check_classes
-from uqcore.data.source import alphanumeric_key, natural_order
+from uqcore.data.spelling import alphanumeric_key, natural_order
 from uqcore.data.tables.columns import NO_COLUMN
 from uqcore.errors import UserError
 from uqcore.notices import Notice

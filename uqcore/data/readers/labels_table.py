@@ -18,7 +18,8 @@ from uqcore.data.readers.table_folders import (
     split_folders,
 )
 from uqcore.data.selection import rows_chosen, too_few_left
-from uqcore.data.source import Files, Source, unify_spelling
+from uqcore.data.source import Files, Source
+from uqcore.data.spelling import unify_spelling
 from uqcore.data.steps import Step
 from uqcore.data.tables.columns import (
     NO_COLUMN,

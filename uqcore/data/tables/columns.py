@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from uqcore.data.source import alphanumeric_key
+from uqcore.data.spelling import alphanumeric_key
 from uqcore.errors import UserError, listing
 from uqcore.notices import Notice
 

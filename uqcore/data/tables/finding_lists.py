@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
-from uqcore.data.source import class_key
+from uqcore.data.spelling import class_key
 from uqcore.data.tables.finding_names import means_no_finding, names_a_finding
 
 _BRACKETED = re.compile(r"(?s)\[.*\]|\{.*\}|\(\s*(['\"].*)?\)")

@@ -2,7 +2,7 @@
 
 import re
 
-from uqcore.data.source import alphanumeric_key
+from uqcore.data.spelling import alphanumeric_key
 
 _NO_FINDING = re.compile(
     "no(findings?|abnormality|abnormalities|disease|pathology)|none|normal|healthy|negative|nil|nad"

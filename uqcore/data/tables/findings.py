@@ -10,7 +10,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from uqcore.data.limits import check_table
-from uqcore.data.source import Pixels, Source, natural_order, unify_spelling
+from uqcore.data.source import Pixels, Source
+from uqcore.data.spelling import natural_order, unify_spelling
 from uqcore.data.tables.finding_lists import split_lists
 from uqcore.data.tables.finding_names import means_no_finding
 from uqcore.data.tables.marks import ABSENT, NOT_A_MARK, PRESENT, UNCERTAIN, read_marks

@@ -17,7 +17,8 @@ from uqcore.data.readers.class_folders import place_in_folders
 from uqcore.data.readers.parquet.reader import image_shards, read_parquet
 from uqcore.data.readers.tiled_files import tiled_files, unlabelled_files
 from uqcore.data.selection import cases_chosen
-from uqcore.data.source import Source, class_key
+from uqcore.data.source import Source
+from uqcore.data.spelling import class_key
 from uqcore.data.tables.columns import ColumnFlags
 from uqcore.data.tables.sheets import SHEET_SUFFIXES, suffix_of
 from uqcore.data.units import with_groups

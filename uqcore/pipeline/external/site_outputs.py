@@ -16,7 +16,8 @@ from uqcore.data.imports.output_columns import Naming, match_columns, naming_of,
 from uqcore.data.inputs import open_input
 from uqcore.data.patients.assignment import for_readers
 from uqcore.data.selection import cases_chosen
-from uqcore.data.source import Source, class_key
+from uqcore.data.source import Source
+from uqcore.data.spelling import class_key
 from uqcore.errors import UserError, listing
 from uqcore.pipeline.config import ValidateConfig
 from uqcore.pipeline.context import RunContext

@@ -17,7 +17,8 @@ from uqcore.data.imports.output_columns import (
     namings_before,
 )
 from uqcore.data.imports.outputs import read_logits
-from uqcore.data.source import TRAINED_ON, Source, class_key, natural_order
+from uqcore.data.source import TRAINED_ON, Source
+from uqcore.data.spelling import class_key, natural_order
 from uqcore.data.splits import fold_count, has_held_out_split
 from uqcore.errors import UserError, listing
 from uqcore.notices import Notice

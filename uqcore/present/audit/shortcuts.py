@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from uqcore.data.images.decoding import as_jpeg
-from uqcore.data.source import alphanumeric_key
+from uqcore.data.spelling import alphanumeric_key
 from uqcore.present import wording as say
 from uqcore.present.blocks import Block, Cell, Cells, Gallery, Row, Section, Table, Text
 from uqcore.present.chart import Axis, Chart, Series

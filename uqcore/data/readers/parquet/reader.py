@@ -13,7 +13,8 @@ from uqcore.data.readers.parquet.files import parquet_contents
 from uqcore.data.readers.parquet.shards import Shard, one_data_set, parquet_files
 from uqcore.data.readers.parquet.table import ParquetListing, list_rows
 from uqcore.data.selection import rows_chosen
-from uqcore.data.source import Source, unify_spelling
+from uqcore.data.source import Source
+from uqcore.data.spelling import unify_spelling
 from uqcore.data.tables.columns import columns_note, named_like, which_column
 from uqcore.data.tables.labels.label_columns import LabelColumns, classes_in, find_label_columns
 from uqcore.data.tables.labels.readings import read_readings

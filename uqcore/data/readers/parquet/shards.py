@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from uqcore.data.images.discovery import is_hidden
 from uqcore.data.readers.split_names import split_named
-from uqcore.data.source import natural_order
+from uqcore.data.spelling import natural_order
 from uqcore.errors import UserError, listing
 from uqcore.notices import Notice
 

@@ -16,7 +16,7 @@ from uqcore.data.readers.parquet.class_names import ClassNames, class_names
 from uqcore.data.readers.parquet.files import bytes_leaf, chunks_of, image_columns, open_parquet
 from uqcore.data.readers.parquet.pixels import ParquetRows, image_name
 from uqcore.data.readers.parquet.shards import Shard
-from uqcore.data.source import alphanumeric_key
+from uqcore.data.spelling import alphanumeric_key
 from uqcore.data.tables.columns import AmbiguousColumn, ColumnFlags, flagged_column, which_column
 from uqcore.errors import UserError, listing
 from uqcore.notices import Notice

@@ -10,7 +10,7 @@ import pandas as pd
 
 from uqcore.data.limits import MAX_CLASSES
 from uqcore.data.read_options import ReadOptions
-from uqcore.data.source import alphanumeric_key, class_key
+from uqcore.data.spelling import alphanumeric_key, class_key
 from uqcore.data.tables.columns import NO_COLUMN, named_like
 from uqcore.data.tables.faults import refuse_corrupted_cells
 from uqcore.data.tables.finding_lists import holds_lists, most_joined

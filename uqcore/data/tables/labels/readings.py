@@ -8,15 +8,8 @@ import pandas as pd
 
 from uqcore.data.read_options import ReadOptions
 from uqcore.data.selection import renamed_labels, renamed_marks
-from uqcore.data.source import (
-    Pixels,
-    Source,
-    Step,
-    alphanumeric_key,
-    labelled_source,
-    natural_order,
-    unify_spelling,
-)
+from uqcore.data.source import Pixels, Source, Step, labelled_source
+from uqcore.data.spelling import alphanumeric_key, natural_order, unify_spelling
 from uqcore.data.tables.faults import refuse_corrupted_cells
 from uqcore.data.tables.finding_names import means_no_finding, names_a_finding
 from uqcore.data.tables.findings import Findings, findings_in_columns, findings_in_lists

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from uqcore.data.source import unify_spelling
+from uqcore.data.spelling import unify_spelling
 from uqcore.data.tables.findings import settle
 from uqcore.data.tables.marks import ABSENT, PRESENT, UNCERTAIN
 from uqcore.errors import UserError, listing

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from uqcore.data.source import class_key, unify_spelling
+from uqcore.data.spelling import class_key, unify_spelling
 from uqcore.stats.arrays import Floats, Ints
 from uqcore.stats.audit.shortcuts import ranked
 from uqcore.study.audit.divisions import is_site_column
