@@ -28,6 +28,8 @@ from uqcore.data.parallel import usable_cores
 from uqcore.pipeline.embedding.embedder import Embedder
 
 FOLDER = Path(__file__).resolve().parents[2] / "shared/data/histo-ebhi"
+USUAL_LOOP_IMAGES = 10_000
+"""It would take minutes over them all, so its time is scaled from these."""
 LARGE = Backbone("ViT-L/16", "vit_large_patch16_224")
 TINY = Backbone("tiny", "vit_tiny_patch16_224", {"img_size": 32, "depth": 1}, Preprocessing(32, 32))
 
@@ -67,14 +69,17 @@ def measure(backbone: Backbone, device: torch.device, files: list[Path], scratch
 
     seconds, embedded = timed(lambda: by_uqcore(embedder, files, scratch / "cache"))
     alone = model_alone(engine, files, Mode.from_name(embedded.mode).precision)
-    usual, expected = timed(lambda: timm_loop(network, recipe, files, device))
+    first = files[:USUAL_LOOP_IMAGES]
+    usual, expected = timed(lambda: timm_loop(network, recipe, first, device))
+    usual *= len(files) / len(first)
     careful, halved = timed(
         lambda: timm_loop(network, recipe, files, device, usable_cores(), 256, half=True)
     )
     name = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
     work = f"{len(files):,} JPEGs to embeddings, {name}, {backbone.name}"
     row(f"{work} ({embedded.agreement(expected)})", "the usual timm loop", seconds, usual, 6)
-    row(work, f"a careful loop (cosine {min_cosine(halved, expected):.5f})", seconds, careful, 1.3)
+    cosine = min_cosine(halved[: len(first)], expected)
+    row(work, f"a careful loop (cosine {cosine:.5f})", seconds, careful, 1.3)
     row(work, "our model alone", seconds, alone, 0.85)
 
 

@@ -77,7 +77,8 @@ class Embedded:
 
     def agreement(self, expected: Vectors) -> str:
         shards = self.cache.embeddings(self.source.name, self.embedder.model.key, self.mode)
-        cosine = min_cosine(shards.vectors(self.source.cases["hash"].tolist()), expected)
+        hashes = self.source.cases["hash"].head(len(expected)).tolist()
+        cosine = min_cosine(shards.vectors(hashes), expected)
         if cosine < MIN_COSINE:
             raise SystemExit(f"The embeddings disagree in {self.mode}: cosine {cosine:.5f}.")
         return f"{self.mode}, least cosine {cosine:.5f}"
