@@ -146,7 +146,9 @@ class RunConfig(SourceOptions):
         None, "How a case's images or tiles become one: mean (the default), max or attention."
     )
     seed: int = option(0, "Decides the splits, the resamples and the draws of RAPS.")
-    precision: str = option("auto", f"One of {', '.join(PRECISIONS)}.")
+    precision: str = option(
+        "auto", f"One of {', '.join(PRECISIONS)}. int8 is less exact, and for the CPU."
+    )
     ray: str | None = option(None, "Embed on this Ray cluster.", "HOST:PORT", recorded=False)
     refit: bool = option(
         False, "Fit again, from the cached embeddings, even if up to date.", recorded=False

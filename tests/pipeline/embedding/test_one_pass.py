@@ -107,7 +107,7 @@ def test_stored_modes_that_differ_keep_their_own_pixels(photographs, backbones, 
 def test_all_take_the_largest_decoding_that_one_needs(
     photographs, backbones, tmp_path, monkeypatch, fussy, settled, expected
 ):
-    def choose(engine, decoded):
+    def choose(engine, decoded, images):
         bears_less = engine.backbone.name != fussy and (decoded[1] != decoded[0]).any()
         return Mode("fp32", 1 if bears_less else 0)
 

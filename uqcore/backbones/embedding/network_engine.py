@@ -11,7 +11,12 @@ import numpy as np
 import torch
 
 from uqcore.backbones.embedding.devices import half_precisions, is_out_of_memory
-from uqcore.backbones.embedding.fast_networks import with_compiled_blocks, with_half_weights
+from uqcore.backbones.embedding.fast_networks import (
+    sharing_tensors,
+    with_compiled_blocks,
+    with_half_weights,
+)
+from uqcore.backbones.embedding.int8 import quantise
 from uqcore.backbones.embedding.patches import patch_features
 from uqcore.backbones.embedding.precision import min_cosine
 from uqcore.backbones.embedding.preprocess import Bytes
@@ -23,7 +28,7 @@ from uqcore.stats.ood.neighbours import Vectors
 COMPILE_FROM = {"cuda": 3e13}
 """Images times parameters: 100,000 images of a ViT-L. An estimate of where compiling repays."""
 _COMPILED_COSINE = 0.9999
-_TYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+_TYPES = {"fp16": torch.float16, "bf16": torch.bfloat16}
 _PASS_SIZES = {"cuda": 256, "mps": 32, "cpu": 4}
 
 
@@ -76,6 +81,14 @@ class NetworkEngine:
         self._threads = torch.get_num_threads() if self._in_threads else 1
         self.batch_size = self._pass_size * self._threads
 
+    @property
+    def is_transformer(self) -> bool:
+        """Whether it is a timm network with most of its weights in linear layers."""
+        network = self._networks["fp32"]
+        linear = [each.weight for each in network.modules() if type(each) is torch.nn.Linear]
+        sizes = [sum(map(torch.numel, each)) for each in (linear, network.parameters())]
+        return not self.backbone.is_module and 2 * sizes[0] > sizes[1]
+
     def warm_up(self, pixels: Bytes, precision: str, images: int) -> None:
         """Compiles the network, if a job of so many images repays it and this batch agrees."""
         work = images * sum(each.numel() for each in self._networks["fp32"].parameters())
@@ -112,7 +125,7 @@ class NetworkEngine:
 
     def embed(self, batch: torch.Tensor, precision: str) -> torch.Tensor:
         """The embeddings of a batch that is on the device already. They stay there."""
-        half = torch.autocast(self.device, _TYPES[precision], enabled=precision != "fp32")
+        half = torch.autocast(self.device, _TYPES.get(precision), enabled=precision in _TYPES)
         plain = self._network(precision)
         network = self._compiled.get(precision, plain)
         with torch.inference_mode():
@@ -141,7 +154,9 @@ class NetworkEngine:
         if precision not in self._networks:
             plain = self._networks["fp32"]
             self._networks[precision] = plain  # Autocast can round the weights layer by layer.
-            if not self.backbone.is_module:
+            if precision == "int8":
+                self._networks[precision] = quantise(sharing_tensors(plain))
+            elif not self.backbone.is_module:
                 with suppress(torch.OutOfMemoryError):
                     self._networks[precision] = with_half_weights(plain, _TYPES[precision])
         return self._networks[precision]

@@ -1,9 +1,9 @@
-"""Faster embedding modes: half precision and reduced-size JPEG decoding.
+"""Faster embedding modes: half precision, int8 and reduced-size JPEG decoding.
 
-Each is used only where its embeddings agree with those of fp32.
+Each is used only where its embeddings agree with those of fp32, and int8 only on request.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -11,9 +11,11 @@ from uqcore.backbones.record import Preprocessing
 from uqcore.data.images.decoding import THUMBNAIL_SIDE
 from uqcore.stats.ood.neighbours import Vectors, unit_length
 
-PRECISIONS = ("auto", "fp32", "fp16", "bf16")
+PRECISIONS = ("auto", "fp32", "fp16", "bf16", "int8")
 MIN_COSINE = 0.999
 """How close every embedding of a quicker mode is meant to stay to that of plain fp32."""
+INT8_COSINE = 0.98
+"""Below this on a sample, int8 is refused."""
 _SUFFIXES = {1: "-reduced", 2: "-reduced2", 4: "-reduced4", 0: ""}
 REDUCTIONS = tuple(_SUFFIXES)
 """The quickest first."""
@@ -26,6 +28,8 @@ class Mode:
     precision: str = "fp32"
     reduced_jpeg: int = 0
     """A large JPEG keeps at least this many times the side that the model needs. 0 keeps all."""
+    cosine: float | None = field(default=None, compare=False)
+    """Its least cosine to plain fp32 on a sample, if that has just been measured."""
 
     @property
     def name(self) -> str:

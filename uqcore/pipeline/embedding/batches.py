@@ -20,12 +20,16 @@ class Batches:
     """Deals full batches to the devices in turn, and keeps each one batch ahead."""
 
     def __init__(
-        self, embedder: "Embedder", mode: Mode, write: Callable[[str, bytes, str], None]
+        self,
+        embedder: "Embedder",
+        mode: Mode,
+        write: Callable[[str, bytes, str], None],
+        images: int = 0,
     ) -> None:
         self._embedder, self._mode, self._write = embedder, mode, write
         self._waiting: list[tuple[str, Bytes, str]] = []
         self._running: deque[tuple[list[tuple[str, str]], Callable[[], Vectors]]] = deque()
-        self._launched = 0
+        self._launched, self._images = 0, max(images, embedder.dataset_size)
 
     def add(self, image_hash: str, pixels: Bytes, note: str) -> None:
         self._waiting.append((image_hash, pixels, note))
@@ -50,7 +54,7 @@ class Batches:
         rows = [(image_hash, note) for image_hash, _, note in self._waiting]
         devices = len(self._embedder.engines)
         if self._launched < devices:
-            engine.warm_up(batch, self._mode.precision, self._embedder.dataset_size // devices)
+            engine.warm_up(batch, self._mode.precision, self._images // devices)
         self._running.append((rows, engine.start(batch, self._mode.precision)))
         self._waiting, self._launched = [], self._launched + 1
         if len(self._running) > devices:

@@ -115,12 +115,13 @@ class ClusterEmbedder(Embedder):
             kind = "GPUs" if self._plan(ray).gpus else "CPUs"
         return f"the {kind} of the Ray cluster at {self._address}"
 
-    def _mode_for(self, pixels: Pixels, sample: list[str]) -> Mode:
+    def _mode_for(self, pixels: Pixels, sample: list[str], int8: bool) -> Mode:
         """The mode that a worker chooses, since its hardware is the one that counts."""
         with _connected(self._address) as ray:
             plan = self._plan(ray)
             task = ray.remote(num_cpus=plan.cpus, num_gpus=plan.gpus)(quickest_mode)
-            mode: Mode | str = ray.get(task.remote(self._inputs(plan, pixels, sample), sample))
+            inputs = self._inputs(plan, pixels, sample)
+            mode: Mode | str = ray.get(task.remote(inputs, sample, int8))
         if isinstance(mode, str):
             raise UserError(mode)
         return mode
@@ -163,9 +164,8 @@ class ClusterEmbedder(Embedder):
             ((image, digest) for image, digest in hashes if isinstance(digest, str)), None
         )
         device = "cuda" if plan.gpus else "cpu"
-        return WorkerInputs(
-            _with_absolute_paths(self.model), device, _with_absolute_paths(pixels), test_image
-        )
+        model, pixels = _with_absolute_paths(self.model), _with_absolute_paths(pixels)
+        return WorkerInputs(model, device, pixels, test_image, -(-self.dataset_size // plan.count))
 
 
 def _with_absolute_paths(record: T) -> T:

@@ -23,10 +23,14 @@ class WorkerInputs:
     pixels: Pixels
     test_image: tuple[str, str] | None
     """An image, and the hash that it has where the run started."""
+    share: int = 0
+    """The images of the data set for each worker."""
 
     def embedder(self) -> Embedder:
         self._check_images()
-        return Embedder(self._local_model(), self.device)
+        embedder = Embedder(self._local_model(), self.device)
+        embedder.dataset_size = self.share
+        return embedder
 
     def _check_images(self) -> None:
         if self.test_image is None:
@@ -61,10 +65,10 @@ class WorkerInputs:
         return replace(model, file=local.file)
 
 
-def quickest_mode(inputs: WorkerInputs, images: list[str]) -> Mode | str:
+def quickest_mode(inputs: WorkerInputs, images: list[str], int8: bool) -> Mode | str:
     """The mode, or a `UserError`'s text: Ray would print the stack of one that was raised."""
     try:
-        return inputs.embedder().quickest_mode(inputs.pixels, images)
+        return inputs.embedder().quickest_mode(inputs.pixels, images, int8)
     except UserError as error:
         return str(error)
 

@@ -7,7 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from uqcore.backbones.embedding.engines import SAMPLE_SIZE, Engine, choose_mode, start_engines
+from uqcore.backbones.embedding.engines import (
+    SAMPLE_SIZE,
+    Engine,
+    choose_mode,
+    int8_mode,
+    start_engines,
+)
 from uqcore.backbones.embedding.precision import REDUCTIONS, Mode
 from uqcore.backbones.loading.weights import Model
 from uqcore.data.images.decoding import UnreadableImage
@@ -36,7 +42,7 @@ class Embedder:
     """Embeds images on this machine. The model loads only when an image needs it."""
 
     dataset_size = 0
-    """Images in the data set, cached or not, so that a resumed run compiles if the first did."""
+    """Images in the data set, cached or not, so that a resumed run runs as the first did."""
 
     def __init__(self, model: Model, devices: str) -> None:
         self.model, self._devices = model, devices
@@ -54,13 +60,17 @@ class Embedder:
 
         return describe_devices(self._devices)
 
-    def quickest_mode(self, pixels: Pixels, images: Sequence[str]) -> Mode:
-        """The quickest mode that leaves the embeddings of a sample of these images unchanged."""
+    @property
+    def uses_openvino(self) -> bool:
+        return any(getattr(engine, "converted", None) for engine in vars(self).get("engines", ()))
+
+    def quickest_mode(self, pixels: Pixels, images: Sequence[str], int8: bool = False) -> Mode:
+        """The quickest mode that leaves a sample of these images' embeddings unchanged, or int8."""
         if not self.model.is_network:
             return Mode()
-        return self._mode_for(pixels, sample_of(images))
+        return self._mode_for(pixels, sample_of(images), int8)
 
-    def _mode_for(self, pixels: Pixels, sample: list[str]) -> Mode:
+    def _mode_for(self, pixels: Pixels, sample: list[str], int8: bool) -> Mode:
         if isinstance(pixels, SlideFiles):
             work = (partial(sample_tile, self.model, pixels, image) for image in sample)
             readable = [tile for tile in in_threads(work) if not isinstance(tile, UnreadableImage)]
@@ -70,7 +80,10 @@ class Embedder:
         if not readable:
             return Mode()
         decoded = dict(zip(REDUCTIONS, np.stack(readable, axis=1), strict=True))
-        return choose_mode(self.engines[0], decoded)
+        engine, images = self.engines[0], self.dataset_size // len(self.engines)
+        if int8:
+            return int8_mode(engine, decoded[0], images or 1, self.model.backbone.name)
+        return choose_mode(engine, decoded, images)
 
     def fill(self, pixels: Pixels, todo: pd.DataFrame, mode: Mode, stores: Stores) -> Outcomes:
         """Embeds and stores the rows, and yields each hash with the reason if it is unreadable.

@@ -15,7 +15,7 @@ from uqcore.errors import listing
 from uqcore.notices import Notice
 from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.embedding.embedder import Embedder, Stores
-from uqcore.pipeline.embedding.modes import quickest_modes, settled_mode
+from uqcore.pipeline.embedding.modes import check_int8, quickest_modes, settled_mode
 from uqcore.pipeline.embedding.one_pass import Feed, one_pass
 from uqcore.pipeline.reporter import Reporter
 from uqcore.pipeline.training.preparation import check_unreadable_share, decoding_notices
@@ -24,7 +24,7 @@ from uqcore.store.shards import Shards
 from uqcore.store.tiles import TileFiles
 
 _USUAL_TILES, _TILES_WORTH_A_BAR = 5000, 1000
-"""Of one slide. The first only decides whether compiling the network would repay."""
+"""Of one slide. The first only decides whether compiling or converting the network would repay."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,8 @@ def embed_together(
     for embedder, mode, vectors, lacks in feeds:
         model = embedder.model
         counts = f"embedded {(lacks & readable).sum()}, {len(distinct) - lacks.sum()} cached"
-        reporter.note(f"{model.backbone.name}: {counts} ({mode.name}).")
+        runtime = ", under OpenVINO" if embedder.uses_openvino else ""
+        reporter.note(f"{model.backbone.name}: {counts} ({mode.name}{runtime}).")
         made.append(
             Features(
                 backbone=model.backbone.name,
@@ -113,14 +114,18 @@ def _feeds(
         _drop_damaged((vectors, tiles), context.reporter)
         vectors.adopt(cache.embeddings_anywhere(key, mode.name), hashes)
         lacks = distinct["hash"].isin((tiles or vectors).missing(hashes))
-        embedder.dataset_size = len(distinct) * (_USUAL_TILES if tiles else 1)
         return Feed(embedder, mode, vectors, lacks.to_numpy())
 
+    for embedder in embedders:
+        embedder.dataset_size = len(distinct) * (_USUAL_TILES if source.tiled else 1)
     feeds = {
         embedder: feed(embedder, settled)
         for embedder, mode in zip(embedders, modes, strict=True)
         if (settled := mode or settled_mode(embedder.model, source.pixels, distinct, context))
     }
+    for each in feeds.values():
+        if each.mode.precision == context.config.precision == "int8" and each.lacks.any():
+            check_int8(each.embedder, source.pixels, distinct["image"].tolist(), context)
     if to_try := [embedder for embedder in embedders if embedder not in feeds]:
         context.reporter.progress(f"Loading {_names(to_try)}")
         others = [each.mode for each in feeds.values() if each.lacks.any()]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from uqcore.backbones.embedding.engines import choose_mode
-from uqcore.backbones.embedding.precision import REDUCTIONS, Mode
+from uqcore.backbones.embedding.precision import MIN_COSINE, REDUCTIONS, Mode
 from uqcore.backbones.loading.weights import Model
 from uqcore.data.slides.files import SlideFiles
 from uqcore.data.source import Pixels
@@ -32,6 +32,7 @@ def settled_mode(
     else:
         shards = context.cache.embeddings_anywhere(model.key)
         lacking = [(len(each.missing(hashes)), each.folder.name) for each in shards]
+    lacking = [each for each in lacking if each[1] != "int8"]  # It is only taken on request.
     return Mode.from_name(min(lacking)[1]) if lacking and min(lacking)[0] < len(hashes) else None
 
 
@@ -63,7 +64,19 @@ def quickest_modes(
         if not behind:
             return [modes[n] for n in range(len(embedders))]
         offered = {name: inputs[behind[0]][max(at, step)] for at, name in enumerate(REDUCTIONS)}
-        modes[behind[0]] = choose_mode(embedders[behind[0]].engines[0], offered)
+        engines, size = embedders[behind[0]].engines, embedders[behind[0]].dataset_size
+        modes[behind[0]] = choose_mode(engines[0], offered, size // len(engines))
+
+
+def check_int8(embedder: Embedder, pixels: Pixels, images: list[str], context: RunContext) -> None:
+    """Says how far int8 moves the embeddings of a sample, or refuses it."""
+    name = embedder.model.backbone.name
+    context.reporter.progress(f"Loading {name}")
+    if cosine := embedder.quickest_mode(pixels, images, int8=True).cosine:
+        context.reporter.note(
+            f"{name} in int8: on a sample of the images, the least cosine to fp32 is {cosine:.4f}. "
+            f"Other precisions keep {MIN_COSINE}."
+        )
 
 
 def _step(mode: Mode) -> int:

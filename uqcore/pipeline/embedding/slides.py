@@ -24,7 +24,7 @@ _QUICK_OVERVIEW_SIDE = 512
 def embed_slide(
     slide: Slide,
     model: Model,
-    batches_into: Callable[[Callable[[str, bytes, str], None]], Batches],
+    batches_into: Callable[[Callable[[str, bytes, str], None], int], Batches],
     report: Callable[[int, int], None],
 ) -> Tiles:
     """The slide's tiles. `report` gets how many are done, and their total."""
@@ -38,7 +38,7 @@ def embed_slide(
         vectors[filled], filled = np.frombuffer(vector, "<f4"), filled + 1
         report(filled, count)
 
-    batches = batches_into(keep)
+    batches = batches_into(keep, count)
     with closing(tiling.pictures(partial(tile_input, model))) as pictures:
         for picture in pictures:
             batches.add("", picture, "")
