@@ -75,8 +75,12 @@ def as_units(patients: ArrayLike | None, rows: int) -> Ints:
 
 def unit_weights(units: Ints) -> tuple[Ints, Floats, int]:
     """Units of a subset: codes from 0, each row's share of its unit, and the number of units."""
-    _, codes, sizes = np.unique(units, return_inverse=True, return_counts=True)
-    return codes, 1.0 / sizes[codes], len(sizes)
+    if units.dtype == np.int64 and len(units) and 0 <= units.min() <= units.max() < 8 * len(units):
+        sizes = np.bincount(units)  # Counting is several times quicker than sorting.
+        codes, sizes = (np.cumsum(sizes > 0) - 1)[units], sizes[sizes > 0]
+    else:
+        _, codes, sizes = np.unique(units, return_inverse=True, return_counts=True)
+    return codes, (1.0 / sizes)[codes], len(sizes)
 
 
 def row_blocks(matrix: Floats) -> Iterator[slice]:

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from uqcore.stats.arrays import unit_weights
 from uqcore.stats.conformal.ranks import count_below
 
 
@@ -17,3 +18,18 @@ def test_it_equals_searchsorted(scale, ends):
     )
     values = rng.choice(pool, (20_000, 3))
     assert np.array_equal(count_below(references, values), np.searchsorted(references, values))
+
+
+@pytest.mark.parametrize("reference", [0.1, -np.inf, np.inf, np.nan])
+def test_one_reference_equals_searchsorted(reference):
+    references, values = np.array([reference]), np.array([[0, 0.1, 0.2], [np.nan, np.inf, -np.inf]])
+    assert np.array_equal(count_below(references, values), np.searchsorted(references, values))
+
+
+@pytest.mark.parametrize("spread", [1, 3, 10**9, -1])
+def test_units_are_coded_in_order_however_far_apart(spread):
+    units = np.random.default_rng(0).integers(40, size=60) * spread
+    codes, shares, count = unit_weights(units)
+    distinct = sorted(set(units))
+    assert (codes.tolist(), count) == ([distinct.index(unit) for unit in units], len(distinct))
+    assert shares.tolist() == [1 / (units == unit).sum() for unit in units]

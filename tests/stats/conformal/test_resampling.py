@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from uqcore.stats.conformal import ranks
+from uqcore.stats.conformal import ranks, resampling
 from uqcore.stats.conformal.curves import ALPHA_GRID
 from uqcore.stats.conformal.guarantees import Guarantee, ScoredCases
 from uqcore.stats.conformal.resampling import both_halves, replay
@@ -58,3 +58,13 @@ def test_a_replay_is_a_fresh_calibration(monkeypatch, guarantee, subgroups, find
         assert found.set_size[place] == pytest.approx(mean_over(own.units, inside.sum(axis=1)))
         assert found.coverage[place] == pytest.approx(mean_over(units, covered))
         assert found.class_coverage[place] == pytest.approx(np.array(by_class))
+
+
+@pytest.mark.parametrize("guarantee", [*GUARANTEES.values(), Guarantee(confidence=0.9)])
+def test_draws_in_batches_give_the_bits_of_one_at_a_time(monkeypatch, guarantee):
+    calibration, test = (cases(np.random.default_rng(seed), 2, 2) for seed in (1, 2))
+    draws, found = list(both_halves(calibration.units, test.units, 7, seed=1)), []
+    for scores in (1, 3 * 2400):
+        monkeypatch.setattr(resampling, "_SCORES_IN_A_BATCH", scores)
+        found.append(vars(replay(guarantee, calibration, test, draws, ALPHA_GRID)))
+    np.testing.assert_equal(*found)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from uqcore.stats.arrays import Floats, Ints, Targets
 from uqcore.stats.conformal.false_alarms import FalseAlarms, false_alarms
 from uqcore.stats.conformal.guarantees import Guarantee, ScoredCases, make_contiguous
 from uqcore.stats.conformal.ladders import Ladder
-from uqcore.stats.conformal.resampling import Draw, Spread
+from uqcore.stats.conformal.resampling import Draw, Spread, in_batches
 from uqcore.stats.conformal.set_summary import SetSummary, coverage_by, summarise
 from uqcore.stats.inference.intervals import Estimate
 
@@ -32,8 +33,14 @@ class Retests:
         draws = [draw for halving in halvings for draw in (halving, halving[::-1])]
         rows = [np.flatnonzero(testing) for _, testing in draws]
         ladder = Ladder(guarantee, pool, pool, alphas)
-        on_rungs = (ladder.p_values(calibrating) for calibrating, _ in draws)
-        p = np.concatenate([each[ladder.rungs[r]] for each, r in zip(on_rungs, rows, strict=True)])
+        batches = in_batches(draws, pool.scores.size)
+        on_rungs = chain.from_iterable(ladder.p_values(calibrating) for calibrating, _ in batches)
+        p = np.concatenate(
+            [
+                each.take(ladder.rungs.take(r, axis=0))
+                for each, r in zip(on_rungs, rows, strict=True)
+            ]
+        )
         p = make_contiguous(p) if guarantee.contiguous else p
         halves = np.repeat(np.arange(len(draws)), [len(half) for half in rows])
         return cls(np.concatenate(rows), p, halves, len(draws) // 2)

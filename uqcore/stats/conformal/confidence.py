@@ -56,9 +56,8 @@ def excluded_ranks(
     low, high = np.zeros(sizes.shape, dtype=np.int64), sizes.astype(np.int64)
     while (undecided := low < high).any():
         middle = (low + high) // 2
-        excluded = undecided & (
-            scipy.special.betainc(middle + 1, sizes - middle, levels) >= confidence
-        )
+        is_sure = scipy.special.betainc(middle + 1, sizes - middle, levels) >= confidence
+        excluded = undecided & is_sure
         low, high = np.where(excluded, middle + 1, low), np.where(excluded, high, middle)
     return low
 

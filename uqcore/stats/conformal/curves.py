@@ -48,7 +48,9 @@ def weight_past(
     cells = steps if steps.ndim == 2 else steps[:, None]
     if groups is not None:
         cells = cells + groups[:, None] * width
-    each = None if (weights == 1).all() else np.repeat(weights, cells.shape[1])
+    each: Floats | None = weights
+    if cells.shape[1] > 1:
+        each = None if (weights == 1).all() else np.repeat(weights, cells.shape[1])
     totals = np.bincount(cells.ravel(), each, group_count * width)
     above = np.cumsum(totals.reshape(group_count, width)[:, :0:-1], axis=1)[:, ::-1]
     return np.asarray(above, dtype=np.float64)

@@ -137,6 +137,6 @@ def block_index(rows: Ints, labels: Ints, shape: tuple[int, ...]) -> tuple[Ints 
 
 def make_contiguous(p: np.ndarray) -> np.ndarray:
     """p-values raised so that a grade between two that are in a set is in it too."""
-    left_max = np.maximum.accumulate(p, axis=1)
-    right_max = np.maximum.accumulate(p[:, ::-1], axis=1)[:, ::-1]
+    left_max = np.maximum.accumulate(p, axis=-1)
+    right_max = np.maximum.accumulate(p[..., ::-1], axis=-1)[..., ::-1]
     return np.asarray(np.minimum(left_max, right_max))

@@ -3,7 +3,7 @@
 from functools import cached_property, reduce
 
 import numpy as np
-from scipy.sparse import csc_array
+import scipy
 
 from uqcore.stats.arrays import DECIMALS, Floats, Ints, unit_weights
 from uqcore.stats.conformal.confidence import grid_p
@@ -13,7 +13,10 @@ from uqcore.stats.conformal.tail_probability import p_from_evidence
 
 
 class Ladder:
-    """Every p-value that a calibration set can give, and which of them each test score gets."""
+    """Every p-value that a calibration set can give, and which of them each test score gets.
+
+    Weights are (draws, cases), and what they give is (draws, rungs).
+    """
 
     def __init__(
         self, guarantee: Guarantee, calibration: ScoredCases, test: ScoredCases, alphas: Floats
@@ -36,14 +39,14 @@ class Ladder:
 
     def load(self, weights: Floats) -> Floats:
         """The weight on each rung, where every label of a test case has that case's weight."""
-        return np.asarray(self._labels_on_rungs @ weights)
+        return np.ascontiguousarray((self._labels_on_rungs @ weights.T).T)
 
     @cached_property
-    def _labels_on_rungs(self) -> csc_array:
+    def _labels_on_rungs(self) -> "scipy.sparse.csc_array":
         cases, labels = self._shape
         starts = np.arange(cases + 1) * labels
         entries = np.ones(self.rungs.size), self.rungs.ravel(), starts
-        return csc_array(entries, shape=(self._height, cases))
+        return scipy.sparse.csc_array(entries, shape=(self._height, cases))
 
     def p_values(self, weights: Floats) -> Floats:
         """The p-value on each rung, where each calibration case is drawn `weights` times."""
@@ -54,7 +57,8 @@ class Ladder:
                     (each.p_values(weights, self._confidence, self._grid) for each in stratum),
                 )
                 for stratum in self._strata
-            ]
+            ],
+            axis=1,
         )
 
 
@@ -73,12 +77,13 @@ class _RankedEvidence:
     def p_values(
         self, weights: Floats, confidence: float | None, grid: tuple[float, ...]
     ) -> Floats:
-        tail = np.cumsum(np.append(1.0, weights[self._rows] * self._shares))
+        drawn = weights.take(self._rows, axis=1) * self._shares
+        tails = np.cumsum(np.column_stack([np.ones(len(drawn)), drawn]), axis=1)
         if confidence is None:
-            p = np.round(tail / np.rint(tail[-1]), DECIMALS)
+            p = np.round(tails / np.rint(tails[:, -1:]), DECIMALS)
         else:
-            p = grid_p(tail - 1, round(tail[-1]) - 1, confidence, grid)
-        return np.where(p > self._level, 1.0, p)[self._counts]
+            p = np.array([grid_p(t - 1, round(t[-1]) - 1, confidence, grid) for t in tails])
+        return np.where(p > self._level, 1.0, p)[:, self._counts]
 
 
 class FoldLadder:
@@ -103,9 +108,12 @@ class FoldLadder:
                 self._blocks.append((cells, evidence, evidence.fold_ranks(calibration, scores)))
 
     def load(self, weights: Floats) -> Floats:
-        return np.repeat(weights, self.rungs.shape[1])
+        return np.repeat(weights, self.rungs.shape[1], axis=1)
 
     def p_values(self, weights: Floats) -> Floats:
+        return np.array([self._p_values(draw) for draw in weights])
+
+    def _p_values(self, weights: Floats) -> Floats:
         p = np.zeros(self.rungs.shape)
         for cells, evidence, ranks in self._blocks:
             counts = ranks.evidence(weights[evidence.rows])

@@ -12,6 +12,8 @@ _MAX_BUCKETS = 2**20
 
 def count_below(ascending: Floats, values: Floats) -> Ints:
     """For each value, how many of `ascending` are smaller. NaN is larger than all."""
+    if len(ascending) == 1 and not np.isnan(ascending[0]):
+        return (~(values <= ascending[0])).astype(np.int64)
     finite = ascending[np.isfinite(ascending)]
     if (
         values.size < _MIN_VALUES

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -13,11 +14,13 @@ from uqcore.stats.conformal.guarantees import (
     make_contiguous,
 )
 from uqcore.stats.conformal.ladders import ladder_of
+from uqcore.stats.conformal.ranks import count_below
 
 Draw = tuple[Floats, Floats]
 """How often each case is in the calibration set, and in the test set. Units are drawn whole."""
 
 MAX_DRAWS = 200
+_SCORES_IN_A_BATCH = 2**18
 
 
 @dataclass(frozen=True)
@@ -99,21 +102,39 @@ def replay(
     class_shares = unit_weights(test.units[rows] * classes + labels)[1]
 
     def mean(steps: Ints, weights: Floats, strata: Ints | None = None, count: int = 1) -> Floats:
-        total = np.bincount(strata, weights, count) if strata is not None else weights.sum()[None]
-        past = weight_past(steps, weights, len(alphas), strata, count)
-        return np.asarray(past / np.where(total > 0, total, np.nan)[:, None])
+        """(draws, strata, alphas): the weighted mean of the p-values above each α."""
+        drawn, cases = weights.shape
+        groups = (count * np.arange(drawn)[:, None] + (0 if strata is None else strata)).ravel()
+        if strata is None:
+            groups, total = np.repeat(groups, cases), weights.sum(axis=1)
+        else:
+            total = np.bincount(groups, weights.ravel(), drawn * count)
+        steps = steps.reshape(drawn * cases, *steps.shape[2:])
+        by_group = groups if len(total) > 1 else None
+        past = weight_past(steps, weights.ravel(), len(alphas), by_group, len(total))
+        shares = past / np.where(total > 0, total, np.nan)[:, None]
+        return np.asarray(shares.reshape(drawn, count, len(alphas)))
 
     coverage, set_size, class_coverage = [], [], []
     true_rungs = ladder.rungs[rows, labels]
-    for calibrating, testing in draws:
-        steps = np.searchsorted(alphas, ladder.p_values(calibrating), side="left")
+    for calibrating, testing in in_batches(draws, test.scores.size + calibration.scores.size):
+        steps = count_below(alphas, ladder.p_values(calibrating))
         if guarantee.contiguous:
-            steps = make_contiguous(steps[ladder.rungs])
-            true_steps, sizes = steps[rows, labels], mean(steps, testing * shares)
+            steps = make_contiguous(steps.take(ladder.rungs, axis=1))
+            true_steps, sizes = steps[:, rows, labels], mean(steps, testing * shares)
         else:  # Labels on one rung leave their sets together, so they are weighed together.
-            true_steps = steps[true_rungs]
+            true_steps = steps.take(true_rungs, axis=1)
             sizes = classes * mean(steps, ladder.load(testing * shares))
-        coverage.append(mean(true_steps, testing[rows] * label_shares)[0])
-        set_size.append(sizes[0])
-        class_coverage.append(mean(true_steps, testing[rows] * class_shares, labels, classes))
-    return Replays(np.array(coverage), np.array(set_size), np.array(class_coverage))
+        tested = testing.take(rows, axis=1)
+        coverage.append(mean(true_steps, tested * label_shares)[:, 0])
+        set_size.append(sizes[:, 0])
+        class_coverage.append(mean(true_steps, tested * class_shares, labels, classes))
+    return Replays(*map(np.concatenate, (coverage, set_size, class_coverage)))
+
+
+def in_batches(draws: Iterable[Draw], scores: int) -> Iterator[Draw]:
+    """The draws as (draws, cases) arrays: the fewer the `scores`, the more draws at once."""
+    remaining = iter(draws)
+    while batch := list(islice(remaining, max(1, _SCORES_IN_A_BATCH // max(1, scores)))):
+        calibrating, testing = map(np.array, zip(*batch, strict=True))
+        yield calibrating, testing

@@ -31,7 +31,7 @@ def replay_calls(
     ill, well = (outcomes.side_weights * rows for rows in (outcomes.ill, ~outcomes.ill))
     shares = []
     for calibrating, testing in draws:
-        calls = calls_of(ladder.p_values(calibrating)[rungs], aims)
+        calls = calls_of(ladder.p_values(calibrating[None])[0, rungs], aims)
         counted = calls != RULED_OUT, calls != RULED_IN, calls == REVIEW
         weights = testing[known] * np.stack([ill, well, outcomes.weights])
         with np.errstate(invalid="ignore"):  # A draw may hold no ill case.
