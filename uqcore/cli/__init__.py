@@ -1,7 +1,9 @@
 """The `uqcore` command. A new command is a function in `commands/`, and an entry in `COMMANDS`."""
 
+import gc
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pkgutil import resolve_name
 
 import typer
@@ -71,11 +73,23 @@ def main(arguments: Sequence[str] | None = None) -> None:
     )
     words = sys.argv[1:] if arguments is None else arguments
     named = next((word for word in words if word in COMMANDS), None)
-    for name, (function, summary) in COMMANDS.items():
-        command = resolve_name(f"uqcore.cli.commands.{function}") if name == named else lambda: None
-        app.command(name, help=summary)(command)
+    with _collector_paused() if arguments is None else nullcontext():
+        for name, (function, summary) in COMMANDS.items():
+            path = f"uqcore.cli.commands.{function}"
+            app.command(name, help=summary)(resolve_name(path) if name == named else lambda: None)
     try:
         app(arguments, prog_name="uqcore")
     except UserError as error:
         typer.echo(f"Error: {for_terminal(error)}", err=True)
         raise SystemExit(1) from None
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """What imports make lives until the program ends, so looking for garbage in it is wasted."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Mapping
+from importlib import import_module
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -9,6 +10,7 @@ import streamlit as st
 from starlette.middleware import Middleware
 from streamlit import config, net_util
 
+import uqcore
 from uqcore.dashboard.auth.access import LOCAL_NAMES, Access
 from uqcore.dashboard.auth.gate import Gate
 from uqcore.dashboard.auth.permissions import is_writable
@@ -31,6 +33,7 @@ def prepare_server() -> tuple[list[Middleware], Mapping[str, Any] | None]:
     _force_settings(access)
     config.on_config_parsed(lambda: _force_settings(access), force_connect=True)
     remove_abandoned_staging(cache)
+    _import_ahead()
     middleware = [Middleware(Gate, access=access)]
     if not access.sign_in:
         return middleware, None
@@ -40,6 +43,17 @@ def prepare_server() -> tuple[list[Middleware], Mapping[str, Any] | None]:
         auth["cookie_secret"] = f"{auth['cookie_secret']}{secrets.token_hex()}"
     middleware.append(Middleware(SignInRoutes, url=access.url))
     return middleware, {"auth": auth}
+
+
+def _import_ahead() -> None:
+    """Loads what is otherwise loaded on first use, before the pages' threads start.
+
+    Two threads that enter one package at different modules can deadlock, which fails an import.
+    """
+    for name in dir(uqcore):
+        getattr(uqcore, name)
+    for module in ("filelock", "scipy.sparse.csgraph", "scipy.special"):
+        import_module(module)
 
 
 def _force_settings(access: Access) -> None:

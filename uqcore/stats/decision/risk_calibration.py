@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logit, stdtrit
+import scipy
 
 from uqcore.stats.arrays import Floats, unit_weights
 from uqcore.stats.decision.operating_points import Outcomes
@@ -44,22 +44,22 @@ def risk_calibration(
     def estimate(fit: _Fit, at: Floats) -> Estimate:
         value = at @ fit.coefficients
         error = np.sqrt(np.maximum(((at @ fit.covariance) * at).sum(axis=-1), 0))
-        half = widening * stdtrit(max(min(outcomes.side_units) - 1, 1), 0.975) * error
+        half = widening * scipy.special.stdtrit(max(min(outcomes.side_units) - 1, 1), 0.975) * error
         return Estimate(value, value - half, value + half)
 
-    ends = np.quantile(expit(x), [0.01, 0.99]) if len(x) else (0, 1)
+    ends = np.quantile(scipy.special.expit(x), [0.01, 0.99]) if len(x) else (0, 1)
     risks = np.clip(np.linspace(ends[0], ends[1], _CURVE_POINTS), 1e-9, 1 - 1e-9)
     # A good model errs too seldom to place many bends, and the band of an idle one spans 0 to 1.
     counts = range(3, min(4, _overlap(x[:, 0], outcomes) // _UNITS_PER_KNOT) + 1)
     knots = [np.empty(0), *(np.unique(np.quantile(x, np.linspace(0.05, 0.95, n))) for n in counts)]
     fits = [_logistic_fit(_natural_spline(x, each), 0.0, outcomes) for each in knots]
     best = np.argmin([fit.aic for fit in fits])
-    curve = estimate(fits[best], _natural_spline(logit(risks)[:, None], knots[best]))
+    curve = estimate(fits[best], _natural_spline(scipy.special.logit(risks)[:, None], knots[best]))
     return RiskCalibration(
         estimate(fits[0], np.array([0.0, 1.0])),
         estimate(_logistic_fit(np.ones_like(x), x[:, 0], outcomes), np.ones(1)),
         risks,
-        Estimate(expit(curve.value), expit(curve.low), expit(curve.high)),
+        Estimate(*map(scipy.special.expit, (curve.value, curve.low, curve.high))),
     )
 
 
@@ -90,8 +90,9 @@ def _logistic_fit(design: Floats, offset: Floats | float, outcomes: Outcomes) ->
 
     for _ in range(_MAX_ITERATIONS if min(outcomes.side_units) else 0):
         log_odds = design @ coefficients + offset
-        residuals = design * (weights * -signs * expit(signs * log_odds))[:, None]
-        hessian = design.T @ (design * (weights * expit(log_odds) * expit(-log_odds))[:, None])
+        residuals = design * (weights * -signs * scipy.special.expit(signs * log_odds))[:, None]
+        curvature = weights * scipy.special.expit(log_odds) * scipy.special.expit(-log_odds)
+        hessian = design.T @ (design * curvature[:, None])
         if np.linalg.matrix_rank(hessian) < size:
             break
         inverse = np.linalg.inv(hessian)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri, stdtr, stdtrit
+import scipy
 
 from uqcore.stats.arrays import DECIMALS, Bools, Floats, Ints
 from uqcore.stats.inference.intervals import Estimate
@@ -37,7 +37,8 @@ class Difference(Estimate):
         """
         size = abs(self.value)
         widest_error = np.maximum(
-            size / ndtri(1 - LEVEL / 2 / tests), (margin - size) / ndtri(1 - LEVEL / 2)
+            size / scipy.special.ndtri(1 - LEVEL / 2 / tests),
+            (margin - size) / scipy.special.ndtri(1 - LEVEL / 2),
         )
         by_spread = self.units * (self.error / widest_error) ** 2
         return np.maximum(np.maximum(by_spread, self.unseen / widest_error), 1.5 * self.units)
@@ -67,8 +68,8 @@ def paired(
     error = widening * np.sqrt(variance * (1 + classes / degrees_of_freedom))
     unseen *= widening
     floored_error = np.maximum(error, max(unseen / units, 10.0**-DECIMALS))
-    half_width = stdtrit(degrees_of_freedom, 1 - LEVEL / 2) * floored_error
-    p = 2 * stdtr(degrees_of_freedom, -abs(value) / floored_error)
+    half_width = scipy.special.stdtrit(degrees_of_freedom, 1 - LEVEL / 2) * floored_error
+    p = 2 * scipy.special.stdtr(degrees_of_freedom, -abs(value) / floored_error)
     return Difference(value, value - half_width, value + half_width, p, error, units, unseen)
 
 

@@ -79,11 +79,8 @@ def ratio_estimate(top: Estimate, bottom: Estimate) -> Estimate:
 def mean_estimate(samples: Floats, ceiling: float, widening: float = 1.0) -> Estimate:
     """Student's interval for the mean of each column of values between 0 and `ceiling`."""
     n, value = len(samples), samples.mean(axis=0)
-    half = (
-        scipy.special.stdtrit(n - 1, 0.975) * samples.std(axis=0, ddof=1) / np.sqrt(n)
-        if n > 1
-        else ceiling
-    )
+    t = scipy.special.stdtrit(n - 1, 0.975)
+    half = t * samples.std(axis=0, ddof=1) / np.sqrt(n) if n > 1 else ceiling
     return Estimate(value, value - half, value + half).widened(widening, 0, ceiling)
 
 

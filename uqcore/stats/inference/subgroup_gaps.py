@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtr
+import scipy
 
 from uqcore.stats.arrays import Bools, Floats, Ints, unit_weights
 from uqcore.stats.conformal.curves import weight_above
@@ -94,4 +94,5 @@ def _mean_gaps(samples: list[Floats], widening: float) -> tuple[Floats, Floats]:
     pooled = (group_ss + rest_ss) / (n + rest - 2) * (1 / n + 1 / rest)
     gap = np.round(sums / n - rest_sums / rest, 9)
     error = widening * np.sqrt(np.maximum(np.maximum(welch, pooled), 1e-18))
-    return np.sign(np.nan_to_num(gap)), 2 * stdtr(np.minimum(n, rest) - 1, -abs(gap) / error)
+    p = 2 * scipy.special.stdtr(np.minimum(n, rest) - 1, -abs(gap) / error)
+    return np.sign(np.nan_to_num(gap)), p

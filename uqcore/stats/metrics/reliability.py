@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import gammaln, xlog1py, xlogy
+import scipy
 
 from uqcore.stats.arrays import Bools, Floats, Ints, unit_weights
 from uqcore.stats.inference.bootstrap import metric_interval, resample_counts
@@ -30,8 +30,9 @@ class Reliability:
         """
         n, p = self.images, np.clip(self.confidence, 0, 1 - 1e-15)
         k = np.floor(n * p) + 1
-        log_ways = gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
-        deviation = 2 * k * np.exp(log_ways + xlogy(k, p) + xlog1py(n - k + 1, -p))
+        special = scipy.special
+        log_ways = special.gammaln(n + 1) - special.gammaln(k + 1) - special.gammaln(n - k + 1)
+        deviation = 2 * k * np.exp(log_ways + special.xlogy(k, p) + special.xlog1py(n - k + 1, -p))
         return float(deviation.sum() / n.sum())
 
 

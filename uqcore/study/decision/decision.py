@@ -7,8 +7,8 @@ from functools import cached_property
 from threading import Lock
 
 import numpy as np
+import scipy
 from cachetools import LRUCache
-from scipy.special import expit
 
 from uqcore.stats.arrays import Bools, Floats, Ints
 from uqcore.stats.conformal.tail_probability import units_needed
@@ -78,7 +78,7 @@ class Decision:
 
     @cached_property
     def risk(self) -> Floats:
-        return np.asarray(expit(self.log_odds))
+        return np.asarray(scipy.special.expit(self.log_odds))
 
     def calls(self, aims: Aims) -> Ints:
         """Each held-out case's call. One that calibrates is judged without its own unit."""

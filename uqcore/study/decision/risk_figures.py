@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from scipy.special import expit
+import scipy
 
 from uqcore.stats.arrays import Floats
 from uqcore.stats.decision.auroc import auroc
@@ -31,7 +31,7 @@ class RiskFigures:
 
     @cached_property
     def net_benefit(self) -> NetBenefit:
-        return net_benefit(expit(self.log_odds), self.outcomes)
+        return net_benefit(scipy.special.expit(self.log_odds), self.outcomes)
 
     @cached_property
     def calibration(self) -> RiskCalibration:
