@@ -10,6 +10,7 @@ import uqcore
 from tests.pipeline.builders import Listener, labelled_folder, run_baseline
 from tests.pipeline.new_images import another_file, stripes
 from uqcore.api.pack import packed
+from uqcore.cli import main
 from uqcore.errors import UserError
 
 pytestmark = pytest.mark.filterwarnings(
@@ -118,7 +119,7 @@ def test_a_held_out_site_gets_a_pooling_fitted_without_it(folded, tiles, tmp_pat
     assert probabilities(new) == pytest.approx(stored_probabilities(result.study, number), abs=1e-4)
 
 
-def test_a_site_without_labels_is_a_bag_for_each_folder(folded, tiles, tmp_path):
+def test_a_site_without_labels_is_a_bag_for_each_folder(folded, tiles, tmp_path, capsys):
     for number in range(12):
         copied(files_of(folded, tiles, number), tmp_path / "site" / str(number))
     # One known file takes its whole bag out.
@@ -130,6 +131,10 @@ def test_a_site_without_labels_is_a_bag_for_each_folder(folded, tiles, tmp_path)
     sizes = [len(each.set) for each in uqcore.predict(bags, folded)]
     assert result.report["unchanged"]["set_size"]["value"] == pytest.approx(np.mean(sizes))
     assert result.report["unchanged"]["units"] == 11
+    words = ["validate", "tiles", tmp_path / "site", "--unlabelled", "--cache", folded.cache.root]
+    with pytest.raises(SystemExit):
+        main(list(map(str, words)))
+    assert "unfamiliar cases" in capsys.readouterr().out
 
 
 def test_what_may_be_one_case_or_several_is_refused(folded, tiles, tmp_path):

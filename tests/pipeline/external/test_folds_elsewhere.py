@@ -12,6 +12,7 @@ from tests.pipeline.new_images import STRIPES
 from tests.stats.builders import unit_mean
 from uqcore.api.pack import packed
 from uqcore.cli.text.validation import print_validations
+from uqcore.nouns import IMAGE
 from uqcore.pipeline.predictor import NewImage, Predictor
 from uqcore.present.pages.new_hospital import new_hospital
 from uqcore.present.pages.upload import opinions
@@ -119,7 +120,7 @@ def test_coverage_at_home_is_not_offered_as_evidence(validation, capsys):
     covered = table.apply(lambda case: case[f"p_value:{case['label']}"] > 0.1, axis=1)
     expected = unit_mean(covered.to_numpy(), table["patient"].to_numpy())
     assert row["unchanged"]["coverage"]["value"] == pytest.approx(expected)
-    print_validations([row])
+    print_validations([row], IMAGE)
     [line] = (line for line in capsys.readouterr().out.splitlines() if "by construction" in line)
     assert line.startswith("coverage") and f"{expected:.3f}" in line
     view = View(study, study.recommended, SetOptions(), 0.1)

@@ -25,4 +25,5 @@ def run(config: RunConfig) -> None:
         return
     for backbone in dict.fromkeys(study.backbone for study in studies):
         sites = [study for study in studies if study.backbone == backbone]
-        print_validations([shift_row(site, site.sets(), DEFAULT_ALPHA) for site in sites])
+        rows = [shift_row(site, site.sets(), DEFAULT_ALPHA) for site in sites]
+        print_validations(rows, sites[0].info.noun)

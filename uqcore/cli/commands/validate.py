@@ -9,6 +9,7 @@ from uqcore.cli.text.validation import print_validations
 from uqcore.pipeline.config import ValidateConfig
 from uqcore.pipeline.external.validate import validate_study
 from uqcore.stats.conformal.curves import DEFAULT_ALPHA
+from uqcore.store.cache import Cache
 
 
 @with_flags_of(ValidateConfig)
@@ -39,4 +40,9 @@ def validate(
         sensitivity=sensitivity,
         specificity=specificity,
     )
-    (print_json if as_json else print_validations)([site.report for site in validate_study(config)])
+    rows = [site.report for site in validate_study(config)]
+    if as_json:
+        print_json(rows)
+    else:
+        [home] = Cache.at(config.cache).find(config.name, rows[0]["backbone"])
+        print_validations(rows, home.info.noun)

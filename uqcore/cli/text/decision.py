@@ -116,7 +116,7 @@ def _basis(row: DecisionRow, decision: Decision, options: DecisionOptions) -> It
             f"{calibrating['negative']:,} without."
         )
     if row["uncertain"]:
-        yield f"Left out as uncertain: {say.counted(row['uncertain'], 'image')}."
+        yield f"Left out as uncertain: {say.counted(row['uncertain'], decision.info.noun)}."
     each, like = "Each" if options.aims.has_review else "The", f"for {unit}s like these"
     if options.confidence:
         sure = ("about " if row["folds"] else "") + say.confidence_percent(options.confidence)

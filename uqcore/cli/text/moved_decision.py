@@ -5,6 +5,7 @@ from typing import cast
 import typer
 
 from uqcore.cli.text.output import figure_text, print_table, printable
+from uqcore.nouns import Noun
 from uqcore.present.decide import wording as decide
 from uqcore.present.decide.elsewhere import survival, too_few_in_draws, worsening
 from uqcore.present.wording import BY_CONSTRUCTION
@@ -13,7 +14,7 @@ from uqcore.study.decision.results import SIDES
 from uqcore.study.results.records import DecisionPlace, Figure, ValidationRow
 
 
-def print_moved_decision(row: ValidationRow) -> None:
+def print_moved_decision(row: ValidationRow, noun: Noun) -> None:
     if not (moved := row.get("decision")):
         return
     aims, site, unit = Aims(**moved["aims"]), moved["unchanged"], row["unit"]
@@ -26,7 +27,7 @@ def print_moved_decision(row: ValidationRow) -> None:
     typer.echo(f"\n{printable(title)}")
     remarks = [
         f"Too few {side} {unit}s at home to set the threshold: it needs {count['needs']:,}, "
-        f"and has {count['has']:,}. So every image gets the cautious call."
+        f"and has {count['has']:,}. So every {noun} gets the cautious call."
         for side, count in moved["too_few"].items()
     ]
     if not row["labelled"]:

@@ -97,7 +97,7 @@ def print_report(rows: Sequence[ReportRow], held_out: int, noun: str = "image") 
             f"calibration {units}, and it has {shortfall['has']}."
         )
     if findings:
-        _print_findings(next((row for row in rows if row["recommended"]), first), images)
+        _print_findings(next((row for row in rows if row["recommended"]), first), images, noun)
         typer.echo(
             f"Coverage is the share of true findings flagged, on average over {units} with a "
             "finding. It is not a probability for any one, and does not limit false alarms."
@@ -116,7 +116,7 @@ def _not_evidence(row: ReportRow) -> str:
     )
 
 
-def _print_findings(row: ReportRow, images: str) -> None:
+def _print_findings(row: ReportRow, images: str, noun: str) -> None:
     typer.echo(f"\nEach finding on its own, on {images}, with calibration {row['calibration']}:")
     intervals, alarms = row["finding_intervals"], row["finding_false_alarms"]
     lines = []
@@ -128,7 +128,7 @@ def _print_findings(row: ReportRow, images: str) -> None:
         f"A finding's false alarms are the test {row['unit']}s without it who had it flagged."
     )
     if uncertain := [f"{name} {n:,}" for name, n in row["finding_uncertain"].items() if n]:
-        typer.echo(printable(f"Left out as uncertain, in images: {', '.join(uncertain)}."))
+        typer.echo(printable(f"Left out as uncertain, in {noun}s: {', '.join(uncertain)}."))
 
 
 def _share(share: FalseAlarmShare) -> str:

@@ -9,6 +9,7 @@ import typer
 from uqcore.cli.text.moved_decision import print_moved_decision
 from uqcore.cli.text.output import figure_text, print_table, printable
 from uqcore.cli.text.report import sets_in_words, terms_of
+from uqcore.nouns import Noun
 from uqcore.present.pages.new_hospital import ranking_warning, too_few_local
 from uqcore.present.wording import BY_CONSTRUCTION
 from uqcore.stats.conformal.set_summary import MIN_UNITS_TO_TELL
@@ -17,21 +18,21 @@ from uqcore.study.results.records import Figure, Place, ValidationRow
 _FIGURES = {
     "coverage": "coverage",
     "set_size": "set size",
-    "single": "single-{} sets",
+    "single": "single-{label} sets",
     "false_alarms": "false alarms",
-    "unfamiliar": "unfamiliar images",
+    "unfamiliar": "unfamiliar {noun}s",
     "auroc": "auroc",
 }
 _RANGES = "Recalibrated figures are means, with the range that holds 95% of the draws."
 
 
-def print_validations(rows: Sequence[ValidationRow]) -> None:
+def print_validations(rows: Sequence[ValidationRow], noun: Noun) -> None:
     if len(rows) == 1:
-        _print_site(rows[0])
+        _print_site(rows[0], noun)
     else:
-        _print_sites(rows)
+        _print_sites(rows, noun)
     for row in rows:
-        print_moved_decision(row)
+        print_moved_decision(row, noun)
 
 
 def _say(text: str) -> None:
@@ -55,7 +56,7 @@ def _chosen(row: ValidationRow) -> Place:
     return next((each for each in row["recalibrated"] if each["local"] == row["local"]), Place())
 
 
-def _print_site(row: ValidationRow) -> None:
+def _print_site(row: ValidationRow, noun: Noun) -> None:
     _print_title(row, f"at {row['site']}")
     home, site, after = row["home"], row["unchanged"], _chosen(row)
     unit = row.get("local_unit", row["unit"])
@@ -67,7 +68,7 @@ def _print_site(row: ValidationRow) -> None:
     for name, title in _FIGURES.items():
         if name in site:
             figures = (_cell(place, name) for place in places.values())
-            lines.append([title.format(terms_of(row).label), *figures])
+            lines.append([title.format(label=terms_of(row).label, noun=noun), *figures])
     for name, count in site.get("class_units", {}).items():
         remark = ", too few to tell" if 0 < count < MIN_UNITS_TO_TELL else ""
         cells = [figure_text(place["class_coverage"][name]) for place in places.values()]
@@ -107,11 +108,11 @@ def _print_site(row: ValidationRow) -> None:
         _say(f"Predict with the local thresholds: uqcore predict IMAGE --dataset {name}")
 
 
-def _print_sites(rows: Sequence[ValidationRow]) -> None:
+def _print_sites(rows: Sequence[ValidationRow], noun: Noun) -> None:
     _print_title(rows[0], "with each site held out")
-    headings = ["site", f"{rows[0]['unit']}s", "coverage", "set size", "unfamiliar images", "auroc"]
+    headings = ["site", f"{rows[0]['unit']}s", "coverage", "set size", f"unfamiliar {noun}s"]
     print_table(
-        [*headings, "local", "recalibrated coverage", "set size", ""],
+        [*headings, "auroc", "local", "recalibrated coverage", "set size", ""],
         [
             [row["site"], row["unchanged"]["units"]]
             + [_cell(row["unchanged"], n) for n in ("coverage", "set_size", "unfamiliar", "auroc")]

@@ -185,7 +185,7 @@ def recalibrated(validation: StoredStudy, name: str, context: RunContext) -> Sto
     roles[local] = np.where(drawn, "calibration", "test")
     note = (
         f"The model is that of {info.origin['study']}. The calibration and test cases are from "
-        f"{site}, and an image is unfamiliar if it is unusual there."
+        f"{site}, and {info.noun.a} is unfamiliar if it is unusual there."
     )
     cases = all_cases.cases.assign(role=roles).drop(columns="fold", errors="ignore")[kept]
     source = replace(all_cases, name=name, cases=cases, notes=(note,))
