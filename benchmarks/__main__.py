@@ -7,6 +7,7 @@ NAMES = (
     "gpu",
     "embedding",
     "decoding",
+    "one_pass",
     "slides",
     "tables",
     "heads",

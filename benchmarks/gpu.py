@@ -15,7 +15,7 @@ import safetensors.torch
 import torch
 
 from benchmarks.measuring import row, timed
-from benchmarks.timm_loops import by_uqcore, spread_out, timm_loop
+from benchmarks.timm_loops import by_uqcore, copies, spread_out, timm_loop
 from uqcore.backbones.embedding.devices import choose_devices
 from uqcore.backbones.embedding.network_engine import NetworkEngine
 from uqcore.backbones.embedding.precision import Mode, min_cosine
@@ -32,15 +32,6 @@ USUAL_LOOP_IMAGES = 10_000
 """It would take minutes over them all, so its time is scaled from these."""
 LARGE = Backbone("ViT-L/16", "vit_large_patch16_224")
 TINY = Backbone("tiny", "vit_tiny_patch16_224", {"img_size": 32, "depth": 1}, Preprocessing(32, 32))
-
-
-def copies(folder: Path, count: int, into: Path) -> list[Path]:
-    """Copies of the folder's JPEGs. Trailing bytes give each its own hash."""
-    files = [into / f"{number:07d}.jpg" for number in range(count)]
-    contents = cycle([file.read_bytes() for file in spread_out(folder, min(count, 2000))])
-    for file, content in zip(files, contents, strict=False):
-        file.write_bytes(content + file.stem.encode())
-    return files
 
 
 def model_alone(engine: NetworkEngine, files: list[Path], precision: str) -> float:
@@ -95,7 +86,8 @@ def main(arguments: Sequence[str] | None = ()) -> None:
         return
     warnings.filterwarnings("ignore", "This DataLoader will create")
     with TemporaryDirectory() as scratch:
-        files = copies(options.folder, 48 if options.smoke else options.images, Path(scratch))
+        count = 48 if options.smoke else options.images
+        files = copies(spread_out(options.folder, min(count, 2000)), count, Path(scratch))
         measure(TINY if options.smoke else LARGE, device, files, Path(scratch))
 
 

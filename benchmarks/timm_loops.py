@@ -1,6 +1,7 @@
 """A folder of images to embeddings: by uqcore, and by the loops that people write with timm."""
 
 from dataclasses import dataclass
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -86,11 +87,24 @@ class Embedded:
 
 def by_uqcore(embedder: Embedder, files: list[Path], cache: Path) -> Embedded:
     """All that a run does with the images: hashes, the mode check, thumbnails and shards."""
-    cases = pd.DataFrame({"image": [str(file.absolute()) for file in files]})
     context = RunContext(Cache.at(cache))
-    source = with_hashes(Source("benchmark", (), cases, cases[[]], Files(cache)), context)
+    source = hashed_source(files, context)
     features = embed_source(source, embedder, context)
     return Embedded(source, embedder, context.cache, features.mode)
+
+
+def hashed_source(files: list[Path], context: RunContext) -> Source:
+    cases = pd.DataFrame({"image": [str(file.absolute()) for file in files]})
+    return with_hashes(Source("benchmark", (), cases, cases[[]], Files(Path())), context)
+
+
+def copies(originals: list[Path], count: int, into: Path) -> list[Path]:
+    """So many copies of these JPEGs. Trailing bytes give each its own hash."""
+    files = [into / f"{number:07d}.jpg" for number in range(count)]
+    contents = cycle([file.read_bytes() for file in originals])
+    for file, content in zip(files, contents, strict=False):
+        file.write_bytes(content + file.stem.encode())
+    return files
 
 
 def spread_out(folder: Path, count: int) -> list[Path]:
