@@ -22,9 +22,11 @@ from uqcore.study.external.shift import VALIDATION
 IMAGES_PER_PATIENT = 20
 
 
-def generated_source(splits: dict[str, int], classes: int) -> Source:
+def generated_source(
+    splits: dict[str, int], classes: int, per_patient: int = IMAGES_PER_PATIENT
+) -> Source:
     numbers = np.arange(sum(splits.values()))
-    patients = numbers // IMAGES_PER_PATIENT
+    patients = numbers // per_patient
     rows = pd.DataFrame(
         {
             "image": [f"tile-{n:07d}.jpg" for n in numbers.tolist()],

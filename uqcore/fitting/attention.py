@@ -114,7 +114,7 @@ def _train(
     """Trains on the first bags, and ends on the state with the lowest loss on the others."""
 
     def loss(logits: Tensor, wanted: Tensor) -> Tensor:
-        losses = LINKS[link].losses(logits, (wanted == 1).float())
+        losses = LINKS[link].losses(logits.T, (wanted == 1).float().T).T
         return (losses * (wanted != IGNORED)).sum(dim=1).mean()
 
     @torch.no_grad()

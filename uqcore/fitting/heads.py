@@ -5,7 +5,7 @@ import torch
 
 from uqcore.errors import UserError
 from uqcore.fitting.probe import Probe
-from uqcore.fitting.recipes import C_GRID, RECIPES, Calibrated, Problem
+from uqcore.fitting.recipes import C_GRID, RECIPES, SLACKS, Calibrated, Problem
 from uqcore.stats.arrays import Targets
 from uqcore.stats.ood.neighbours import Vectors
 from uqcore.tasks import Task
@@ -33,6 +33,6 @@ def fit_heads(
     if not usable.any():
         raise UserError(task.terms.nothing_to_tune_on)
     for c in C_GRID:  # From the stiffest, so that each fit starts near its answer.
-        probe.fit(c)
+        probe.fit(c, slack=SLACKS[0])
     problem = Problem(probe.fit, tune[usable].astype(np.float64), tune_targets, task)
     return {name: recipe(problem) for name, recipe in RECIPES.items()}, problem

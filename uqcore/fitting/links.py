@@ -1,4 +1,7 @@
-"""The links from logits to probabilities, with what Newton's method needs of their losses."""
+"""The links from logits to probabilities, with what Newton's method needs of their losses.
+
+Classes lie along the first axis, as sums over a short last axis are slow.
+"""
 
 import torch
 from torch import Tensor
@@ -8,10 +11,10 @@ class Softmax:
     """The classes exclude each other. The loss is the cross-entropy."""
 
     def probabilities(self, logits: Tensor) -> Tensor:
-        return logits.softmax(dim=1)
+        return logits.softmax(dim=0)
 
     def losses(self, logits: Tensor, targets: Tensor) -> Tensor:
-        return -targets * logits.log_softmax(dim=1)
+        return -targets * logits.log_softmax(dim=0)
 
     def outcomes(self, classes: int) -> int:
         """How many outcomes share a smoothed label's probability."""
@@ -21,15 +24,9 @@ class Softmax:
         """Two softmax rows share what scikit-learn's single row holds, and so half its penalty."""
         return 2 if classes == 2 else 1
 
-    def mean_curvature(self, p: Tensor) -> Tensor:
-        """The Hessian of a case's loss in its logits, on average over the cases."""
-        curvature = torch.diag(p.mean(dim=0)) - p.T @ p / len(p)
-        # Softmax ignores a shift of all logits. Giving it curvature keeps the inverse tame.
-        return curvature + curvature.trace() / len(curvature) ** 2
-
     def coupled(self, change: Tensor) -> Tensor:
         """A change summed over the logits that share one normalisation."""
-        return change.sum(dim=1, keepdim=True)
+        return change.sum(dim=0)
 
     def identifiable(self, step: Tensor) -> Tensor:
         """A step without the part that changes no probability."""
@@ -50,9 +47,6 @@ class Sigmoid(Softmax):
 
     def penalty_factor(self, classes: int) -> int:
         return 1
-
-    def mean_curvature(self, p: Tensor) -> Tensor:
-        return torch.diag((p * (1 - p)).mean(dim=0))
 
     def coupled(self, change: Tensor) -> Tensor:
         return change

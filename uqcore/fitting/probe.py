@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from uqcore.fitting.links import LINKS
+from uqcore.fitting.newton import Hessian, backward, forward
 from uqcore.stats.arrays import IGNORED, Bools, Targets
 from uqcore.stats.linear import Linear
 from uqcore.stats.ood.neighbours import Vectors
@@ -13,9 +14,11 @@ UNSEEN_LOGIT = -30.0
 """For a class with no training image, whose exact logit would be minus infinity."""
 
 _MAX_FLOAT64_CELLS = 2**24
-_ROWS_AT_ONCE = 2**14
+_ROWS_AT_ONCE = 2**12
+_CELLS_IN_CACHE = 2**16
 _MAX_NEWTON_STEPS = 100
-_MAX_INNER_STEPS = 250
+_STEP_SIZES = [0.5**halvings for halvings in range(20)]
+_ROWS_FOR_AN_AXIS = 16
 
 
 class Probe:
@@ -23,7 +26,7 @@ class Probe:
 
     The objective is scikit-learn's: summed cross-entropy + |weights|² / 2C, with a free bias.
     Features are centred and turned to their principal axes, which leaves that objective as it is
-    and makes the Hessian close to (classes × classes) ⊗ diagonal, the preconditioner used here.
+    and makes each class's Hessian close to diagonal.
     """
 
     def __init__(
@@ -44,22 +47,25 @@ class Probe:
         self.learnt: Bools = np.asarray(ever_true & ever_false)
         self._exact = features.size <= _MAX_FLOAT64_CELLS
         dtype = torch.float64 if self._exact else torch.float32
-        self._truth = torch.from_numpy(targets[:, self.learnt] == 1).to(device, dtype)
-        ignored = targets[:, self.learnt] == IGNORED
-        self._ignored = torch.from_numpy(ignored).to(device) if ignored.any() else None
         x = torch.from_numpy(features).to(device, dtype)
         self._centre = x.mean(dim=0)
-        self._axes, self._x, sum_squares = _principal_axes(x.sub_(self._centre))
-        self._sum_squares = torch.cat([sum_squares, sum_squares.new_tensor([len(x)])])
+        self._axes, x, self._variances = _principal_axes(x.sub_(self._centre))
+        marks = torch.from_numpy(targets[:, self.learnt].T.astype(np.int8)).to(device)
+        self._classes, self._cases = marks.shape
+        self._any_ignored = bool((marks == IGNORED).any())
+        rows = _block_rows(x, self._classes)
+        self._x, self._marks = x.split(rows), [part.contiguous() for part in marks.split(rows, 1)]
         # Curvature only steers the steps, so a rough copy changes the speed and not the answer.
-        self._hessian_x = self._x.to(
-            torch.bfloat16 if fast_bfloat16 and not self._exact else torch.float32
-        )
+        rough = torch.bfloat16 if fast_bfloat16 and not self._exact else torch.float32
+        self._hessian_x = x.to(rough).split(rows)
         self._fitted: dict[tuple[float, float], Tensor] = {}
+        self._slack: dict[tuple[float, float], float] = {}
 
-    def fit(self, c: float = 1.0, smoothing: float = 0.0) -> Linear:
-        if (c, smoothing) not in self._fitted:
-            self._fitted[c, smoothing] = self._solve(c, smoothing)
+    def fit(self, c: float = 1.0, smoothing: float = 0.0, slack: float = 0.0) -> Linear:
+        """With `slack`, it stops after a step that promises less than that share of the loss."""
+        if self._slack.get((c, smoothing), np.inf) > slack:
+            self._fitted[c, smoothing] = self._solve(c, smoothing, slack)
+            self._slack[c, smoothing] = slack
         theta = self._fitted[c, smoothing].double()
         learnt_weights = theta[:, :-1] @ self._axes.double().T
         weights = np.zeros((len(self.learnt), len(self._centre)))
@@ -68,34 +74,29 @@ class Probe:
         bias[self.learnt] = (theta[:, -1] - learnt_weights @ self._centre.double()).cpu().numpy()
         return Linear(weights, bias)
 
-    def _solve(self, c: float, smoothing: float) -> Tensor:
-        classes = self._truth.shape[1]
-        smoothed = (1 - smoothing) * self._truth + smoothing / self._link.outcomes(classes)
-        targets = self._masked(smoothed)
-        strength = self._link.penalty_factor(classes) / c
-        penalty = torch.full_like(self._sum_squares, strength)
-        penalty[-1] = 0
+    def _solve(self, c: float, smoothing: float, slack: float) -> Tensor:
         theta = self._nearest_fit(c, smoothing)
-        logits = self._logits(theta)
-        loss = self._loss(theta, logits, targets, penalty)
-        tolerance = (1e-12 if self._exact else 1e-7) * len(logits)
+        penalty = torch.full_like(theta[0], self._link.penalty_factor(self._classes) / c)
+        penalty[-1] = 0
+        loss, p = self._evaluated(theta, smoothing, penalty)
+        tolerance = (1e-12 if self._exact else 1e-7) * self._cases
         for _ in range(_MAX_NEWTON_STEPS):
-            # A cell whose probability and target are both 0 has no gradient and no curvature.
-            p = self._masked(self._link.probabilities(logits))
-            gradient = _backpropagate(p - targets, self._x) + penalty * theta
-            step = self._newton_step(p, gradient, penalty)
-            decrement, logit_step = -float((gradient * step).sum()), self._logits(step)
-            step_size = 1.0
-            while decrement > tolerance and step_size > 1e-6:
-                trial_loss = self._loss(
-                    theta + step_size * step, logits + step_size * logit_step, targets, penalty
-                )
-                if trial_loss <= loss - 1e-4 * step_size * decrement:
-                    loss = trial_loss
+            gradient = penalty * theta
+            for cells, x, marks in zip(p, self._x, self._marks, strict=True):
+                gradient += backward(cells - self._targets(marks, smoothing), x)
+            hessian = Hessian(self._link, p, self._hessian_x, self._variances, penalty)
+            step = hessian.solved(-gradient, max(0.01, slack**0.5))
+            decrement = -float((gradient * step).sum())
+            if decrement <= tolerance:
+                return theta + step
+            for size in _STEP_SIZES:
+                trial_loss, p = self._evaluated(theta + size * step, smoothing, penalty)
+                if trial_loss <= loss - 1e-4 * size * decrement:
                     break
-                step_size /= 2
-            theta, logits = theta + step_size * step, logits.add_(logit_step, alpha=step_size)
-            if decrement <= tolerance or step_size <= 1e-6:
+            else:  # Rounding hides any further gain.
+                break
+            theta, loss = theta + size * step, trial_loss
+            if decrement <= slack * loss:
                 break
         return theta
 
@@ -103,6 +104,8 @@ class Probe:
         def distance(key: tuple[float, float]) -> float:
             return float(abs(np.log(key[0] / c)) + abs(key[1] - smoothing))
 
+        if (c, smoothing) in self._fitted:
+            return self._fitted[c, smoothing]
         # Smoothed targets have small logits, so a sharp fit is a worse start than zero.
         alike = [key for key in self._fitted if bool(key[1]) == bool(smoothing)]
         if alike:
@@ -115,65 +118,50 @@ class Probe:
             ):
                 return 2 * self._fitted[nearest] - self._fitted[others[0]]
             return self._fitted[nearest]
-        return self._x.new_zeros(self._truth.shape[1], len(self._sum_squares))
+        return self._centre.new_zeros(self._classes, len(self._variances) + 1)
 
-    def _masked(self, cells: Tensor) -> Tensor:
+    def _evaluated(
+        self, theta: Tensor, smoothing: float, penalty: Tensor
+    ) -> tuple[float, list[Tensor]]:
+        """The objective, and each block's probabilities."""
+        loss, p = (penalty * theta**2).sum(dtype=torch.float64) / 2, []
+        for x, marks in zip(self._x, self._marks, strict=True):
+            logits = forward(theta, x)
+            losses = self._link.losses(logits, self._targets(marks, smoothing))
+            loss += self._masked(losses, marks).sum(dtype=torch.float64)
+            # A cell whose probability and target are both 0 has no gradient and no curvature.
+            p.append(self._masked(self._link.probabilities(logits), marks))
+        return float(loss), p
+
+    def _targets(self, marks: Tensor, smoothing: float) -> Tensor:
+        targets = marks.to(self._centre.dtype)
+        if smoothing:
+            targets.mul_(1 - smoothing).add_(smoothing / self._link.outcomes(self._classes))
+        return self._masked(targets, marks)
+
+    def _masked(self, cells: Tensor, marks: Tensor) -> Tensor:
         """Sets the ignored cells to 0, in place."""
-        return cells if self._ignored is None else cells.masked_fill_(self._ignored, 0)
-
-    def _logits(self, theta: Tensor) -> Tensor:
-        return torch.addmm(theta[:, -1], self._x, theta[:, :-1].T)
-
-    def _loss(self, theta: Tensor, logits: Tensor, targets: Tensor, penalty: Tensor) -> float:
-        terms = self._masked(self._link.losses(logits, targets))
-        return float(terms.sum(dtype=torch.float64) + (penalty * theta**2).double().sum() / 2)
-
-    def _newton_step(self, p: Tensor, gradient: Tensor, penalty: Tensor) -> Tensor:
-        """Conjugate gradients on Hessian · step = -gradient, stopped at a tenth of the residual."""
-        eigenvalues, eigenvectors = torch.linalg.eigh(self._link.mean_curvature(p))
-        scale = eigenvalues.clamp(min=1e-9)[:, None] * self._sum_squares + penalty
-
-        def hessian_times(direction: Tensor) -> Tensor:
-            x = self._hessian_x
-            change = ((direction[:, :-1].to(x.dtype) @ x.T).T + direction[:, -1]).mul_(p)
-            change -= p * self._link.coupled(change)
-            return _backpropagate(change, x) + penalty * direction
-
-        def preconditioned(residual: Tensor) -> Tensor:
-            return self._link.identifiable(eigenvectors @ (eigenvectors.T @ residual / scale))
-
-        step, residual = torch.zeros_like(gradient), -gradient
-        direction = preconditioned(residual)
-        squared_norm = first_squared_norm = float((residual * direction).sum())
-        for _ in range(_MAX_INNER_STEPS):
-            if squared_norm <= 0.01 * first_squared_norm:
-                break
-            hessian_direction = hessian_times(direction)
-            curvature = float((direction * hessian_direction).sum())
-            if curvature <= 0:
-                break
-            step += squared_norm / curvature * direction
-            residual = residual - squared_norm / curvature * hessian_direction
-            preconditioned_residual = preconditioned(residual)
-            squared_norm, previous = float((residual * preconditioned_residual).sum()), squared_norm
-            direction = preconditioned_residual + squared_norm / previous * direction
-        return step
+        return cells.masked_fill_(marks == IGNORED, 0) if self._any_ignored else cells
 
 
-def _backpropagate(residuals: Tensor, x: Tensor) -> Tensor:
-    """The transpose of the map from weights and bias to logits."""
-    weights = (residuals.T.to(x.dtype) @ x).to(residuals.dtype)
-    return torch.cat([weights, residuals.sum(dim=0)[:, None]], dim=1)
+def _block_rows(x: Tensor, classes: int) -> int:
+    """How many cases to take at once. On a CPU, few enough that their cells stay in its cache."""
+    if x.device.type != "cpu":
+        return len(x)
+    # Each block adds up a whole gradient, so it should have at least as many cells.
+    return max(1, x.shape[1], _CELLS_IN_CACHE * torch.get_num_threads() // max(1, classes))
 
 
 def _principal_axes(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Orthonormal axes that span the rows, the rows along them, and their sums of squares."""
+    """Orthonormal axes that span the rows, the rows along them, and their variances."""
     if len(x) < x.shape[1]:
         left, singular, right = torch.linalg.svd(x, full_matrices=False)
         # The SVD's are column-major, with which a product takes up to seven times as long.
-        return right.T, (left * singular).contiguous(), singular**2
-    sum_squares, axes = torch.linalg.eigh((x.T @ x).double())
-    axes = axes.to(x.dtype)
+        return right.T, (left * singular).contiguous(), singular**2 / len(x)
+    # Any orthonormal axes give the same fit, so a sample's are good enough.
+    sample = x[:: max(1, len(x) // (_ROWS_FOR_AN_AXIS * x.shape[1]))]
+    axes = torch.linalg.eigh((sample.T @ sample).double())[1].to(x.dtype)
+    sum_squares = x.new_zeros(x.shape[1])
     for rows in x.split(_ROWS_AT_ONCE):
-        rows.copy_(rows @ axes)
-    return axes, x, sum_squares.clamp(min=0).to(x.dtype)
+        sum_squares += rows.copy_(rows @ axes).square().sum(dim=0)
+    return axes, x, sum_squares / len(x)

@@ -67,7 +67,7 @@ def calibrate_kept_head(
 
     hashes, targets, tune = source.cases["hash"], label_matrix(source), in_role(source, "tune")
     inputs = shards.vectors(hashes[tune].tolist())
-    problem = Problem(lambda c=1.0, smoothing=0.0: head, inputs, targets[tune], source.task)
+    problem = Problem(lambda *_, **__: head, inputs, targets[tune], source.task)
     calibrated = {name: RECIPES[name](problem) for name in _RECIPES}
     if source.task.link == "softmax":
         rows = np.flatnonzero(in_role(source, "train", "tune"))

@@ -1,0 +1,82 @@
+"""A Newton step of a linear probe, by preconditioned conjugate gradients.
+
+Parameters are (classes, features + 1), with the bias last. Cells are (classes, cases), and come
+in blocks of cases.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from uqcore.fitting.links import Softmax
+
+_MAX_STEPS = 250
+
+
+def forward(theta: Tensor, x: Tensor) -> Tensor:
+    """The map from weights and bias to logits."""
+    return (theta[:, :-1].to(x.dtype) @ x.T).to(theta.dtype).add_(theta[:, -1:])
+
+
+def backward(cells: Tensor, x: Tensor) -> Tensor:
+    """The transpose of `forward`."""
+    weights = (cells.to(x.dtype) @ x).to(cells.dtype)
+    return torch.cat([weights, cells.sum(dim=1, keepdim=True)], dim=1)
+
+
+class Hessian:
+    """The objective's curvature where the probabilities are `p`.
+
+    `x` holds the cases along their principal axes, and `variances` their spread along each.
+    """
+
+    def __init__(
+        self,
+        link: Softmax,
+        p: Sequence[Tensor],
+        x: Sequence[Tensor],
+        variances: Tensor,
+        penalty: Tensor,
+    ) -> None:
+        self._link, self._blocks, self._penalty = link, list(zip(p, x, strict=True)), penalty
+        # A class's curvature comes from the cases that are in doubt about it. Measured from their
+        # centre, its weights hardly interact with its bias or with each other.
+        sums = penalty.new_zeros(len(p[0]), len(penalty))
+        for cells, rows in self._blocks:
+            sums += backward(cells.addcmul(cells, cells, value=-1), rows)
+        self._doubt = sums[:, -1:].clamp(min=1e-9 * sum(map(len, x)))
+        self._centres = sums[:, :-1] / self._doubt
+        self._diagonal = self._doubt * variances + penalty[:-1]
+
+    def times(self, direction: Tensor) -> Tensor:
+        product = self._penalty * direction
+        for p, x in self._blocks:
+            change = forward(direction, x).mul_(p)
+            product += backward(change.addcmul_(p, self._link.coupled(change), value=-1), x)
+        return product
+
+    def roughly_solved(self, residual: Tensor) -> Tensor:
+        """The preconditioner, which takes each class by itself."""
+        residual = self._link.identifiable(residual)
+        weights = (residual[:, :-1] - self._centres * residual[:, -1:]) / self._diagonal
+        bias = residual[:, -1:] / self._doubt - (weights * self._centres).sum(dim=1, keepdim=True)
+        return self._link.identifiable(torch.cat([weights, bias], dim=1))
+
+    def solved(self, residual: Tensor, share: float) -> Tensor:
+        """The step for which Hessian · step = `residual`, but for `share` of its squared norm."""
+        step, direction = torch.zeros_like(residual), self.roughly_solved(residual)
+        squared_norm = first_squared_norm = float((residual * direction).sum())
+        for _ in range(_MAX_STEPS):
+            if squared_norm <= share * first_squared_norm:
+                break
+            change = self.times(direction)
+            curvature = float((direction * change).sum())
+            if curvature <= 0:
+                break
+            step.add_(direction, alpha=squared_norm / curvature)
+            residual = residual.sub(change, alpha=squared_norm / curvature)
+            preconditioned = self.roughly_solved(residual)
+            squared_norm, previous = float((residual * preconditioned).sum()), squared_norm
+            direction = preconditioned.add_(direction, alpha=squared_norm / previous)
+        return step
