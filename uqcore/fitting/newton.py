@@ -12,6 +12,9 @@ from torch import Tensor
 from uqcore.fitting.links import Softmax
 
 _MAX_STEPS = 250
+_SLIGHT = 0.03
+"""Leaving out cases below this share of the usual curvature takes less than that share of it."""
+_MOST_TO_COPY = 0.6
 
 
 def forward(theta: Tensor, x: Tensor) -> Tensor:
@@ -39,13 +42,16 @@ class Hessian:
         variances: Tensor,
         penalty: Tensor,
     ) -> None:
-        self._link, self._blocks, self._penalty = link, list(zip(p, x, strict=True)), penalty
+        self._link, self._penalty = link, penalty
+        cases = sum(map(len, x))
+        usual = sum(_doubt(cells).sum(dim=1, keepdim=True) for cells in p) / cases
+        self._blocks = [_in_doubt(*block, usual) for block in zip(p, x, strict=True)]
         # A class's curvature comes from the cases that are in doubt about it. Measured from their
         # centre, its weights hardly interact with its bias or with each other.
         sums = penalty.new_zeros(len(p[0]), len(penalty))
         for cells, rows in self._blocks:
-            sums += backward(cells.addcmul(cells, cells, value=-1), rows)
-        self._doubt = sums[:, -1:].clamp(min=1e-9 * sum(map(len, x)))
+            sums += backward(_doubt(cells), rows)
+        self._doubt = sums[:, -1:].clamp(min=1e-9 * cases)
         self._centres = sums[:, :-1] / self._doubt
         self._diagonal = self._doubt * variances + penalty[:-1]
 
@@ -80,3 +86,14 @@ class Hessian:
             squared_norm, previous = float((residual * preconditioned).sum()), squared_norm
             direction = preconditioned.add_(direction, alpha=squared_norm / previous)
         return step
+
+
+def _doubt(p: Tensor) -> Tensor:
+    """Each cell's own curvature, p (1 - p)."""
+    return p.addcmul(p, p, value=-1)
+
+
+def _in_doubt(p: Tensor, x: Tensor, usual: Tensor) -> tuple[Tensor, Tensor]:
+    """A block without the cases that add little curvature to any class, if those are many."""
+    [kept] = torch.where((_doubt(p) - _SLIGHT * usual).amax(dim=0) > 0)
+    return (p, x) if len(kept) > _MOST_TO_COPY * len(x) else (p[:, kept], x.index_select(0, kept))

@@ -86,6 +86,7 @@ class Probe:
                 gradient += backward(cells - self._targets(marks, smoothing), x)
             hessian = Hessian(self._link, p, self._hessian_x, self._variances, penalty)
             step = hessian.solved(-gradient, max(0.01, slack**0.5))
+            del hessian  # It may hold a copy of many cases.
             decrement = -float((gradient * step).sum())
             if decrement <= tolerance:
                 return theta + step
