@@ -5,8 +5,7 @@ from typing import Any
 import torch
 from numpy.typing import NDArray
 
-from uqcore.stats.arrays import Ints
-from uqcore.stats.backend import NUMPY, Backend
+from uqcore.stats.backend import NUMPY, Backend, Segments
 
 
 def backend_of(device: torch.device) -> Backend:
@@ -23,8 +22,9 @@ def torch_backend(device: torch.device) -> Backend:
     def fetch(values: torch.Tensor) -> NDArray[Any]:
         return values.cpu().numpy()
 
-    def segment_sum(rows: torch.Tensor, segments: Ints, count: int) -> torch.Tensor:
-        return rows.new_zeros(count, rows.shape[1]).index_add_(0, put(segments), rows)
+    def segment_sum(segments: Segments, rows: torch.Tensor) -> torch.Tensor:
+        members, sums = segments.tocoo(), rows.new_zeros(segments.shape[0], rows.shape[1])
+        return sums.index_add_(0, put(members.row), rows[put(members.col)])
 
     return Backend(torch, put, fetch, segment_sum, lambda values: put(values).to(floats))
 

@@ -1,5 +1,6 @@
 """The array library that heavy statistics run on: NumPy, or torch on a device, handed in."""
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import ModuleType
@@ -8,10 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from uqcore.stats.arrays import Floats, Ints
+from uqcore.stats.arrays import Ints
 
 Array = Any
 """A NumPy array or a torch tensor. Statistics use only what the two have in common."""
+Segments = Any
+"""A sparse (segments, rows) matrix, with a 1 for each row's segment."""
 
 
 @dataclass(frozen=True)
@@ -21,18 +24,19 @@ class Backend:
     xp: ModuleType
     put: Callable[[NDArray[Any]], Array]
     fetch: Callable[[Array], NDArray[Any]]
-    segment_sum: Callable[[Array, Ints, int], Array]
-    """Adds the rows of a matrix into the numbered segments."""
+    segment_sum: Callable[[Segments, Array], Array]
+    """Adds the rows of a matrix into their segments."""
     put_floats: Callable[[NDArray[Any]], Array]
     """As `put`, in the smallest type whose matrix products keep all the digits of float32."""
 
 
-def _segment_sum(rows: Floats, segments: Ints, count: int) -> Floats:
+def segmented(numbers: Ints, count: int) -> Segments:
+    """The segments that rows with these numbers fall in. A row numbered `count` is in none."""
     from scipy.sparse import csc_array  # Browsing never needs it.
 
-    n = len(segments)
-    members = csc_array((np.ones(n), segments, np.arange(n + 1)), shape=(count, n))
-    return np.asarray(members @ rows)
+    kept = numbers < count
+    places = numbers[kept].astype(np.int32), np.append(0, kept.cumsum()).astype(np.int32)
+    return csc_array((np.ones(kept.sum(), np.float32), *places), shape=(count, len(numbers)))
 
 
-NUMPY = Backend(np, np.asarray, np.asarray, _segment_sum, lambda x: np.asarray(x, np.float32))
+NUMPY = Backend(np, np.asarray, np.asarray, operator.matmul, lambda x: np.asarray(x, np.float32))

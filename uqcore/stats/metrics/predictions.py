@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from uqcore.stats.arrays import Bools, Floats, Ints, at_labels
-from uqcore.stats.backend import Array
+from uqcore.stats.backend import Array, segmented
 from uqcore.stats.metrics.resample_weights import Weights
 
 
@@ -15,25 +15,29 @@ class Ranking:
 
     The positives' distinct scores are the only thresholds that matter. Each case falls in one of
     three segments for some threshold: a negative above it, a negative on it, or a positive on it.
+    Negatives below every threshold, often the most, count only in the total.
     """
 
     def __init__(self, scores: Floats, positive: Bools) -> None:
         thresholds = np.unique(-scores[positive])
         step = np.searchsorted(thresholds, -scores)
         tied = np.append(thresholds, np.nan)[step] == -scores
-        self.segments = 3 * step + tied + positive
-        self.count = 3 * (len(thresholds) + 1)
+        count = len(thresholds)
+        numbers = np.where(step < count, step + count * tied * (1 + positive), 3 * count)
+        self.segments = segmented(numbers, 3 * count)
 
     def areas(self, weights: Weights) -> tuple[Array, Array]:
         """The area under the ROC curve, and average precision. NaN where undefined."""
-        sums = weights.sum_by(self.segments, self.count)
-        above, tied, positives = sums[0::3], sums[1::3], sums[2::3]
-        false, true = (above + tied).cumsum(0), positives.cumsum(0)
-        ordered_pairs = (positives * (false[-1] - false + tied / 2)).sum(0)
-        precision = weights.ratio(true, true + false, 0)
+        sums, einsum = weights.sum_by(self.segments), weights.backend.xp.einsum
+        above, tied, positives = sums.reshape(3, len(sums) // 3, len(weights.total))
+        false, true, present = (above + tied).cumsum(0), positives.cumsum(0), positives.sum(0)
+        pairs = present * (weights.total - present)
+        misordered = einsum("tr,tr->r", positives, false - tied / 2)
+        # Weights are whole numbers, so this only turns 0 / 0 into 0.
+        precision = true / (true + false).clip(1, None)
         return (
-            weights.ratio(ordered_pairs, true[-1] * false[-1]),
-            weights.ratio((positives * precision).sum(0), true[-1]),
+            weights.ratio(pairs - misordered, pairs),
+            weights.ratio(einsum("tr,tr->r", positives, precision), present),
         )
 
 
@@ -50,7 +54,10 @@ class Predictions:
         self.correct = self.predicted == labels
         self.confidence = at_labels(probabilities, self.predicted)
         self.nll = -at_labels(log_probabilities, labels)
-        self.brier = ((probabilities - np.eye(self.classes)[labels]) ** 2).sum(axis=1)
+        self.brier = ((probabilities - (labels[:, None] == range(self.classes))) ** 2).sum(axis=1)
+        self.by_label = segmented(labels, self.classes)
+        self.by_predicted = segmented(self.predicted, self.classes)
+        self.by_hit = segmented(np.where(self.correct, labels, self.classes), self.classes)
         ranked = [positive] if self.classes == 2 else np.unique(labels)
         self.rankings = [Ranking(probabilities[:, k], labels == k) for k in ranked]
 
@@ -65,26 +72,24 @@ class Resamples:
     cases: Predictions
     weights: Weights
 
-    @cached_property
+    @property
     def total(self) -> Array:
-        return self.weights.matrix.sum(0)
+        return self.weights.total
 
     @cached_property
     def actual(self) -> Array:
         """The weight of each true class."""
-        return self.weights.sum_by(self.cases.labels, self.cases.classes)
+        return self.weights.sum_by(self.cases.by_label)
 
     @cached_property
     def predicted(self) -> Array:
         """The weight of each likeliest class."""
-        return self.weights.sum_by(self.cases.predicted, self.cases.classes)
+        return self.weights.sum_by(self.cases.by_predicted)
 
     @cached_property
     def hits(self) -> Array:
         """The weight of each class's correct predictions."""
-        cases = self.cases
-        segments = np.where(cases.correct, cases.labels, cases.classes)
-        return self.weights.sum_by(segments, cases.classes + 1)[:-1]
+        return self.weights.sum_by(self.cases.by_hit)
 
     @cached_property
     def areas(self) -> list[tuple[Array, Array]]:

@@ -1,13 +1,13 @@
 """Case weights for many resamples at once, held by NumPy or by torch on any device."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from uqcore.stats.arrays import Ints
-from uqcore.stats.backend import Array, Backend
+from uqcore.stats.backend import Array, Backend, Segments
 
 
 @dataclass(frozen=True)
@@ -17,9 +17,22 @@ class Weights:
     matrix: Array
     backend: Backend
 
-    def sum_by(self, segments: Ints, count: int) -> Array:
+    @cached_property
+    def total(self) -> Array:
+        return self.matrix.sum(0)
+
+    @cached_property
+    def _narrow(self) -> Array:
+        """The matrix in float32, which is quicker to add up, if that holds every sum exactly."""
+        xp = self.backend.xp
+        return (
+            xp.asarray(self.matrix, dtype=xp.float32) if self.total.max() <= 2**24 else self.matrix
+        )
+
+    def sum_by(self, segments: Segments) -> Array:
         """(segments, resamples): the weight in each segment."""
-        return self.backend.segment_sum(self.matrix, segments, count)
+        xp = self.backend.xp
+        return xp.asarray(self.backend.segment_sum(segments, self._narrow), dtype=xp.float64)
 
     def sum(self, values: NDArray[Any]) -> Array:
         """The weighted sum over the last axis of `values`."""
