@@ -8,6 +8,8 @@ from uqcore.pipeline.context import RunContext
 from uqcore.store.cache import StudyFile
 from uqcore.store.records import StoredStudy
 from uqcore.store.study_file import DamagedStudy, UnreadableStudy, read_study
+from uqcore.study.first_views.storing import prepare_first_views
+from uqcore.study.study import is_large
 
 
 def needs_replace_error(cause: str) -> UserError:
@@ -63,4 +65,15 @@ def refuse_unless_replacing(stored: StudyFile, difference: str, context: RunCont
 def save(study: StoredStudy, context: RunContext) -> StudyFile:
     file = context.cache.save(study)
     context.reporter.note(f"Stored {file.dataset} with {file.backbone}.")
+    return with_first_views(file, context)
+
+
+def with_first_views(file: StudyFile, context: RunContext) -> StudyFile:
+    """Stores any first views that a large study lacks. It is whole without them."""
+    if is_large(file.info):
+        context.reporter.progress(f"Preparing the first pages of {file.dataset}")
+        try:
+            prepare_first_views(context.cache, file)
+        except (UserError, MemoryError) as error:
+            context.reporter.note(f"The first visit to {file.dataset} will be slower. {error}")
     return file

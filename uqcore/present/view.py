@@ -101,7 +101,7 @@ class View:
     def held_out(self) -> str:
         """In words, the images that the metrics count."""
         images = "image" if self.info.cross_validated else "held-out image"
-        return counted(int(self.study.measured.sum()), self.info.noun.worded(images))
+        return counted(self.study.census.measured, self.info.noun.worded(images))
 
 
 def backbone_colours(cache: Cache) -> dict[str, str]:

@@ -14,6 +14,7 @@ from uqcore.store.atomic import CannotWrite, commit, digest_of, scratch_file, st
 from uqcore.store.audits import remove_audits
 from uqcore.store.bags import BagReader
 from uqcore.store.connections import one_connection
+from uqcore.store.first_views import remove_first_views
 from uqcore.store.records import StoredStudy, StudyInfo
 from uqcore.store.shards import Shards
 from uqcore.store.study_file import (
@@ -36,6 +37,7 @@ _PER_DATASET_FOLDERS = (
     "thumbnails",
     "facts",
     "audits",
+    "first-views",
     "uploads",
     "locks",
 )
@@ -165,7 +167,7 @@ class Cache:
             if old < current.path:
                 with suppress(OSError):  # Windows keeps a file that a reader has open.
                     old.unlink()
-                remove_audits(self.audits(current.dataset), old)
+                self._remove_results_of(current.dataset, old)
         embeddings = (self.root / "embeddings" / file_name(current.dataset)).glob("*/*")
         shards = self.thumbnails(current.dataset).folder, self.facts(current.dataset).folder
         for folder in (current.path.parent, *shards, self.root / "jobs", *embeddings):
@@ -198,7 +200,7 @@ class Cache:
             for file in files:
                 for path in self._versions(dataset, file.backbone):
                     path.unlink(missing_ok=True)
-                    remove_audits(self.audits(dataset), path)
+                    self._remove_results_of(dataset, path)
             if not self.files(dataset):
                 for folder in filter(Path.exists, self._folders(dataset)):
                     shutil.rmtree(folder)
@@ -240,6 +242,9 @@ class Cache:
     def audits(self, dataset: str) -> Path:
         return self.root / "audits" / file_name(dataset)
 
+    def first_views(self, dataset: str) -> Path:
+        return self.root / "first-views" / file_name(dataset)
+
     def facts(self, dataset: str) -> Shards:
         return Shards(self.root / "facts" / file_name(dataset))
 
@@ -261,6 +266,10 @@ class Cache:
                     with suppress(OSError):
                         total += os.path.getsize(os.path.join(parent, name))
         return total
+
+    def _remove_results_of(self, dataset: str, study_file: Path) -> None:
+        remove_audits(self.audits(dataset), study_file)
+        remove_first_views(self.first_views(dataset), study_file)
 
     def _folders(self, dataset: str) -> list[Path]:
         return [self.root / kind / file_name(dataset) for kind in _PER_DATASET_FOLDERS]

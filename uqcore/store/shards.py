@@ -22,6 +22,9 @@ SECONDS_PER_SHARD = 10.0
 _ROWS_PER_GROUP = 64
 _DAMAGE = (OSError, pa.ArrowException, LookupError, ValueError)
 
+Place = tuple[str, int]
+"""A shard's name and a row. The name is a hash of its bytes, so a place never holds another."""
+
 
 class Shards:
     """A folder of Parquet files, each named by the hash of its bytes."""
@@ -93,17 +96,13 @@ class Shards:
         """(position in `hashes`, value) for those that are here and readable, in any order."""
         index = self.index()
         places = index.index.get_indexer(pd.Index(hashes))
-        located = index.iloc[places[places >= 0]].assign(position=np.flatnonzero(places >= 0))
-        for file, rows in located.groupby("file", observed=True):
-            groups, slot = np.unique(rows["row"] // _ROWS_PER_GROUP, return_inverse=True)
-            wanted = slot * _ROWS_PER_GROUP + rows["row"].to_numpy() % _ROWS_PER_GROUP
-            try:
-                with pq.ParquetFile(str(file), page_checksum_verification=True) as opened:
-                    column = opened.read_row_groups(groups.tolist(), ["value"], False)["value"]
-                values = column.take(wanted).to_pylist()
-            except _DAMAGE:
-                continue
-            yield from zip(rows["position"].tolist(), values, strict=True)
+        return _values(index.iloc[places[places >= 0]].assign(position=np.flatnonzero(places >= 0)))
+
+    def values_at(self, places: Sequence[Place]) -> Iterator[tuple[int, bytes]]:
+        """As `values`, without an index of every shard."""
+        files = {file.stem: str(file) for file in self.files()}
+        rows = [(files[name], row, k) for k, (name, row) in enumerate(places) if name in files]
+        return _values(pd.DataFrame(rows, columns=["file", "row", "position"]))
 
     def vectors(self, hashes: Sequence[str], others: Sequence["Shards"] = ()) -> Vectors:
         """The values as rows. Those that are not here are looked for in `others`."""
@@ -136,6 +135,27 @@ class Shards:
                 for position, value in other.values(copied):
                     put(copied[position], value, texts[position])
             wanted = self.missing(wanted)
+
+
+def place_in(index: pd.DataFrame, content: str) -> Place | None:
+    """Where the value of this hash is, by a `Shards.index`."""
+    if content not in index.index:
+        return None
+    return Path(str(index.at[content, "file"])).stem, int(str(index.at[content, "row"]))
+
+
+def _values(located: pd.DataFrame) -> Iterator[tuple[int, bytes]]:
+    """The `position` and the value of each `row` of a `file` that can be read."""
+    for file, rows in located.groupby("file", observed=True):
+        groups, slot = np.unique(rows["row"] // _ROWS_PER_GROUP, return_inverse=True)
+        wanted = slot * _ROWS_PER_GROUP + rows["row"].to_numpy() % _ROWS_PER_GROUP
+        try:
+            with pq.ParquetFile(str(file), page_checksum_verification=True) as opened:
+                column = opened.read_row_groups(groups.tolist(), ["value"], False)["value"]
+            values = column.take(wanted).to_pylist()
+        except _DAMAGE:
+            continue
+        yield from zip(rows["position"].tolist(), values, strict=True)
 
 
 def _is_whole(file: Path) -> bool | None:

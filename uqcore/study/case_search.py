@@ -10,6 +10,8 @@ import pandas as pd
 from uqcore.stats.arrays import Bools, Ints, distinct_rows
 from uqcore.study.conformal.prediction_sets import PredictionSets
 from uqcore.study.confusion import with_likeliest
+from uqcore.study.first_views.lookup import stored_result
+from uqcore.study.partition import Partition
 from uqcore.study.results.export import identities, joined_names
 
 ORDERS = ("uncertain", "wrong", "name")
@@ -66,10 +68,25 @@ class Cases:
         self, sets: PredictionSets, alpha: float, rivals: Sequence[PredictionSets] = ()
     ) -> None:
         self.rivals = [Cases(rival, alpha) for rival in rivals]
-        self.sets, self.classes, self.pool = sets, sets.info.classes, sets.pool
-        self.inside = sets.p_values > alpha
-        self.sizes = np.count_nonzero(self.inside, axis=1)
-        self.missed = np.asarray((self.pool.truth & ~self.inside).any(axis=1))
+        self.sets, self.classes, self.alpha = sets, sets.info.classes, alpha
+        others = [rival.scope for rival in rivals]
+        self.scope = sets.scope.under(alpha, others) if sets.scope and all(others) else None
+
+    @property
+    def pool(self) -> Partition:
+        return self.sets.pool
+
+    @cached_property
+    def inside(self) -> Bools:
+        return self.sets.p_values > self.alpha
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return np.count_nonzero(self.inside, axis=1)
+
+    @cached_property
+    def missed(self) -> Bools:
+        return np.asarray((self.pool.truth & ~self.inside).any(axis=1))
 
     @cached_property
     def _columns(self) -> tuple[list[str], Ints]:
@@ -86,6 +103,7 @@ class Cases:
             keys.append(OTHER_SETS)
         return keys, column[kinds]
 
+    @stored_result
     def crosstab(self) -> Crosstab:
         keys, column = self._columns
         rows, labels = np.nonzero(self.pool.truth & self.pool.measured[:, None])
@@ -96,11 +114,20 @@ class Cases:
         )
         return Crosstab(keys, counts, missed)
 
+    @stored_result
+    def flag_counts(self) -> Ints:
+        """(findings, 5): the measured cases with it, flagged, missed, false alarms, uncertain."""
+        pool, rows = self.pool, self.pool.measured
+        inside, truth, absent = self.inside[rows], pool.truth[rows], pool.targets[rows] == 0
+        kinds = truth, truth & inside, truth & ~inside, absent & inside, pool.ignored[rows]
+        return np.stack([marks.sum(axis=0) for marks in kinds], axis=1)
+
     @cached_property
     def _differing_labels(self) -> Ints:
         differing = [rival.inside != self.inside for rival in self.rivals]
         return np.asarray(np.count_nonzero(differing, axis=(0, 2)))
 
+    @stored_result
     def find(
         self, wanted: Filter, including: int | None = None, among: Bools | None = None
     ) -> Ints:

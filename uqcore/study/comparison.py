@@ -13,7 +13,6 @@ from uqcore.stats.inference.differences import (
     UNSEEN_IN_COUNTS,
     UNSEEN_IN_PROBABILITIES,
     Difference,
-    effective_units,
     holm,
     paired,
 )
@@ -97,9 +96,9 @@ def unseen_in(figure: str) -> float:
 def units_behind(sets: PredictionSets, figure: str) -> float:
     """The independent observations that a figure rests on."""
     if figure in SET_FIGURES:
-        tested = len(np.unique(sets.pool.units[sets.pool.test]))
-        return max(1, min(sets.calibration_units, tested))  # No patient may have a finding.
-    return effective_units(sets.pool.units[sets.pool.measured])
+        # No patient may have a finding.
+        return max(1, min(sets.calibration_units, sets.test_units))
+    return sets.effective_units
 
 
 def _only_rescaled(model: PredictionSets, reference: PredictionSets) -> bool:
@@ -165,5 +164,5 @@ def compare(
     keys = [(place, figure) for place in range(1, len(models)) for figure in figures]
     differences = [(figure, difference(models[k], models[0], figure, alpha)) for k, figure in keys]
     # Smaller sets are better only where the models are alike in coverage.
-    neutral = ["coverage"] if models[0].pool.measured.all() else SET_FIGURES
+    neutral = ["coverage"] if models[0].is_one_site else SET_FIGURES
     return dict(zip(keys, judged(differences, neutral), strict=True))

@@ -4,6 +4,7 @@ import numpy as np
 
 from uqcore.stats.arrays import Bools, Ints
 from uqcore.study.conformal.prediction_sets import PredictionSets
+from uqcore.study.first_views.lookup import stored_result
 
 FINDING_CELLS = ("tp", "fn", "fp", "tn")
 """True and false positives and negatives, where a finding's yes is a probability over 50%."""
@@ -19,6 +20,7 @@ def _finding_cells(sets: PredictionSets) -> Ints:
     return np.where(sets.pool.ignored, -1, 2 * ~sets.pool.truth + says_no)
 
 
+@stored_result
 def confusion_counts(sets: PredictionSets) -> Ints:
     """Measured images by true and likeliest class, or by finding and `FINDING_CELLS`."""
     rows, size = sets.pool.measured, len(sets.info.classes)
@@ -27,6 +29,13 @@ def confusion_counts(sets: PredictionSets) -> Ints:
         return np.stack([(cells == k).sum(axis=0) for k in range(len(FINDING_CELLS))], axis=1)
     cells = sets.pool.truth.argmax(axis=1) * size + sets.head.log_probabilities.argmax(axis=1)
     return np.bincount(cells[rows], minlength=size**2).reshape(size, size)
+
+
+@stored_result
+def finding_counts(sets: PredictionSets) -> list[tuple[int, int]]:
+    """For each finding, the measured cases that have it, and their units."""
+    present = (sets.pool.truth & sets.pool.measured[:, None]).T
+    return [(int(rows.sum()), len(np.unique(sets.pool.units[rows]))) for rows in present]
 
 
 def with_likeliest(sets: PredictionSets, key: str) -> Bools:

@@ -2,53 +2,117 @@
 
 import os
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from threading import Lock
 
 import numpy as np
+import pandas as pd
 from cachetools import LRUCache
 
 from uqcore.errors import UserError
 from uqcore.stats.arrays import Bools, Floats, Ints
 from uqcore.stats.conformal.averaging import Retests
+from uqcore.stats.conformal.random_draws import uniform_from_hashes
 from uqcore.stats.inference.bootstrap import metric_interval
 from uqcore.stats.inference.subgroup_gaps import Breakdown, breakdown
 from uqcore.stats.linear import Linear
 from uqcore.stats.metrics.reliability import Reliability, equal_count_ece, reliability
 from uqcore.store.cache import Cache, StudyFile
-from uqcore.store.records import Head, StoredStudy
+from uqcore.store.records import Head, StoredStudy, StudyInfo
+from uqcore.store.shards import Place, place_in
 from uqcore.store.study_file import read_study
 from uqcore.study.conformal.prediction_sets import PredictionSets
 from uqcore.study.conformal.set_options import SetOptions, index_of_name
 from uqcore.study.decision.decision import Decision
 from uqcore.study.decision.options import DecisionOptions
 from uqcore.study.familiarity import Familiarity
+from uqcore.study.first_views.lookup import Results, Scope, stored_property, stored_result
 from uqcore.study.partition import Partition
 from uqcore.study.subgroups import Subgroups
+from uqcore.study.tables import Case, Census, Tables
 
 _MAX_CACHED_SETS = 6
+_SAMPLE_STREAM = 11
+_MAX_CANDIDATES = 2000
+FIRST_CASES = 200
+"""So many cases of each list that a first view shows are stored with it."""
+LARGE_SCORES = 1_000_000
+"""From so many cases times classes, a study's first views are worth storing."""
+_FEWEST_CLASSES = 16
+"""With fewer classes, the cases take the time."""
+
+
+def is_large(info: StudyInfo) -> bool:
+    return info.images * max(len(info.classes), _FEWEST_CLASSES) >= LARGE_SCORES
 
 
 class Study:
-    """One data set under one backbone. Loaded whole, so the file may be replaced."""
+    """One data set under one backbone. Loaded whole, so the file may be replaced.
 
-    def __init__(self, cache: Cache, file: StudyFile, stored: StoredStudy | None = None) -> None:
+    If `lazy` and large, it answers from its stored first views, and reads its file only when
+    they do not hold the answer.
+    """
+
+    def __init__(
+        self,
+        cache: Cache,
+        file: StudyFile,
+        stored: StoredStudy | None = None,
+        *,
+        lazy: bool = False,
+    ) -> None:
         self.cache, self.file = cache, file
-        self.stored = stored or read_study(file.path)
-        self.info = self.stored.info
+        self.scope: Scope | None = None
+        if lazy and not stored and is_large(file.info):
+            self.scope = Scope(Results(cache.first_views(file.dataset), file.path), file.path.stem)
+        else:
+            stored = stored or read_study(file.path)
+        self._tables, self.info = Tables(file, stored), stored.info if stored else file.info
         self.dataset, self.backbone = self.info.dataset, self.info.backbone
         self.classes = self.info.classes
-        self.calibrations = tuple(self.stored.heads)
+        self.calibrations = tuple(stored.heads if stored else self.info.tune_nll)
         self.recommended = self.info.recommended
-        self.pool = Partition(self.stored)
-        stored = self.stored
-        self.subgroups = Subgroups(stored.columns, stored.cases, stored.truth, stored.info.classes)
         self._sets: LRUCache[object, PredictionSets] = LRUCache(_MAX_CACHED_SETS)
         self._decisions: LRUCache[object, Decision] = LRUCache(_MAX_CACHED_SETS)
         self._lock = Lock()
 
     def __repr__(self) -> str:
         return f"Study({self.dataset!r}, {self.backbone!r})"
+
+    @cached_property
+    def stored(self) -> StoredStudy:
+        return self._tables.stored
+
+    @property
+    def pool(self) -> Partition:
+        return self._tables.pool
+
+    @cached_property
+    def subgroups(self) -> Subgroups:
+        stored = self.stored
+        return Subgroups(stored.columns, stored.cases, stored.truth, stored.info.classes)
+
+    @stored_property
+    def census(self) -> Census:
+        return self._tables.census()
+
+    @stored_result
+    def case(self, number: int) -> Case:
+        return self._tables.case(number)
+
+    @stored_result
+    def number_of(self, row: int) -> int:
+        """The number in the whole study of a row of the pool."""
+        return int(self.pool.numbers[row])
+
+    @stored_property
+    def test_sample(self) -> Ints:
+        """Random rows of the pool, so that a gallery misses about as often as the figures say."""
+        rows = np.flatnonzero(self.pool.test)
+        rows = rows[:: max(1, len(rows) // _MAX_CANDIDATES)]
+        hashes = self.pool.cases["hash"].iloc[rows].tolist()
+        draws = uniform_from_hashes(hashes, self.info.seed, _SAMPLE_STREAM)
+        return rows[np.argsort(draws)[:FIRST_CASES]]
 
     @cached_property
     def tune(self) -> Partition:
@@ -84,9 +148,15 @@ class Study:
         name, set_options = key = self.calibration_named(calibration), set_options or SetOptions()
         with self._lock:
             if key not in self._sets:
-                subgroups = self.subgroup_codes(set_options.calibrate_by)[self.pool.numbers]
+                by, tables = set_options.calibrate_by, self._tables
                 self._sets[key] = PredictionSets(
-                    self.info, self.pool, name, self.head(name), set_options, subgroups
+                    self.info,
+                    lambda: tables.pool,
+                    name,
+                    partial(tables.head, name),
+                    set_options,
+                    None if by is None else self.subgroup_codes(by)[self.pool.numbers],
+                    self.scope and self.scope.under(name, set_options),
                 )
             return self._sets[key]
 
@@ -105,16 +175,19 @@ class Study:
             return np.zeros(len(self.stored.cases), dtype=np.int64)
         return self.subgroups.of(column)[1]
 
+    @stored_result
     def metric(self, calibration: str | None, name: str) -> tuple[float, float, float]:
         """A metric's value and its 95% interval."""
         head = self.head(calibration)
         value = head.metrics[name]
         return value, *metric_interval(name, value, head.replicates[name], self.info.widening)
 
+    @stored_result
     def reliability(self, calibration: str | None = None, label: int | None = None) -> Reliability:
         """The reliability diagram of the likeliest label, or of one class's probability."""
         return reliability(*self._confidences(calibration, label), self.info.widening)
 
+    @stored_result
     def equal_count_ece(self, calibration: str | None = None) -> tuple[float, float, float]:
         confidences = self._confidences(calibration, None)
         return equal_count_ece(*confidences, self.info.seed, self.info.widening)
@@ -156,14 +229,33 @@ class Study:
 
     def thumbnails(self, hashes: Sequence[str]) -> list[bytes | None]:
         """The JPEG thumbnail of each image, or None where it has none."""
-        stored = dict(self.cache.thumbnails(self.dataset).values(hashes))
+        shards, stored = self.cache.thumbnails(self.dataset), {}
+        if self.scope:
+            places = (self.thumbnail_place(content) or ("", 0) for content in hashes)
+            stored = dict(shards.values_at(list(places)))
+        if len(stored) < len(hashes):  # A shard that was made again has another name.
+            stored = dict(shards.values(hashes))
         return [stored.get(index) for index in range(len(hashes))]
+
+    @stored_result
+    def thumbnail_place(self, content: str) -> Place | None:
+        return place_in(self._thumbnail_index, content)
+
+    @cached_property
+    def _thumbnail_index(self) -> pd.DataFrame:
+        return self.cache.thumbnails(self.dataset).index()
 
 
 def comparable(file: StudyFile, files: Sequence[StudyFile]) -> list[StudyFile]:
     """The studies of the same cases, labels and roles, this one among them."""
     cases_key = file.dataset, file.info.fingerprint
     return [each for each in files if (each.dataset, each.info.fingerprint) == cases_key]
+
+
+def rivals_of(file: StudyFile, files: Sequence[StudyFile]) -> list[StudyFile]:
+    """The other comparable studies, the best on `tune` first."""
+    others = [each for each in comparable(file, files) if each != file]
+    return sorted(others, key=lambda each: min(each.info.tune_nll.values()))
 
 
 def recommended_file(files: Sequence[StudyFile]) -> StudyFile:

@@ -12,12 +12,14 @@ from uqcore.study.subgroups import Subgroups
 
 def subgroups_in_address(view: View) -> str | None:
     """The address's `by`, such as 'sex' or 'age:40,65', corrected where it cannot be shown."""
-    subgroups, by = view.study.subgroups, address.get("by")
+    if not (by := address.get("by")):
+        return None
+    subgroups = view.study.subgroups
     column = by if by in subgroups.columns else by.rpartition(":")[0]
-    if by and column not in subgroups.columns:
+    if column not in subgroups.columns:
         explanation = f"This data set has no column {address.quoted(by)} to break down by."
         address.correct("by", by := "", explanation)
-    elif by and (fault := _fault(subgroups, by)):
+    elif fault := _fault(subgroups, by):
         address.correct("by", by := column, fault)
     return by or None
 

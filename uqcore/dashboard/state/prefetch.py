@@ -1,5 +1,6 @@
 """Computing a large study's likely next views in the background, while the user reads."""
 
+import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -22,11 +23,13 @@ from uqcore.present.pages.explore import explore
 from uqcore.present.pages.new_hospital import new_hospital
 from uqcore.present.pages.upload import examples
 from uqcore.present.view import View
+from uqcore.store.atomic import CannotWrite
 from uqcore.store.cache import StudyFile
 from uqcore.study.benchmark.scores import entry_of
 from uqcore.study.case_search import Filter
 from uqcore.study.external.shift import home_file, is_validation
-from uqcore.study.study import comparable
+from uqcore.study.first_views.storing import store_first_views
+from uqcore.study.study import rivals_of
 
 _MIN_SCORES = 100_000
 """A smaller study opens at once anyway."""
@@ -38,7 +41,7 @@ _latest: Iterator[object] | None = None
 def prefetch_next_views(view: View) -> None:
     """Starts prefetching. A later call, from any tab, takes over after the current step."""
     global _latest
-    if view.sets.scored.scores.size < _MIN_SCORES:
+    if not view.study.scope and view.sets.scored.scores.size < _MIN_SCORES:
         return
     alpha = current_alpha()
     key = view.study.file.path, view.calibration, view.set_options, view.by, alpha
@@ -57,13 +60,13 @@ def _run_steps(steps: Iterator[object]) -> None:
 
 def _steps(view: View, files: list[StudyFile], alpha: float) -> Iterator[object]:
     """Computes one view at each step, the likeliest first."""
-    current, spare_entries = (
-        view.study.file,
-        spare_capacity(view.study),
-    )  # A guess must not evict it.
-    others = [file for file in comparable(current, files) if file != current]
-    others.sort(key=lambda file: min(file.info.tune_nll.values()))
-    others = others[: min(_MAX_BACKBONES, spare_entries)]
+    study = view.study
+    if study.scope:  # These are stored, and whatever the user does next needs the study's file.
+        yield from _pages_of(view, alpha)
+        yield view.sets.p_values
+    spare_entries = spare_capacity(study)  # A guess must not evict it.
+    rivals = rivals_of(study.file, files)
+    others = rivals[: min(_MAX_BACKBONES, spare_entries)]
     yield from _pages_of(view, alpha)
     for file in others:
         rival = View(study_of(file), file.info.recommended, view.set_options, by=view.by)
@@ -72,6 +75,11 @@ def _steps(view: View, files: list[StudyFile], alpha: float) -> Iterator[object]
             for pair in ([view, rival], [rival, view]):
                 yield cached_payload(comparison, pair)
                 yield cached_payload(disagreement, pair, alpha)
+    if study.scope and os.access(study.cache.root, os.W_OK):  # They may be of an earlier uqcore.
+        partner = study_of(others[0]) if others else None if rivals else study
+        with suppress(CannotWrite):
+            store_first_views(study, partner)
+        yield None
     if spare_entries >= len(others) + 2:  # These open a study or two more, for a moment.
         yield from _pages_across_studies(view, files, others)
 

@@ -29,7 +29,7 @@ MAX_CASE_LISTS = 16
 
 @cached(SharedCache(MAX_STUDIES, MAX_STUDY_BYTES), lambda file: file.path, condition=Condition())
 def study_of(file: StudyFile) -> Study:
-    return Study(Cache.at(), file)
+    return Study(Cache.at(), file, lazy=True)
 
 
 def spare_capacity(study: Study) -> int:

@@ -61,7 +61,7 @@ def _validations_of(file: StudyFile, files: Sequence[StudyFile]) -> list[StudyFi
 
 def _unproven(study: Study) -> Iterator[Doubt]:
     """Where the test does not show that the model has learnt anything."""
-    info, units = study.info, len(np.unique(study.pool.units[study.measured]))
+    info, units = study.info, study.census.measured_units
     value, low, high = study.metric(None, "auroc")
     apart = info.terms.told_apart
     if units < MIN_UNITS_TO_TELL:
@@ -89,7 +89,7 @@ def _lost_coverage(study: Study, files: Sequence[StudyFile]) -> Iterator[Doubt]:
 
 @lru_cache(maxsize=256)
 def _stored_shortfall(cache: Cache, file: StudyFile) -> str:
-    return _shortfall(Study(cache, file))
+    return _shortfall(Study(cache, file, lazy=True))
 
 
 def _shortfall(validation: Study) -> str:

@@ -48,7 +48,7 @@ def truth_names(info: StudyInfo) -> dict[str, str]:
 
 
 def outcome_names(study: Study) -> dict[str, str]:
-    names, has_uncertain = study.info.task.terms.outcomes, study.stored.ignored.any()
+    names, has_uncertain = study.info.task.terms.outcomes, study.census.uncertain
     return {key: name for key, name in names.items() if key != UNCERTAIN or has_uncertain}
 
 

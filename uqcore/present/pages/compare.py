@@ -40,7 +40,7 @@ Contrasts = dict[tuple[int, str], Contrast]
 
 def _figures(views: Sequence[View]) -> list[str]:
     """Coverage where it is measured, set size, and the metrics that all the studies have."""
-    shared = set.intersection(*(set(view.sets.head.metrics) for view in views))
+    shared = set.intersection(*(set(view.sets.metrics) for view in views))
     of_sets = (name for name in SET_FIGURES if not is_by_construction(views[0].sets, name))
     return [*of_sets, *(name for name in METRICS if name in shared)]
 

@@ -3,7 +3,7 @@
 from uqcore.present.blocks import Block, Row, Section
 from uqcore.present.pages.audit import pointer_to_audit
 from uqcore.present.sections import class_coverage, coverage, reliability
-from uqcore.present.sections.case_detail import case_gallery, sample_of_test_cases
+from uqcore.present.sections.case_detail import case_gallery
 from uqcore.present.sections.confusion import confusion_section
 from uqcore.present.sections.guarantee_cost import lack_of_evidence, price
 from uqcore.present.sections.per_finding import metrics_section, uncertain_note
@@ -14,7 +14,7 @@ GALLERY_CASES = 18
 
 def main_results(view: View) -> list[Block]:
     of_sets = [coverage.set_size_section, coverage.shares_section]
-    if not view.study.pool.out_of_fold:  # There it is at the aim by construction.
+    if not view.info.cross_validated:  # There it is at the aim by construction.
         of_sets.insert(0, coverage.coverage_section)
     return [
         coverage.headline(view),
@@ -42,7 +42,7 @@ def further_results(view: View) -> list[Block]:
 
 
 def sample_section(view: View) -> Section:
-    gallery = case_gallery([view], sample_of_test_cases(view, GALLERY_CASES))
+    gallery = case_gallery([view], view.study.test_sample[:GALLERY_CASES])
     title = f"Some test {view.info.noun}s and their sets"
     return Section(title, [gallery], "Conformal prediction sets.")
 

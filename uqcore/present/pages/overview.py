@@ -8,7 +8,7 @@ from uqcore.present.audit.concerns import technical_notes
 from uqcore.present.audit.sections import verdict_blocks
 from uqcore.present.audit.verdict import Verdict
 from uqcore.present.blocks import Block, Row, Section, Text, Tile, Tiles
-from uqcore.present.sections.case_detail import case_gallery, sample_of_test_cases
+from uqcore.present.sections.case_detail import case_gallery
 from uqcore.present.sections.class_coverage import below_the_worst
 from uqcore.present.sections.coverage import set_size_tile, share_tile
 from uqcore.present.sections.per_finding import FALSE_ALARM_TIP
@@ -16,16 +16,20 @@ from uqcore.present.view import View
 from uqcore.stats.conformal.curves import DEFAULT_ALPHA
 from uqcore.study.external.shift import RECALIBRATED, is_validation
 
-_CANDIDATES = 200
 _MAX_NAMES = 6
 
 
 def explanation(view: View) -> list[Block]:
     """What a set is, shown on a test case whose set is right and has about two labels."""
-    rows, info = sample_of_test_cases(view, _CANDIDATES), view.info
-    inside, truth = view.sets.p_values[rows] > DEFAULT_ALPHA, view.study.pool.truth[rows]
-    row = rows[np.lexsort([abs(inside.sum(axis=1) - 2), ~(inside & truth).any(axis=1)])[0]]
-    p, order = view.sets.p_values[row], np.argsort(-view.sets.head.log_probabilities[row])
+    study, info = view.study, view.info
+
+    def unfitness(row: int) -> tuple[bool, int]:
+        inside = view.sets.of_case(row)[0] > DEFAULT_ALPHA
+        return not inside[study.case(study.number_of(row)).truth].any(), abs(int(inside.sum()) - 2)
+
+    row = min(study.test_sample, key=unfitness)
+    p, log_probabilities = view.sets.of_case(row)
+    order = np.argsort(-log_probabilities)
     lists = [[info.classes[k] for k in order if p[k] > alpha] for alpha in view.alphas]
     lead, if_empty, guarantee = view.terms.introduction
     if is_validation(info):
@@ -69,8 +73,8 @@ def _job(view: View) -> str:
 
 def _bags(view: View) -> str:
     """What gets one answer, where that is several files."""
-    info, members = view.info, view.study.stored.members
-    if members is None or len(members) == info.images:
+    info, members = view.info, view.study.census.members
+    if members in (None, info.images):
         return ""
     return f" It gives one answer for all the {info.file_noun}s of {info.noun.a}."
 
@@ -98,7 +102,7 @@ def _model(view: View) -> str:
 
 def _coverage_tile(view: View) -> Tile:
     summary, (label, tip) = view.summary, say.figure_words("coverage", view.terms)
-    if not view.study.pool.out_of_fold:
+    if not view.info.cross_validated:
         return share_tile(view, label, summary.coverage, summary.labelled_units, "coverage", tip)
     tip = "With folds, the same cases set the threshold, so any model's coverage is at the aim."
     aims = [f"{say.aim(alpha)}%" for alpha in view.alphas]

@@ -15,7 +15,6 @@ from uqcore.present.sections.case_detail import (
     answer,
     guarantee_note,
     label_table,
-    sample_of_test_cases,
     similar_gallery,
     similar_section,
     with_truth,
@@ -120,7 +119,8 @@ def _cautions(opinion: Opinion) -> list[Block]:
 
 def examples(view: View, folded: bool) -> list[Block]:
     """Test images to pick from. A click sends the hash, which every backbone shares."""
-    hashes = view.study.pool.cases["hash"].iloc[sample_of_test_cases(view, EXAMPLES)].tolist()
+    study = view.study
+    hashes = [study.case(study.number_of(row)).hash for row in study.test_sample[:EXAMPLES]]
     pictures = zip(hashes, view.study.thumbnails(hashes), strict=True)
     cards = [
         Card(f"Example {number}", picture, action=image_hash)

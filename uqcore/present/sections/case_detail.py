@@ -12,13 +12,10 @@ from uqcore.present.links import link
 from uqcore.present.sections.per_finding import how_often_false
 from uqcore.present.view import View
 from uqcore.stats.arrays import IGNORED, Floats, Ints
-from uqcore.stats.conformal.random_draws import uniform_from_hashes
 from uqcore.stats.conformal.set_summary import MIN_UNITS_TO_TELL
 from uqcore.study import Study
 
 _TRUTHS = {1: "Present", 0: "Absent", IGNORED: "Uncertain"}
-_SAMPLE_STREAM = 11
-_MAX_CANDIDATES = 2000
 
 
 def answer(view: View, p: Floats, log_probabilities: Floats, named: bool = False) -> Answer:
@@ -29,7 +26,7 @@ def answer(view: View, p: Floats, log_probabilities: Floats, named: bool = False
 
 def _held_out_answers(view: View, rows: Ints, named: bool) -> list[Answer]:
     sets = view.sets
-    answers = [answer(view, sets.p_values[k], sets.head.log_probabilities[k], named) for k in rows]
+    answers = [answer(view, *sets.of_case(row), named) for row in rows]
     if not view.set_options.is_strict:
         return answers
     bounded = zip(answers, *sets.floor_and_plain(rows), strict=True)
@@ -38,22 +35,19 @@ def _held_out_answers(view: View, rows: Ints, named: bool) -> list[Answer]:
 
 def with_truth(card: Card, study: Study, number: int) -> Card:
     """The card with the true and the uncertain labels of a case, by its number in the study."""
-    truth, uncertain = (
-        np.flatnonzero(marks[number]).tolist()
-        for marks in (study.stored.truth, study.stored.ignored)
-    )
-    return replace(card, truth=truth, uncertain=uncertain)
+    case = study.case(number)
+    return replace(card, truth=case.truth, uncertain=case.uncertain)
 
 
 def labelled_cards(study: Study, numbers: Ints) -> list[Card]:
     """The pictures and true labels of cases, by their numbers in the whole study."""
-    cases = study.stored.cases.iloc[numbers]
-    pictures = study.thumbnails(cases["hash"].tolist())
+    cases = [study.case(number) for number in numbers]
+    pictures = study.thumbnails([case.hash for case in cases])
     cards = [
-        with_truth(Card(image, picture), study, number)
-        for number, image, picture in zip(numbers, cases["image"], pictures, strict=True)
+        Card(case.image, picture, truth=case.truth, uncertain=case.uncertain)
+        for case, picture in zip(cases, pictures, strict=True)
     ]
-    return as_bag_cards(cards, study, numbers)
+    return as_bag_cards(cards, study, cases)
 
 
 def case_gallery(
@@ -61,7 +55,7 @@ def case_gallery(
 ) -> Gallery:
     """Cards that link to their cases. `rows` number the held-out pool, which the views share."""
     study = views[0].study
-    bare_cards = labelled_cards(study, study.pool.numbers[rows])
+    bare_cards = labelled_cards(study, np.array([study.number_of(row) for row in rows], np.int64))
     by_view = [_held_out_answers(view, rows, named=len(views) > 1) for view in views]
     cards = [
         replace(card, answers=answers, action=link("cases", case=row))
@@ -69,15 +63,6 @@ def case_gallery(
     ]
     terms = views[0].terms
     return Gallery(cards, study.classes, terms.empty_set, size, name, terms.marks)
-
-
-def sample_of_test_cases(view: View, count: int) -> Ints:
-    """Random rows of the pool, so that a gallery misses about as often as the figures say."""
-    pool = view.study.pool
-    rows = np.flatnonzero(pool.test)
-    rows = rows[:: max(1, len(rows) // _MAX_CANDIDATES)]
-    hashes = pool.cases["hash"].iloc[rows].tolist()
-    return rows[np.argsort(uniform_from_hashes(hashes, view.info.seed, _SAMPLE_STREAM))[:count]]
 
 
 def guarantee_note(view: View) -> Text:

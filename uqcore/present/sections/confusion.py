@@ -37,7 +37,7 @@ def confusion_section(view: View) -> Section:
     if view.info.task.multi_label:
         title, guess = "Right and wrong for each finding", "A yes (a probability over 50%) or no"
         table = _by_finding(counts, classes)
-        rest = " Uncertain marks are left out." if view.study.pool.ignored.any() else ""
+        rest = " Uncertain marks are left out." if view.study.census.uncertain_held_out else ""
     elif len(classes) > MAX_CLASSES:
         table, rest = _largest_mistakes(counts, classes, view.info.noun), _COMMONEST
     else:

@@ -45,7 +45,7 @@ def headline(view: View) -> Text:
         unmeasured = f"No test {view.info.unit} has a finding, so the aim cannot be checked."
         return Text(unmeasured, "lead", "headline")
     size = summary.set_size
-    if view.study.pool.out_of_fold:  # Coverage is at the aim for any model, so its cost leads.
+    if view.info.cross_validated:  # Coverage is at the aim for any model, so its cost leads.
         sentences = [
             f"Aiming to {view.terms.goal.format(aim=say.aim(alpha), unit=view.info.unit)} takes "
             f"{size.value[k]:.2f} {members} on average "
@@ -61,7 +61,7 @@ def headline(view: View) -> Text:
 def basis(view: View) -> Text:
     """The cases that the figures rest on, and what the aim promises."""
     unit, labelled, units = view.info.unit, view.terms.labelled, view.summary.labelled_units
-    if view.study.pool.out_of_fold:
+    if view.info.cross_validated:
         cases = (
             f"Measured on all {say.counted(units, unit)}{labelled}, each scored by a model that "
             f"never saw it and judged against the others. That puts {_set_by_aim(view)} at the "

@@ -12,6 +12,7 @@ from uqcore.present.view import View
 from uqcore.stats.conformal.false_alarms import FalseAlarms
 from uqcore.stats.conformal.set_summary import MIN_UNITS_TO_TELL
 from uqcore.study.case_search import FALSE_ALARM, UNCERTAIN, Cases
+from uqcore.study.confusion import finding_counts
 
 FALSE_ALARM_TIP = "The share of test cases with no finding that had any flagged."
 _METRICS = ("auroc", "auprc", "balanced_accuracy", "mcc", "ece")
@@ -45,10 +46,9 @@ def how_often_false(view: View, finding: int) -> list[str]:
 
 def uncertain_note(view: View) -> list[Block]:
     """How many marks were left out as uncertain, if any."""
-    ignored = view.study.stored.ignored
-    if not ignored.any():
+    if not (uncertain := view.study.census.uncertain):
         return []
-    images = say.counted(int(ignored.any(axis=1).sum()), "image")
+    images = say.counted(uncertain, "image")
     note = view.info.noun.worded(
         f"In {images} a finding is uncertain: neither present nor absent. That finding of that "
         "image is left out of the fitting and of every figure. Such images are often the hard "
@@ -59,17 +59,15 @@ def uncertain_note(view: View) -> list[Block]:
 
 def _finding_rows(views: Sequence[View], metrics: Sequence[str]) -> list[Cells]:
     """Each finding's held-out images and its metrics under each view, and then their means."""
-    pool, classes = views[0].study.pool, views[0].info.classes
+    counts, classes = finding_counts(views[0].sets), views[0].info.classes
 
     def cells(suffix: str) -> Cells:
         return [say.with_interval(*v.sets.metric(m + suffix)) for v in views for m in metrics]
 
     rows: list[Cells] = []
-    for k, name in enumerate(classes):
-        present = pool.truth[:, k] & pool.measured
-        few = len(np.unique(pool.units[present])) < MIN_UNITS_TO_TELL
-        count = f"{present.sum():,} ({say.TOO_FEW})" if few else f"{present.sum():,}"
-        rows.append([name, count, *cells(f":{k}")])
+    for k, (cases, units) in enumerate(counts):
+        count = f"{cases:,} ({say.TOO_FEW})" if units < MIN_UNITS_TO_TELL else f"{cases:,}"
+        rows.append([classes[k], count, *cells(f":{k}")])
     return [*rows, ["Mean over findings", "", *cells("")]] if len(classes) > 1 else rows
 
 
@@ -83,7 +81,7 @@ def metrics_section(view: View) -> Section:
         f"On {view.held_out}, with 95% intervals. "
         "These do not follow α: balanced accuracy and MCC take a probability over 50% as a yes."
     )
-    if any(np.isnan(view.sets.head.metrics[f"auroc:{k}"]) for k in range(len(view.info.classes))):
+    if any(np.isnan(view.sets.metrics[f"auroc:{k}"]) for k in range(len(view.info.classes))):
         key += (
             f" A {say.NOTHING} needs {view.info.noun}s with and without the finding, and is "
             "not in the mean."
@@ -105,20 +103,16 @@ def compared_section(views: Sequence[View]) -> Section:
 
 def flag_counts(view: View, alpha: float) -> list[Block]:
     """Each finding's hits and misses: findings combine in too many ways for a table of sets."""
-    pool = view.study.pool
-    inside, targets = Cases(view.sets, alpha).inside[pool.measured], pool.targets[pool.measured]
-    truth, ignored = pool.truth[pool.measured], pool.ignored[pool.measured]
-    rows: list[Cells] = []
-    for k, name in enumerate(view.info.classes):
-        kinds = [
-            (truth[:, k], cases_link(truth=name)),
-            (truth[:, k] & inside[:, k], cases_link(truth=name, outcome="covered")),
-            (truth[:, k] & ~inside[:, k], cases_link(truth=name, outcome="missed")),
-            ((targets[:, k] == 0) & inside[:, k], cases_link(holds=name, outcome=FALSE_ALARM)),
+    tally, rows = Cases(view.sets, alpha).flag_counts(), list[Cells]()
+    for name, numbers in zip(view.info.classes, tally.tolist(), strict=True):
+        actions = [
+            cases_link(truth=name),
+            cases_link(truth=name, outcome="covered"),
+            cases_link(truth=name, outcome="missed"),
+            cases_link(holds=name, outcome=FALSE_ALARM),
+            *([cases_link(truth=name, outcome=UNCERTAIN)] if tally[:, -1].any() else []),
         ]
-        if ignored.any():
-            kinds.append((ignored[:, k], cases_link(truth=name, outcome=UNCERTAIN)))
-        counts = [(int(marks.sum()), action) for marks, action in kinds]
+        counts = zip(numbers, actions, strict=False)
         rows.append([name, *(Cell(f"{n:,}", action=action) if n else "0" for n, action in counts)])
     headings = ["Finding", _with_it(view), "Flagged", "Missed", "False alarms", "Uncertain"]
     key = Text(

@@ -9,13 +9,13 @@ from uqcore.present import wording as say
 from uqcore.present.blocks import Cell, Cells, Row, Section, Table, Text
 from uqcore.present.chart import Axis, Chart, Marker, Series
 from uqcore.present.view import GREY, View
+from uqcore.study.first_views.storing import CLASSES_DRAWN
 
 RELIABILITY_TIP = (
     "Reliability diagram: cases binned by the probability of their likeliest answer, with 95% "
     "intervals. It does not depend on α."
 )
 _DIAGONAL = np.array([0.0, 1.0])
-_MAX_CLASSES = 40
 
 
 def reliability_chart(views: Sequence[View], label: int | None = None) -> Chart:
@@ -80,12 +80,12 @@ def confidence_section(view: View) -> Section:
 def class_calibration_section(view: View) -> Section:
     charts = [
         replace(reliability_chart([view], k), name=f"reliability-class-{k + 1}", title=name)
-        for k, name in enumerate(view.info.classes[:_MAX_CLASSES])
+        for k, name in enumerate(view.info.classes[:CLASSES_DRAWN])
     ]
     ece = say.with_interval(*view.study.equal_count_ece(view.calibration))
     overall = f"Overall ECE with 15 bins of equal count: {ece}, on {view.held_out}."
     note = f"Each {view.terms.kind}'s own probability, against how often it was true."
     if len(charts) < len(view.info.classes):
-        note += f" The first {_MAX_CLASSES} {view.terms.kinds} are shown."
+        note += f" The first {CLASSES_DRAWN} {view.terms.kinds} are shown."
     blocks = Text(overall, name="equal-count"), Text(note, "note"), Row(charts, "grid")
     return Section(f"Confidence, {view.terms.kind} by {view.terms.kind}", blocks, folded=True)

@@ -28,7 +28,7 @@ def caveat(view: View, contrast: Contrast, step: int) -> str:
     growth = contrast.units_to_resolve[min(step, len(contrast.units_to_resolve) - 1)]
     growth /= contrast.difference.units or np.nan
     if contrast.verdicts[step] == Verdict.UNCLEAR and np.isfinite(growth):
-        held_out = int(view.study.pool.units.max()) + 1
+        held_out = view.study.census.held_out_units
         unit = view.info.unit if view.info.cross_validated else f"held-out {view.info.unit}"
         needed = say.counted(int(float(f"{growth * held_out:.2g}")), unit)
         remarks.append(f"About {needed} would tell.")

@@ -1,5 +1,6 @@
 """One head's scores and p-values, for held-out cases and for new images."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
@@ -11,28 +12,48 @@ from uqcore.stats.conformal.guarantees import Guarantee, ScoredCases
 from uqcore.stats.conformal.scores import SCORES
 from uqcore.store.records import Head, StudyInfo
 from uqcore.study.conformal.set_options import SetOptions
+from uqcore.study.first_views.lookup import Scope, stored_result
 from uqcore.study.partition import Partition
 
 
 class PValues:
-    """The p-values of one head under one `SetOptions`, computed on first use."""
+    """The p-values of one head under one `SetOptions`, computed on first use.
+
+    The pool and the head may be given as functions, which a stored result spares calling.
+    """
 
     def __init__(
         self,
         info: StudyInfo,
-        pool: Partition,
+        pool: Partition | Callable[[], Partition],
         calibration: str,
-        head: Head,
+        head: Head | Callable[[], Head],
         set_options: SetOptions,
-        subgroups: Ints,
+        subgroups: Ints | None = None,
+        scope: Scope | None = None,
     ) -> None:
-        self.info, self.pool, self.calibration, self.head = info, pool, calibration, head
+        self.info, self._pool, self.calibration, self._head = info, pool, calibration, head
         self.set_options, self.guarantee = set_options, set_options.guarantee(info)
         self.positive = set_options.positive_class(info)
-        self.scored = ScoredCases(
-            self._pool_scores(), pool.truth, pool.units, subgroups, pool.folds
-        )
-        self.calibrating = self.scored.take(pool.calibration)
+        self._subgroups, self.scope = subgroups, scope
+
+    @property
+    def pool(self) -> Partition:
+        return self._pool() if callable(self._pool) else self._pool
+
+    @property
+    def head(self) -> Head:
+        return self._head() if callable(self._head) else self._head
+
+    @cached_property
+    def scored(self) -> ScoredCases:
+        pool = self.pool
+        subgroups = np.zeros(len(pool), np.int64) if self._subgroups is None else self._subgroups
+        return ScoredCases(self._pool_scores(), pool.truth, pool.units, subgroups, pool.folds)
+
+    @cached_property
+    def calibrating(self) -> ScoredCases:
+        return self.scored.take(self.pool.calibration)
 
     @property
     def is_random(self) -> bool:
@@ -122,6 +143,11 @@ class PValues:
             cases, cases.scores, cases.subgroups, cases.units
         )
         return p
+
+    @stored_result
+    def of_case(self, row: int) -> tuple[Floats, Floats]:
+        """One held-out case's p-values and log-probabilities."""
+        return self.p_values[row], self.head.log_probabilities[row]
 
     @cached_property
     def confidence(self) -> Floats:

@@ -29,6 +29,7 @@ from uqcore.stats.metrics.evaluation import metrics_of, point_metrics
 from uqcore.stats.metrics.predictions import Predictions
 from uqcore.study.conformal.evidence import CountedPValues
 from uqcore.study.conformal.figures import Figures, Halvings, Headline
+from uqcore.study.first_views.lookup import stored_property, stored_result
 
 _SCORES_TO_REPLAY = 10_000_000
 """Draws times scores: what a page can wait for."""
@@ -41,11 +42,17 @@ _MIN_RESAMPLES = 30
 class PredictionSets(CountedPValues):
     """One head's p-values, with the figures that follow from them and their resamples."""
 
+    @stored_property
+    def metrics(self) -> dict[str, float]:
+        """The value of each metric that the study holds."""
+        return self.head.metrics
+
     def metric(self, name: str) -> tuple[float, float, float]:
         """A metric's value and its 95% interval."""
         value, resampled = self.resampled_metric(name)
         return value, *metric_interval(name, value, resampled, self.info.widening)
 
+    @stored_result
     def resampled_metric(self, name: str) -> tuple[float, Floats]:
         """A metric's value, and its value in each resample."""
         if name == "auprc" and self.positive == self.info.classes[0]:
@@ -63,12 +70,12 @@ class PredictionSets(CountedPValues):
         [resampled] = replicates([evaluator], units, resamples=count, seed=self.info.seed)
         return point_metrics(evaluator, len(labels))["auprc"], resampled["auprc"]
 
-    @cached_property
+    @stored_property
     def figures(self) -> Figures:
         """The figures along the grid of α that the slider offers."""
         return Figures(self.fixed, self._halvings(ALPHA_GRID, None), self.false_alarms(ALPHA_GRID))
 
-    @cached_property
+    @stored_property
     def fixed(self) -> SetSummary:
         return self._summary(ALPHA_GRID)
 
@@ -77,7 +84,7 @@ class PredictionSets(CountedPValues):
         over_halvings = self._halvings(alphas, halving_count)
         return Figures(self._summary(alphas), over_halvings, self.false_alarms(alphas))
 
-    @cached_property
+    @stored_property
     def headline(self) -> Headline:
         """What a reader is shown, along the slider's grid."""
         return self.headline_of(self.figures)
@@ -142,7 +149,7 @@ class PredictionSets(CountedPValues):
         spreads = map(Spread.of, (replays.coverage, replays.set_size, replays.class_coverage))
         return Halvings(count, *spreads)
 
-    @property
+    @stored_property
     def resampled(self) -> Replays:
         """Bootstrap figures along the grid. Studies of the same cases share the draws."""
         return self.resample(ALPHA_GRID)
@@ -168,7 +175,7 @@ class PredictionSets(CountedPValues):
             return one_pool(test.units, count, self.info.seed)
         return both_halves(self.calibrating.units, test.units, count, self.info.seed)
 
-    @cached_property
+    @stored_property
     def resampled_means(self) -> Replays:
         return self.resample_means(ALPHA_GRID)
 
