@@ -21,7 +21,7 @@ Model = tuple[Study, str]
 
 def prepare_first_views(cache: Cache, file: StudyFile) -> None:
     """Stores a study's first views, and its comparison with the best other backbone or head."""
-    study, rivals = Study(cache, file, lazy=True), rivals_of(file, cache.readable(file.dataset)[0])
+    study, rivals = Study(cache, file, lazy=True), rivals_of(file, cache.readable()[0])
     store_first_views(study, Study(cache, rivals[0], lazy=True) if rivals else study)
 
 
