@@ -1,16 +1,22 @@
 """The `Backend` that puts the heavy statistics on a torch device."""
 
+from dataclasses import replace
 from typing import Any
 
 import torch
 from numpy.typing import NDArray
 
+from uqcore.fitting.byte_search import byte_search, has_byte_products
 from uqcore.stats.backend import NUMPY, Backend, Segments
 
 
 def backend_of(device: torch.device) -> Backend:
     """Torch on a CUDA device. Elsewhere NumPy is as quick, and Apple's GPU has no float64."""
-    return torch_backend(device) if device.type == "cuda" else NUMPY
+    if device.type == "cuda":
+        return torch_backend(device)
+    if has_byte_products() and not _rounds_products(torch.device("cpu")):
+        return replace(NUMPY, quick_search=byte_search)
+    return NUMPY
 
 
 def torch_backend(device: torch.device) -> Backend:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from uqcore.stats.arrays import Ints
+from uqcore.stats.arrays import Floats, Ints
 
 Array = Any
 """A NumPy array or a torch tensor. Statistics use only what the two have in common."""
@@ -28,6 +28,8 @@ class Backend:
     """Adds the rows of a matrix into their segments."""
     put_floats: Callable[[NDArray[Any]], Array]
     """As `put`, in the smallest type whose matrix products keep all the digits of float32."""
+    quick_search: Callable[..., tuple[Ints, Floats]] | None = None
+    """A shortcut to the results of `nearest`. It gives a distance of NaN where it is unsure."""
 
 
 def segmented(numbers: Ints, count: int) -> Segments:

@@ -34,9 +34,12 @@ def nearest(
     largest_group = np.bincount(groups[0]).max() if groups else 0
     count = min(NEIGHBOUR_RANK, max(1, len(references) - largest_group))
     neighbours, distances = np.empty((len(vectors), count), dtype=np.int64), np.empty(len(vectors))
-    columns = backend.put_floats(references).T
-    for start in range(0, len(vectors), _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
+    columns, left = backend.put_floats(references).T, np.arange(len(vectors))
+    if backend.quick_search:
+        neighbours, distances = backend.quick_search(references, vectors, groups, count)
+        left = np.flatnonzero(np.isnan(distances))
+    for start in range(0, len(left), _ROWS_AT_ONCE):
+        rows = left[start : start + _ROWS_AT_ONCE]
         cosines = backend.put_floats(unit_length(vectors[rows])) @ columns
         if groups:  # -2 is below any cosine.
             cosines[backend.put(groups[1][rows, None]) == backend.put(groups[0])] = -2
