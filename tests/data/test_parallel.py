@@ -6,7 +6,8 @@ from functools import partial
 import psutil
 import pytest
 
-from uqcore.data.parallel import in_processes
+from uqcore.data import parallel
+from uqcore.data.parallel import in_processes, over_thumbnails
 from uqcore.errors import UserError
 
 
@@ -47,3 +48,17 @@ def test_workers_do_not_run_the_script_again_and_end_when_it_is_killed(tmp_path)
         parent.wait()
         rest, _ = parent.communicate(timeout=30)  # The pipe is open for as long as a worker lives.
     assert rest == b""
+
+
+@pytest.mark.parametrize("count", [100, parallel.MIN_THUMBNAILS_FOR_PROCESSES])
+def test_each_thumbnail_is_read_once_and_keeps_its_number(count, monkeypatch):
+    def read(thumbnails):
+        return [(os.getpid(), int(each)) for each in thumbnails]
+
+    monkeypatch.setattr(parallel, "MIN_CORES", 2)
+    numbered = ((number, b"%d" % number) for number in range(99, -1, -1))
+    rows = [
+        row for part in over_thumbnails(read, numbered, count) for row in zip(*part, strict=True)
+    ]
+    assert [(number, value) for number, (_, value) in rows] == [(n, n) for n in range(99, -1, -1)]
+    assert {pid == os.getpid() for _, (pid, _) in rows} == {count == 100}

@@ -4,7 +4,7 @@ import os
 import signal
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -20,7 +20,9 @@ T = TypeVar("T")
 
 MIN_CORES = 4
 """With fewer cores, processes are no faster than threads."""
-_BATCH = 16
+MIN_THUMBNAILS_FOR_PROCESSES = 20_000
+"""Fewer would not repay the second that processes take to start."""
+_BATCH, _THUMBNAILS_AT_ONCE = 16, 32
 
 
 def usable_cores() -> int:
@@ -69,6 +71,26 @@ def in_processes(work: Iterable[Callable[[], T]], ahead: int) -> Generator[T | U
     finally:
         for pool in pools:
             pool.shutdown(kill_workers=True)
+
+
+def over_thumbnails(
+    function: Callable[[list[bytes]], T], numbered: Iterator[tuple[int, bytes]], count: int
+) -> Generator[tuple[list[int], T]]:
+    """The numbers and the result of each batch of about `count` thumbnails, on every core.
+
+    One thumbnail is too little work for a task, and Pillow holds the GIL for a part of each.
+    """
+    batches = iter(lambda: dict(islice(numbered, _THUMBNAILS_AT_ONCE)), {})
+    is_large = count >= MIN_THUMBNAILS_FOR_PROCESSES and usable_cores() >= MIN_CORES
+    work = (partial(_numbered, function, batch) for batch in batches)
+    for result in (in_processes if is_large else in_threads)(work, 2 * usable_cores()):
+        if isinstance(result, UnreadableImage):
+            raise result
+        yield result
+
+
+def _numbered(function: Callable[[list[bytes]], T], batch: dict[int, bytes]) -> tuple[list[int], T]:
+    return list(batch), function(list(batch.values()))
 
 
 def _in_order(

@@ -2,17 +2,15 @@
 
 import io
 from collections.abc import Sequence
-from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from uqcore.data.parallel import over_thumbnails
 from uqcore.stats.arrays import Floats
 from uqcore.stats.ood.appearance import SIDE, TRAITS, traits_of
 from uqcore.store.shards import Shards
-
-_AT_ONCE = 64
 
 
 def thumbnail_traits(thumbnails: Sequence[bytes]) -> Floats:
@@ -29,6 +27,6 @@ def _small(thumbnail: bytes) -> NDArray[np.uint8]:
 def stored_traits(shards: Shards, hashes: Sequence[str]) -> Floats | None:
     """The traits of these images, or None if any lacks its thumbnail."""
     traits, stored = np.full((len(hashes), TRAITS), np.nan), shards.values(hashes)
-    while batch := dict(islice(stored, _AT_ONCE)):
-        traits[list(batch)] = thumbnail_traits(list(batch.values()))
+    for numbers, batch in over_thumbnails(thumbnail_traits, stored, len(hashes)):
+        traits[numbers] = batch
     return None if np.isnan(traits).any() else traits

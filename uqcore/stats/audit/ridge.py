@@ -1,6 +1,7 @@
 """Out-of-fold scores of a ridge regression, which fits any number of targets in one solve."""
 
 import numpy as np
+from scipy.linalg import lu_factor, lu_solve
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold
 
@@ -43,8 +44,13 @@ def _ridge(x: Array, y: Array, backend: Backend) -> Array:
     diagonal = backend.put(np.arange(len(gram)))
     # This penalty suits features that together explain about half of a target.
     gram[diagonal, diagonal] += x.shape[1]
-    solve = backend.xp.linalg.solve
+    solve = _solve if backend.xp is np else backend.xp.linalg.solve
     return solve(gram, x.T @ y) if is_tall else x.T @ solve(gram, y)
+
+
+def _solve(matrix: Vectors, values: Vectors) -> Array:
+    """NumPy's own would convert to float64, and take twice as long."""
+    return lu_solve(lu_factor(matrix), values)
 
 
 def platt_probabilities(scores: Floats, targets: Targets) -> Floats:

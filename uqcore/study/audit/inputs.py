@@ -2,7 +2,7 @@
 
 import io
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from uqcore.data.images.file_facts import FileFacts
-from uqcore.data.parallel import in_threads
+from uqcore.data.parallel import over_thumbnails
 from uqcore.errors import UserError
 from uqcore.stats.arrays import Bools, Ints
 from uqcore.stats.backend import NUMPY, Backend
@@ -34,11 +34,8 @@ class Miniatures:
     def of(cls, thumbnails: Shards, hashes: list[str]) -> "Miniatures":
         pixels = np.zeros((len(hashes), MINIATURE_SIDE, MINIATURE_SIDE, 3), dtype=np.uint8)
         present = np.zeros(len(pixels), dtype=bool)
-
-        def fill(number: int, thumbnail: bytes) -> None:
-            pixels[number], present[number] = miniature(thumbnail), True
-
-        list(in_threads(partial(fill, *each) for each in thumbnails.values(hashes)))
+        for numbers, batch in over_thumbnails(_miniatures, thumbnails.values(hashes), len(hashes)):
+            pixels[numbers], present[numbers] = batch, True
         return cls(pixels, present)
 
     def averaged(self, owners: Ints, count: int) -> "Miniatures":
@@ -54,9 +51,13 @@ class Miniatures:
 def miniature(thumbnail: bytes) -> NDArray[np.uint8]:
     size = MINIATURE_SIDE, MINIATURE_SIDE
     with Image.open(io.BytesIO(thumbnail)) as image:
+        colour = image if image.mode == "RGB" else image.convert("RGB")
         # A box filter snaps to whole pixels, so a resized copy would no longer match.
-        small = image.convert("RGB").resize(size, Image.Resampling.BICUBIC, reducing_gap=3)
-        return np.asarray(small)
+        return np.asarray(colour.resize(size, Image.Resampling.BICUBIC, reducing_gap=3))
+
+
+def _miniatures(thumbnails: list[bytes]) -> NDArray[np.uint8]:
+    return np.stack([miniature(each) for each in thumbnails])
 
 
 def _median_by_case(values: pd.Series) -> pd.Series:
