@@ -146,9 +146,11 @@ def test_a_missing_decoder_and_one_that_misreads_are_named(doctor, monkeypatch):
 
     monkeypatch.setattr(decoders, "decode", misread_png)
     monkeypatch.setattr(steps, "later_steps", list)
-    monkeypatch.setitem(sys.modules, "openslide", None)
+    for missing in ("openslide", "pillow_heif"):
+        monkeypatch.setitem(sys.modules, missing, None)
     code, out, _ = doctor("--device", "cpu")
-    assert code == 1 and out.startswith("These files cannot be read: PNG. Other faults: 1.")
+    assert code == 1 and out.startswith("These files cannot be read: PNG. Other faults: 2.")
+    assert "cannot be read: HEIC" in out and "reinstall pillow-heif" in out
     assert "cannot be read: Whole slide" in out and "reinstall openslide-python" in out
 
 

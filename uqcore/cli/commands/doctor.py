@@ -59,7 +59,7 @@ def _facts(found: Checkup) -> list[tuple[str, str]]:
     machine = found.machine
     gpus = machine.gpus or list(found.devices.values())[1:]
     precisions = (
-        f"{each.precision} on {found.devices[each.device]}"
+        f"{each.precision} under {each.runtime} on {found.devices[each.device]}"
         for each in found.trials
         if each.step == EMBEDDING
     )
@@ -68,8 +68,9 @@ def _facts(found: Checkup) -> list[tuple[str, str]]:
         "GPU": "; ".join(gpus),
         "Driver": machine.driver and f"NVIDIA {machine.driver}",
         "torch": f"{machine.torch}, " + (f"for CUDA {machine.cuda}" if machine.cuda else "no CUDA"),
+        "OpenVINO": machine.openvino or "not installed",
         "Python": f"{machine.python}, on {machine.system}",
-        "Precision": ", ".join(precisions),
+        "Embeds in": ", ".join(precisions),
     }
     for heading, works in {"Reads": True, "Cannot read": False, "Not tried": None}.items():
         formats = [each.format for each in found.decoders if each.works is works]

@@ -13,7 +13,6 @@ from typing import cast
 
 import numpy as np
 from PIL import ExifTags, Image
-from pillow_heif import HeifImageFile
 
 from uqcore.data import limits
 from uqcore.data.images import tiff
@@ -148,7 +147,7 @@ def _decode_common(
     if form == "PNG":
         _check_png(content)
     file = io.BytesIO(content)
-    with HeifImageFile(file) if form == "HEIF" else Image.open(file, formats=[form]) as opened:
+    with _opened_heif(file) if form == "HEIF" else Image.open(file, formats=[form]) as opened:
         if pages:
             opened.seek(first)
         frames = len(pages) or getattr(opened, "n_frames", 1)
@@ -168,6 +167,12 @@ def _decode_common(
     if orientation in _SIDEWAYS:
         facts = facts._replace(width=facts.height, height=facts.width)
     return _upright_rgb(image, orientation), facts, frames, used
+
+
+def _opened_heif(file: io.BytesIO) -> Image.Image:
+    from pillow_heif import HeifImageFile  # If its library is broken, the other formats still work.
+
+    return cast(Image.Image, HeifImageFile(file))
 
 
 def _upright_rgb(image: Image.Image, orientation: int | None) -> Image.Image:

@@ -29,6 +29,7 @@ from uqcore.pipeline.doctor.machine import Machine, gpu_remedy, this_machine
 from uqcore.pipeline.reporter import Reporter
 
 EMBEDDING = "embedding"
+_Verdict = tuple[float | None, float | None, bool | None]
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class Trial:
     seconds: float
     """Warm-up apart. Of embedding, for one image."""
     precision: str | None = None
+    runtime: str | None = None
     difference: float | None = None
     """The largest from the CPU's result. Of embedding, 1 − cosine to that of plain fp32."""
     tolerance: float | None = None
@@ -128,12 +130,15 @@ def _try_embedding(
             [engine] = start_engines(model, str(device))
             if device == CPU:
                 expected = steps.embedded(engine, pixels, "fp32")
-            precision, verdict = steps.run_precision(engine, pixels), (None, None, None)
-            if (device, precision) != (CPU, "fp32"):
+            precision, runtime = steps.set_up(engine, pixels)
+            verdict: _Verdict = None, None, None
+            if (device, precision, runtime) != (CPU, "fp32", "torch"):
                 cosine = min_cosine(expected, steps.embedded(engine, pixels, precision))
                 verdict = _compared(max(0, 1 - cosine), round(1 - MIN_COSINE, 9))
             seconds = 1 / steps.images_a_second(engine, pixels, precision)
-            found.trials.append(Trial(EMBEDDING, str(device), seconds, precision, *verdict))
+            found.trials.append(
+                Trial(EMBEDDING, str(device), seconds, precision, runtime, *verdict)
+            )
 
 
 def _try_step(
@@ -143,15 +148,16 @@ def _try_step(
         with _trying(found, step.name, device, reporter):
             step.work(device)  # The first call loads libraries.
             began, result = time.perf_counter(), step.work(device)
-            seconds, verdict = time.perf_counter() - began, (None, None, None)
+            seconds = time.perf_counter() - began
+            verdict: _Verdict = None, None, None
             if device == CPU:
                 expected = result
             else:
                 verdict = _compared(np.abs(result - expected).max(), step.tolerance)
-            found.trials.append(Trial(step.name, str(device), seconds, None, *verdict))
+            found.trials.append(Trial(step.name, str(device), seconds, None, None, *verdict))
 
 
-def _compared(difference: float, tolerance: float) -> tuple[float | None, float, bool]:
+def _compared(difference: float, tolerance: float) -> _Verdict:
     """A result that is not a number has no difference, and does not agree."""
     known = float(difference) if np.isfinite(difference) else None
     return known, tolerance, bool(difference <= tolerance)
@@ -161,8 +167,11 @@ def _disagreements(found: Checkup) -> Iterator[Fault]:
     for device, name in found.devices.items():
         wrong = [each for each in found.trials if each.device == device and each.agrees is False]
         if wrong and device == "cpu":
-            summary = f"On the CPU, embeddings in {wrong[0].precision} disagree with those in fp32."
-            yield Fault(summary, "Give your runs --precision fp32.")
+            how = f"{wrong[0].precision} under {wrong[0].runtime}"
+            remedy = "Give your runs --precision fp32."
+            if wrong[0].precision == "fp32":
+                remedy = "Run `pip uninstall openvino`. Runs then use torch."
+            yield Fault(f"On the CPU, embeddings in {how} disagree with plain fp32.", remedy)
         elif wrong:
             remedy = "Give your runs --device cpu. Update the driver and torch, and try again."
             if [each.step for each in wrong] == [EMBEDDING] and wrong[0].precision != "fp32":

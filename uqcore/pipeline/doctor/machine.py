@@ -6,6 +6,7 @@ import re
 import subprocess
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib import metadata
 from pathlib import Path
 
 import psutil
@@ -37,6 +38,7 @@ class Machine:
     cores: int
     memory_gb: float
     torch: str
+    openvino: str | None
     cuda: str | None
     """The version that torch was built for."""
     driver: str | None
@@ -52,6 +54,7 @@ def this_machine() -> Machine:
         cores=usable_cores(),
         memory_gb=round(psutil.virtual_memory().total / 1e9, 1),
         torch=str(torch.__version__),
+        openvino=_installed("openvino"),
         cuda=torch.version.cuda,
         driver=listed[0][0] if listed else None,
         gpus=[", ".join(card[1:]) for card in listed],
@@ -75,6 +78,12 @@ def _asked_of_the_driver() -> list[list[str]]:
         answer = subprocess.run(command, capture_output=True, text=True, timeout=10, check=True)
         return [line.split(", ") for line in answer.stdout.splitlines() if line]
     return []
+
+
+def _installed(package: str) -> str | None:
+    with suppress(metadata.PackageNotFoundError):
+        return metadata.version(package)
+    return None
 
 
 def _processor() -> str:

@@ -30,7 +30,9 @@ from uqcore.stats.inference.bootstrap import replicates
 from uqcore.stats.ood.neighbours import Vectors, nearest, unit_length
 from uqcore.tasks import CLASSES_TASK
 
-IMAGES, CASES, WIDTH, CLASSES = 32, 4000, 384, 5
+IMAGES, CASES, WIDTH, CLASSES = SAMPLE_SIZE, 4000, 384, 5
+JOB_SIZE = 10_000
+"""The engines take the shortcuts that so many images would repay."""
 TIMED_SECONDS = 1.0
 """Embedding is timed for at least this long."""
 
@@ -70,14 +72,20 @@ def embedded(engine: Engine, pixels: Bytes, precision: str) -> Vectors:
     return np.concatenate([engine.start(each, precision)() for each in batches])[: len(pixels)]
 
 
-def run_precision(engine: Engine, pixels: Bytes) -> str:
-    """The precision that a run of these images would take."""
-    return choose_mode(engine, dict.fromkeys(REDUCTIONS, pixels[:SAMPLE_SIZE])).precision
+def set_up(engine: Engine, pixels: Bytes) -> tuple[str, str]:
+    """Prepares the engine as a run of `JOB_SIZE` would, and returns its precision and runtime."""
+    precision = choose_mode(engine, dict.fromkeys(REDUCTIONS, pixels), JOB_SIZE).precision
+    engine.warm_up(_one_batch(engine, pixels), precision, JOB_SIZE)
+    return precision, "OpenVINO" if precision in getattr(engine, "converted", ()) else "torch"
+
+
+def _one_batch(engine: Engine, pixels: Bytes) -> Bytes:
+    return np.resize(pixels, (engine.batch_size, *pixels.shape[1:]))
 
 
 def images_a_second(engine: Engine, pixels: Bytes, precision: str) -> float:
     """The pace of an engine that is warm, kept one batch ahead as in a run."""
-    batch = np.resize(pixels, (engine.batch_size, *pixels.shape[1:]))
+    batch = _one_batch(engine, pixels)
     began, running, count = time.perf_counter(), engine.start(batch, precision), 1
     while time.perf_counter() - began < TIMED_SECONDS:
         finish, running, count = running, engine.start(batch, precision), count + 1
