@@ -23,6 +23,7 @@ NAMES = (
     "pooling",
     "large_bags",
     "repeat",
+    "startup",
     "scale",
     "audit",
     "dashboard",
