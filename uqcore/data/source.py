@@ -13,7 +13,6 @@ from PIL import Image
 from uqcore.data.images.decoding import Picture, decode, read_file
 from uqcore.data.images.file_facts import FileFacts
 from uqcore.data.images.hashes import content_hash
-from uqcore.data.spelling import class_key as class_key
 from uqcore.data.spelling import natural_order, unify_spelling
 from uqcore.data.steps import Step
 from uqcore.errors import UserError, listing

@@ -2,6 +2,6 @@
 
 from uqcore.study.conformal.prediction_sets import PredictionSets
 from uqcore.study.conformal.set_options import SetOptions
-from uqcore.study.study import Study, open_studies, open_study
+from uqcore.study.study import Study, open_study
 
-__all__ = ["PredictionSets", "SetOptions", "Study", "open_studies", "open_study"]
+__all__ = ["PredictionSets", "SetOptions", "Study", "open_study"]

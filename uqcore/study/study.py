@@ -14,6 +14,7 @@ from uqcore.stats.arrays import Bools, Floats, Ints
 from uqcore.stats.conformal.averaging import Retests
 from uqcore.stats.conformal.random_draws import uniform_from_hashes
 from uqcore.stats.inference.bootstrap import metric_interval
+from uqcore.stats.inference.intervals import Estimate
 from uqcore.stats.inference.subgroup_gaps import Breakdown, breakdown
 from uqcore.stats.linear import Linear
 from uqcore.stats.metrics.reliability import Reliability, equal_count_ece, reliability
@@ -49,8 +50,8 @@ def is_large(info: StudyInfo) -> bool:
 class Study:
     """One data set under one backbone. Loaded whole, so the file may be replaced.
 
-    If `lazy` and large, it answers from its stored first views, and reads its file only when
-    they do not hold the answer.
+    If `lazy`, it answers from its stored first views, and reads its file only when they do not
+    hold the answer.
     """
 
     def __init__(
@@ -63,7 +64,7 @@ class Study:
     ) -> None:
         self.cache, self.file = cache, file
         self.scope: Scope | None = None
-        if lazy and not stored and is_large(file.info):
+        if lazy and not stored:
             self.scope = Scope(Results(cache.first_views(file.dataset), file.path), file.path.stem)
         else:
             stored = stored or read_study(file.path)
@@ -183,6 +184,12 @@ class Study:
         return value, *metric_interval(name, value, head.replicates[name], self.info.widening)
 
     @stored_result
+    def class_coverage(self) -> tuple[Estimate, Bools]:
+        """Each class's coverage by the recommended head along α, and where it is surely short."""
+        headline = self.sets().headline
+        return headline.summary.class_coverage, headline.surely_short
+
+    @stored_result
     def reliability(self, calibration: str | None = None, label: int | None = None) -> Reliability:
         """The reliability diagram of the likeliest label, or of one class's probability."""
         return reliability(*self._confidences(calibration, label), self.info.widening)
@@ -270,20 +277,14 @@ def open_study(
 ) -> Study:
     """A stored study. With no backbone, the data set's recommended one."""
     store = Cache.at(cache)
-    files, _ = _readable(store, name, backbone)
+    files, _ = readable_files(store, name, backbone)
     return Study(store, recommended_file(files))
 
 
-def open_studies(
-    name: str, backbone: str | None = None, *, cache: str | os.PathLike[str] | None = None
-) -> tuple[list[Study], list[str]]:
+def readable_files(
+    store: Cache, name: str, backbone: str | None
+) -> tuple[list[StudyFile], list[str]]:
     """Every study of a data set, or one backbone's, and what is wrong with those left out."""
-    store = Cache.at(cache)
-    files, errors = _readable(store, name, backbone)
-    return [Study(store, file) for file in files], errors
-
-
-def _readable(store: Cache, name: str, backbone: str | None) -> tuple[list[StudyFile], list[str]]:
     files = store.find(name, backbone)
     if backbone is not None:
         return files, []

@@ -19,17 +19,19 @@ from uqcore.present.sections.baseline_warning import pixels_warning_for
 from uqcore.present.view import View, with_distinct_colours
 from uqcore.stats.conformal.curves import DEFAULT_ALPHA
 from uqcore.store.cache import Cache
-from uqcore.study import SetOptions, Study, open_studies, open_study
+from uqcore.study import SetOptions, Study, open_study
 from uqcore.study.conformal.review_share import alpha_for_review, cases_to_choose_on
 from uqcore.study.decision.options import decision_options
+from uqcore.study.first_views.usual_report import opened_for_report, usual_report
 from uqcore.study.results.export import export_table
 from uqcore.study.results.records import ReportRow
 from uqcore.study.results.report import report_row
 from uqcore.study.results.spreadsheet import as_csv
-from uqcore.study.study import recommended_file
+from uqcore.study.study import readable_files, recommended_file
 
 Model = tuple[Study, str | None]
 """A study and one of its heads, or None where the user named no head."""
+_USUAL = SetOptions(), DEFAULT_ALPHA, None, None, None, None
 
 
 def report(
@@ -105,11 +107,15 @@ def report(
         )
     if model and (backbone or calibration):
         raise UserError("--model names a backbone and a head. Drop --backbone and --calibration.")
-    context.with_resource(Cache.at(cache).reading())
+    store = Cache.at(cache)
+    context.with_resource(store.reading())
+    choices = set_options, alpha, calibration, by, max_review, halvings
+    is_usual = choices == _USUAL and not (wanted or model or positive)
     if model:
         models, faults = _named_models(name, model, cache), list[str]()
     else:
-        studies, faults = open_studies(name, backbone, cache=cache)
+        files, faults = readable_files(store, name, backbone)
+        studies = [(opened_for_report if is_usual else Study)(store, file) for file in files]
         if max_review is not None:
             best = recommended_file([study.file for study in studies])
             studies = [study for study in studies if study.file is best]
@@ -138,6 +144,9 @@ def report(
         return
     reports: dict[Study, list[ReportRow]] = {}
     for study, chosen in models:
+        if is_usual:
+            reports[study] = usual_report(study)
+            continue
         # Each head would find another α, and the columns of a report share one.
         heads: Sequence[str | None] = (
             [chosen] if chosen or max_review is not None else list(study.calibrations)
@@ -152,7 +161,7 @@ def report(
         return
     print_verdict((models if model else _recommended_first(models))[0][0])
     for study, rows in reports.items():
-        print_report(rows, int(study.measured.sum()), study.info.noun)
+        print_report(rows, study.census.measured, study.info.noun)
         print_details(next((row for row in rows if row["recommended"]), rows[0]))
         typer.echo()
 

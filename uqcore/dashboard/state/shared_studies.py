@@ -19,6 +19,7 @@ from uqcore.store.cache import Cache, StudyFile
 from uqcore.study import Study
 from uqcore.study.case_search import Cases, Filter
 from uqcore.study.decision.fates import with_fate
+from uqcore.study.study import is_large
 
 MAX_STUDIES = 8
 MAX_STUDY_BYTES = 4 * 10**9
@@ -29,7 +30,7 @@ MAX_CASE_LISTS = 16
 
 @cached(SharedCache(MAX_STUDIES, MAX_STUDY_BYTES), lambda file: file.path, condition=Condition())
 def study_of(file: StudyFile) -> Study:
-    return Study(Cache.at(), file, lazy=True)
+    return Study(Cache.at(), file, lazy=is_large(file.info))
 
 
 def spare_capacity(study: Study) -> int:

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from uqcore.backbones.loading.weights import Model
-from uqcore.data.source import Source, class_key
+from uqcore.data.source import Source
+from uqcore.data.spelling import class_key
 from uqcore.errors import UserError, listing
 from uqcore.pipeline.training.assembly import label_matrix
 from uqcore.pipeline.training.scoring import in_role

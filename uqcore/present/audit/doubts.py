@@ -16,7 +16,7 @@ from uqcore.store.cache import Cache, StudyFile
 from uqcore.study import Study
 from uqcore.study.audit.records import Severity
 from uqcore.study.external.shift import falls_short, is_validation
-from uqcore.study.study import comparable
+from uqcore.study.study import comparable, is_large
 
 _STEP = int(abs(ALPHA_GRID - DEFAULT_ALPHA).argmin())
 """Sets are judged at the usual α, so that no slider can move a verdict."""
@@ -89,7 +89,7 @@ def _lost_coverage(study: Study, files: Sequence[StudyFile]) -> Iterator[Doubt]:
 
 @lru_cache(maxsize=256)
 def _stored_shortfall(cache: Cache, file: StudyFile) -> str:
-    return _shortfall(Study(cache, file, lazy=True))
+    return _shortfall(Study(cache, file, lazy=is_large(file.info)))
 
 
 def _shortfall(validation: Study) -> str:
@@ -102,9 +102,8 @@ def _shortfall(validation: Study) -> str:
 
 
 def _missed_classes(study: Study) -> Iterator[Doubt]:
-    headline, info, terms = study.sets().headline, study.info, study.info.task.terms
-    covered = headline.summary.class_coverage
-    is_poor = (headline.surely_short & (covered.value < _POOR_COVERAGE))[:, _STEP]
+    (covered, surely_short), info, terms = study.class_coverage(), study.info, study.info.task.terms
+    is_poor = (surely_short & (covered.value < _POOR_COVERAGE))[:, _STEP]
     if poor := [k for k in np.argsort(covered.value[:, _STEP], kind="stable") if is_poor[k]]:
         shares = [f"{info.classes[k]} {say.with_span(covered, k, _STEP)}" for k in poor]
         yield Doubt(

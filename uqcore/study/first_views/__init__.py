@@ -1,1 +1,1 @@
-"""What the first pages of a large study need, stored when it is fitted."""
+"""Stored results: what the first pages of a large study need, and a small study's report."""
