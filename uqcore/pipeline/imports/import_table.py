@@ -30,6 +30,7 @@ from uqcore.pipeline.saving import (
     save,
     stored_study,
     study_lock,
+    with_first_views,
 )
 from uqcore.pipeline.training.assembly import source_of
 from uqcore.pipeline.training.fit import fit_study
@@ -139,7 +140,7 @@ def _update_study(
     store_thumbnails(source, context)
     if stored and unchanged and not config.refit:
         context.reporter.note(f"{source.name} with {backbone} is up to date.")
-        return stored
+        return with_first_views(stored, context)
     if logits is not None:
         features = Features(backbone, "", weights_hash=digest, mode="fp64")
         return save(study_of(source, logits, features, context), context)

@@ -29,6 +29,7 @@ from uqcore.pipeline.saving import (
     save,
     stored_study,
     study_lock,
+    with_first_views,
 )
 from uqcore.pipeline.training.fit import fit_study
 from uqcore.pipeline.training.kept_head import kept_head
@@ -259,7 +260,7 @@ class DatasetRun:
             reporter.note(f"{self.source.name} with {features.backbone} is up to date.")
             if note := weaker_check_note(read_study(stored.path)):
                 reporter.note(note)
-            return stored
+            return with_first_views(stored, context)
         source = replace(self.source, notes=(*self.source.notes, *notes)).warn(*warnings)
         study = fit_study(source, features, context, self.request)
         store_crops(study, self._hashed.pixels, context)
