@@ -10,7 +10,7 @@ from tests.fitting.builders import features
 from uqcore.errors import UserError
 from uqcore.fitting.heads import fit_heads
 from uqcore.fitting.probe import Probe
-from uqcore.fitting.recipes import C_GRID, SMOOTHINGS
+from uqcore.fitting.recipes import C_GRID, SMOOTHINGS, Problem
 from uqcore.stats.arrays import IGNORED
 from uqcore.tasks import CLASSES_TASK, FINDINGS_TASK
 
@@ -115,3 +115,37 @@ def test_a_finding_that_was_never_trained_on_has_no_say_in_tuning():
     heads, expected = fitted(truth, FINDINGS_TASK)[0], fitted(TRUTH, FINDINGS_TASK)[0]
     for name, head in expected.items():
         assert heads[name].parameters == pytest.approx(head.parameters, rel=1e-6)
+
+
+@pytest.mark.parametrize("task", [CLASSES_TASK, FINDINGS_TASK])
+@pytest.mark.parametrize(
+    ("rows", "width", "signal", "scale"),
+    [(150, 10, 0.5, 1), (150, 10, 0, 1), (60, 10, 5, 1), (30, 64, 0.3, 30), (15, 64, 0.3, 100)],
+    ids=["usual", "no signal", "separable", "few and large", "fewer and larger"],
+)
+def test_the_choices_are_those_of_finishing_every_fit(task, rows, width, signal, scale):
+    x, labels = features(rows + 12, width, 3, signal)
+    x, truth = scale * x, np.eye(3, dtype=bool)[labels]
+    train, tune, cpu = (x[:rows], truth[:rows]), (x[rows:], truth[rows:]), torch.device("cpu")
+    heads, _ = fit_heads(train[0].copy(), train[1], *tune, task, cpu)
+    exact = Problem(Probe(*train, task.link, cpu).fit, *tune, task)
+    c = min(C_GRID, key=lambda c: exact.tune_nll(exact.fit(c)))
+    smoothing = min(SMOOTHINGS, key=lambda smoothing: exact.tune_nll(exact.fit(1, smoothing)))
+    for name, settings in ("weight-decay", (c, 0)), ("label-smoothing", (1, smoothing)):
+        found, expected = (
+            np.exp(task.log_probabilities(linear.logits(x)))
+            for linear in (heads[name].linear, exact.fit(*settings))
+        )
+        np.testing.assert_allclose(found, expected, atol=1e-4, err_msg=name)
+
+
+def test_a_setting_that_is_far_behind_is_never_finished():
+    probe, refined = Probe(X[:100].copy(), TRUTH[:100], "softmax", torch.device("cpu")), set()
+
+    def fit(c, smoothing, slack):
+        refined.update([c] if slack < 0.01 else [])
+        return probe.fit(c, smoothing, slack)
+
+    problem = Problem(fit, X[100:], TRUTH[100:], CLASSES_TASK)
+    problem.best_setting([(c, 0) for c in C_GRID])
+    assert refined and not refined & {*C_GRID[:3], *C_GRID[-4:]}

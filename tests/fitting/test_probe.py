@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 import torch
 from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax, logit, softmax
 from sklearn.linear_model import LogisticRegression
 
 from tests.fitting.builders import features
+from uqcore.fitting.links import LINKS
 from uqcore.fitting.probe import Probe
 from uqcore.tasks import CLASSES_TASK, FINDINGS_TASK
 
@@ -27,6 +28,7 @@ SHAPES = {
     "multiclass": (200, 20, 5, 0.5),
     "fewer rows than features": (30, 80, 3, 0.3),
     "separable": (100, 10, 3, 10),
+    "many classes": (240, 4, 60, 2),
     "one image a class": (2, 10, 2, 1),
 }
 
@@ -95,3 +97,24 @@ def test_rough_curvature_and_a_foreseen_start_reach_the_same_optimum(monkeypatch
     *_, fitted = (probe.fit(c) for c in (0.01, 0.1, 1.0))
     found = np.exp(CLASSES_TASK.log_probabilities(fitted.logits(x)))
     np.testing.assert_allclose(found, oracle(x, labels, 1000), atol=2e-3)
+
+
+@pytest.mark.parametrize("task", [CLASSES_TASK, FINDINGS_TASK])
+def test_blocks_and_leaving_out_settled_cases_do_not_move_the_optimum(monkeypatch, task):
+    x, labels = features(300, 8, 3, signal=1.5)
+    targets = np.eye(3, dtype=np.int8)[labels]
+    targets[250::4, 0] = -1 if task.multi_label else targets[250::4, 0]
+    monkeypatch.setattr("uqcore.fitting.probe._CELLS_IN_CACHE", 200)
+    found = probabilities(x, targets, 300, task, c=10)
+    monkeypatch.undo()
+    monkeypatch.setattr("uqcore.fitting.newton._MOST_TO_COPY", -1)
+    np.testing.assert_allclose(found, probabilities(x, targets, 300, task, c=10), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("link", "targets", "inverse"),
+    [("softmax", [0.85, 0.05, 0.05, 0.05], np.log), ("sigmoid", [0.9, 0.1, 0.1, 0.1], logit)],
+)
+def test_the_least_loss_is_that_of_the_smoothed_targets_themselves(link, targets, inverse):
+    losses = LINKS[link].losses(torch.tensor(inverse(targets)), torch.tensor(targets))
+    assert LINKS[link].least_loss(0.2, 4) == pytest.approx(float(losses.mean()))

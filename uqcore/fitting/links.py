@@ -3,6 +3,8 @@
 Classes lie along the first axis, as sums over a short last axis are slow.
 """
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -19,6 +21,10 @@ class Softmax:
     def outcomes(self, classes: int) -> int:
         """How many outcomes share a smoothed label's probability."""
         return classes
+
+    def least_loss(self, smoothing: float, classes: int) -> float:
+        """The mean loss of a cell when every probability equals its smoothed target."""
+        return _entropy(smoothing, classes) / classes
 
     def penalty_factor(self, classes: int) -> int:
         """Two softmax rows share what scikit-learn's single row holds, and so half its penalty."""
@@ -45,6 +51,9 @@ class Sigmoid(Softmax):
     def outcomes(self, classes: int) -> int:
         return 2
 
+    def least_loss(self, smoothing: float, classes: int) -> float:
+        return _entropy(smoothing, 2)
+
     def penalty_factor(self, classes: int) -> int:
         return 1
 
@@ -53,6 +62,12 @@ class Sigmoid(Softmax):
 
     def identifiable(self, step: Tensor) -> Tensor:
         return step
+
+
+def _entropy(smoothing: float, outcomes: int) -> float:
+    false = smoothing / outcomes
+    true = 1 - smoothing + false
+    return -true * math.log(true) - (1 - true) * math.log(false) if smoothing else 0.0
 
 
 LINKS = {"softmax": Softmax(), "sigmoid": Sigmoid()}

@@ -44,7 +44,7 @@ class Hessian:
     ) -> None:
         self._link, self._penalty = link, penalty
         cases = sum(map(len, x))
-        usual = sum(_doubt(cells).sum(dim=1, keepdim=True) for cells in p) / cases
+        usual = torch.stack([_doubt(cells).sum(dim=1, keepdim=True) for cells in p]).sum(0) / cases
         self._blocks = [_in_doubt(*block, usual) for block in zip(p, x, strict=True)]
         # A class's curvature comes from the cases that are in doubt about it. Measured from their
         # centre, its weights hardly interact with its bias or with each other.

@@ -52,7 +52,8 @@ class Probe:
         self._axes, x, self._variances = _principal_axes(x.sub_(self._centre))
         marks = torch.from_numpy(targets[:, self.learnt].T.astype(np.int8)).to(device)
         self._classes, self._cases = marks.shape
-        self._any_ignored = bool((marks == IGNORED).any())
+        self._known_cells = int((marks != IGNORED).sum())
+        self._any_ignored = self._known_cells < marks.numel()
         rows = _block_rows(x, self._classes)
         self._x, self._marks = x.split(rows), [part.contiguous() for part in marks.split(rows, 1)]
         # Curvature only steers the steps, so a rough copy changes the speed and not the answer.
@@ -62,7 +63,11 @@ class Probe:
         self._slack: dict[tuple[float, float], float] = {}
 
     def fit(self, c: float = 1.0, smoothing: float = 0.0, slack: float = 0.0) -> Linear:
-        """With `slack`, it stops after a step that promises less than that share of the loss."""
+        """The fit at this C and label smoothing.
+
+        With `slack` it is rough: it stops after a step that promises less than that share of the
+        avoidable loss. A later call with less slack goes on from there.
+        """
         if self._slack.get((c, smoothing), np.inf) > slack:
             self._fitted[c, smoothing] = self._solve(c, smoothing, slack)
             self._slack[c, smoothing] = slack
@@ -80,6 +85,7 @@ class Probe:
         penalty[-1] = 0
         loss, p = self._evaluated(theta, smoothing, penalty)
         tolerance = (1e-12 if self._exact else 1e-7) * self._cases
+        floor = self._known_cells * self._link.least_loss(smoothing, self._classes)
         for _ in range(_MAX_NEWTON_STEPS):
             gradient = penalty * theta
             for cells, x, marks in zip(p, self._x, self._marks, strict=True):
@@ -97,7 +103,7 @@ class Probe:
             else:  # Rounding hides any further gain.
                 break
             theta, loss = theta + size * step, trial_loss
-            if decrement <= slack * loss:
+            if decrement <= slack * (loss - floor):
                 break
         return theta
 

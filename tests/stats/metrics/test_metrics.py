@@ -6,9 +6,11 @@ from sklearn import metrics
 from tests.stats.builders import simulated
 from uqcore.fitting.torch_backend import torch_backend
 from uqcore.stats.arrays import log_softmax
+from uqcore.stats.backend import NUMPY, segmented
 from uqcore.stats.inference.bootstrap import bootstrap, replicates, resample_counts
 from uqcore.stats.metrics.classification import metric_names
 from uqcore.stats.metrics.evaluation import evaluate, evaluator_of
+from uqcore.stats.metrics.resample_weights import Weights
 
 pytestmark = pytest.mark.filterwarnings("ignore:y_pred contains classes not in y_true")
 
@@ -93,3 +95,10 @@ def test_torch_equals_numpy(device):
     [found] = replicates(heads, units, resamples=50, backend=torch_backend(torch.device(device)))
     for name in metric_names():
         np.testing.assert_allclose(found[name], plain[name], atol=1e-12, err_msg=name)
+
+
+@pytest.mark.parametrize("large", [2**24 - 7, 2**24])
+def test_sums_of_weights_are_exact_beyond_float32(large):
+    weights = Weights(np.array([[large], [1.0], [2], [4]]), NUMPY)
+    sums = weights.sum_by(segmented(np.array([0, 0, 2, 1]), 2))
+    assert sums.tolist() == [[large + 1], [4]]
