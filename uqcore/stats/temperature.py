@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from uqcore.errors import UserError
-from uqcore.stats.arrays import Floats, Ints, as_labels, as_logits, at_labels, log_softmax
+from uqcore.stats.arrays import Floats, Ints, as_labels, as_logits, at_labels
 
 BOUNDS = (0.05, 1000.0)
 _BISECTION_STEPS = 44
@@ -27,7 +27,8 @@ def search_temperature(logits: Floats, labels: Ints) -> tuple[float, str | None]
     margins = np.where(np.isfinite(shifted), shifted - at_labels(shifted, labels)[:, None], 0)
 
     def higher_is_better(temperature: float) -> bool:
-        return bool((np.exp(log_softmax(shifted / temperature)) * margins).sum() > 0)
+        odds = np.exp(shifted / temperature)
+        return bool(((odds * margins).sum(axis=1) / odds.sum(axis=1)).sum() > 0)
 
     low, high = BOUNDS
     if not margins.any():

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from uqcore.errors import UserError
+from uqcore.stats.arrays import Ints
 from uqcore.stats.ood.neighbours import Vectors
 from uqcore.store.atomic import commit, digest_of, scratch_file, stamp_of
 from uqcore.temporary import sweep
@@ -94,6 +95,9 @@ class Shards:
 
     def values(self, hashes: Sequence[str]) -> Iterator[tuple[int, bytes]]:
         """(position in `hashes`, value) for those that are here and readable, in any order."""
+        return _one_by_one(self._by_file(hashes))
+
+    def _by_file(self, hashes: Sequence[str]) -> Iterator[tuple[Ints, pa.Array]]:
         index = self.index()
         places = index.index.get_indexer(pd.Index(hashes))
         return _values(index.iloc[places[places >= 0]].assign(position=np.flatnonzero(places >= 0)))
@@ -102,16 +106,18 @@ class Shards:
         """As `values`, without an index of every shard."""
         files = {file.stem: str(file) for file in self.files()}
         rows = [(files[name], row, k) for k, (name, row) in enumerate(places) if name in files]
-        return _values(pd.DataFrame(rows, columns=["file", "row", "position"]))
+        return _one_by_one(_values(pd.DataFrame(rows, columns=["file", "row", "position"])))
 
     def vectors(self, hashes: Sequence[str], others: Sequence["Shards"] = ()) -> Vectors:
         """The values as rows. Those that are not here are looked for in `others`."""
         vectors, found = np.empty((len(hashes), 0), np.float32), np.zeros(len(hashes), bool)
         for shards in (self, *others):
-            for position, value in shards.values(hashes):
+            for positions, values in shards._by_file(hashes):
+                floats = np.frombuffer(values.buffers()[2], "<f4", values.total_values_length // 4)
+                rows = floats.reshape(len(values), -1)
                 if not vectors.size:
-                    vectors = np.empty((len(hashes), len(value) // 4), dtype=np.float32)
-                vectors[position], found[position] = np.frombuffer(value, dtype="<f4"), True
+                    vectors = np.empty((len(hashes), rows.shape[1]), dtype=np.float32)
+                vectors[positions], found[positions] = rows, True
             if found.all():
                 return vectors
         raise UserError("Some embeddings are missing or damaged. Run the data set again.")
@@ -144,18 +150,23 @@ def place_in(index: pd.DataFrame, content: str) -> Place | None:
     return Path(str(index.at[content, "file"])).stem, int(str(index.at[content, "row"]))
 
 
-def _values(located: pd.DataFrame) -> Iterator[tuple[int, bytes]]:
-    """The `position` and the value of each `row` of a `file` that can be read."""
+def _values(located: pd.DataFrame) -> Iterator[tuple[Ints, pa.Array]]:
+    """For each `file` that can be read, the `position` and the value of each `row`."""
     for file, rows in located.groupby("file", observed=True):
         groups, slot = np.unique(rows["row"] // _ROWS_PER_GROUP, return_inverse=True)
         wanted = slot * _ROWS_PER_GROUP + rows["row"].to_numpy() % _ROWS_PER_GROUP
         try:
             with pq.ParquetFile(str(file), page_checksum_verification=True) as opened:
                 column = opened.read_row_groups(groups.tolist(), ["value"], False)["value"]
-            values = column.take(wanted).to_pylist()
+            values = column.take(wanted).combine_chunks()
         except _DAMAGE:
             continue
-        yield from zip(rows["position"].tolist(), values, strict=True)
+        yield rows["position"].to_numpy(), values
+
+
+def _one_by_one(files: Iterator[tuple[Ints, pa.Array]]) -> Iterator[tuple[int, bytes]]:
+    for positions, values in files:
+        yield from zip(positions.tolist(), values.to_pylist(), strict=True)
 
 
 def _is_whole(file: Path) -> bool | None:
