@@ -54,7 +54,8 @@ def browse(cache: Path, size: int) -> None:
     print(f"{size:,} cases, browse: {quick}, {peak:.2f} GB")
     print(f"{size:,} cases, browse with nothing stored: {slow}, {slow_peak:.2f} GB", flush=True)
     if size >= SIZES[-1]:
-        row("A first visit", "computing it", *(sum(v.seconds.values()) for v in (quick, slow)), 10)
+        seconds, slow_seconds = (sum(each.seconds.values()) for each in (quick, slow))
+        row("A first visit", "computing it", seconds, slow_seconds, 10)
 
 
 def _with_peak(step: Callable[..., T], *arguments: object) -> tuple[T, float]:

@@ -44,6 +44,8 @@ def all_studies_are_large():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(study_module, "LARGE_SCORES", 0)
         patch.setattr(prediction_sets, "_SCORES_TO_REPLAY", 10_000)  # Few resamples.
+        for module in (study_module, storing):
+            patch.setattr(module, "FIRST_CASES", 24)
         yield
     shared_studies.study_of.cache_clear()
 
@@ -233,6 +235,16 @@ def test_the_dashboard_stores_what_an_upgrade_made_useless(cache, reads, monkeyp
     assert listed(best(cache)) == expected
     assert not reads
     assert len(stored_files(cache)) == count
+
+
+def test_a_run_that_is_up_to_date_stores_what_is_missing(tmp_path):
+    labels = np.arange(90) % 3
+    common = {"logits": -np.eye(3)[labels], "cache": tmp_path, "unseen": True, "progress": False}
+    first = uqcore.from_arrays("tiny", labels, **common)
+    names = stored_files(first.cache)
+    shutil.rmtree(tmp_path / "first-views")
+    assert uqcore.from_arrays("tiny", labels, **common).file == first.file
+    assert stored_files(first.cache) == names != []
 
 
 def test_a_full_disk_loses_no_study(cache, monkeypatch):

@@ -64,6 +64,7 @@ def _steps(view: View, files: list[StudyFile], alpha: float) -> Iterator[object]
     if study.scope:  # These are stored, and whatever the user does next needs the study's file.
         yield from _pages_of(view, alpha)
         yield view.sets.p_values
+        yield study.cache.thumbnails(study.dataset).index()
     spare_entries = spare_capacity(study)  # A guess must not evict it.
     rivals = rivals_of(study.file, files)
     others = rivals[: min(_MAX_BACKBONES, spare_entries)]
@@ -75,10 +76,11 @@ def _steps(view: View, files: list[StudyFile], alpha: float) -> Iterator[object]
             for pair in ([view, rival], [rival, view]):
                 yield cached_payload(comparison, pair)
                 yield cached_payload(disagreement, pair, alpha)
+        yield rival.sets.p_values  # An open case shows every backbone's answer.
     if study.scope and os.access(study.cache.root, os.W_OK):  # They may be of an earlier uqcore.
-        partner = study_of(others[0]) if others else None if rivals else study
+        partners = [study_of(file) for file in others[:1]] if rivals else [study]
         with suppress(CannotWrite):
-            store_first_views(study, partner)
+            store_first_views(study, *partners)
         yield None
     if spare_entries >= len(others) + 2:  # These open a study or two more, for a moment.
         yield from _pages_across_studies(view, files, others)

@@ -37,6 +37,9 @@ def code_version() -> str:
 class Results:
     """The stored results that bear on one study file, by key."""
 
+    # Without a `__dict__`, so that weighing a study at each click does not walk every result.
+    __slots__ = ("_decoded", "_encoded", "_folder", "_lock", "_stamp", "_study_file", "_titles")
+
     def __init__(self, folder: Path, study_file: Path) -> None:
         self._folder, self._study_file, self._lock = folder, study_file, Lock()
         self._stamp: object = None

@@ -25,7 +25,7 @@ def prepare_first_views(cache: Cache, file: StudyFile) -> None:
     store_first_views(study, Study(cache, rivals[0], lazy=True) if rivals else study)
 
 
-def store_first_views(study: Study, rival: Study | None) -> None:
+def store_first_views(study: Study, rival: Study | None = None) -> None:
     """Stores what is not yet stored of a lazy study, and of its comparison with any `rival`.
 
     As its own rival, it is compared with its second-best head.
