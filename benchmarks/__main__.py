@@ -6,11 +6,13 @@ import sys
 NAMES = (
     "gpu",
     "embedding",
+    "int8",
     "decoding",
     "one_pass",
     "slides",
     "tables",
     "heads",
+    "classes",
     "folds_cost",
     "statistics",
     "folds_intervals",

@@ -12,7 +12,7 @@ from PIL import Image
 from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
 
-from uqcore.backbones.embedding.precision import MIN_COSINE, min_cosine
+from uqcore.backbones.embedding.precision import INT8_COSINE, MIN_COSINE, min_cosine
 from uqcore.backbones.record import Preprocessing
 from uqcore.data.source import Files, Source
 from uqcore.pipeline.context import RunContext
@@ -76,18 +76,22 @@ class Embedded:
     cache: Cache
     mode: str
 
-    def agreement(self, expected: Vectors) -> str:
+    def vectors(self, count: int) -> Vectors:
         shards = self.cache.embeddings(self.source.name, self.embedder.model.key, self.mode)
-        hashes = self.source.cases["hash"].head(len(expected)).tolist()
-        cosine = min_cosine(shards.vectors(hashes), expected)
-        if cosine < MIN_COSINE:
+        return shards.vectors(self.source.cases["hash"].head(count).tolist())
+
+    def agreement(self, expected: Vectors) -> str:
+        cosine = min_cosine(self.vectors(len(expected)), expected)
+        if cosine < (INT8_COSINE if self.mode == "int8" else MIN_COSINE):
             raise SystemExit(f"The embeddings disagree in {self.mode}: cosine {cosine:.5f}.")
         return f"{self.mode}, least cosine {cosine:.5f}"
 
 
-def by_uqcore(embedder: Embedder, files: list[Path], cache: Path) -> Embedded:
+def by_uqcore(
+    embedder: Embedder, files: list[Path], cache: Path, precision: str = "auto"
+) -> Embedded:
     """All that a run does with the images: hashes, the mode check, thumbnails and shards."""
-    context = RunContext(Cache.at(cache))
+    context = RunContext(Cache.at(cache)).with_options(precision=precision)
     source = hashed_source(files, context)
     features = embed_source(source, embedder, context)
     return Embedded(source, embedder, context.cache, features.mode)

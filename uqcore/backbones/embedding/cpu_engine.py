@@ -84,13 +84,14 @@ class CpuEngine(NetworkEngine):
         if psutil.virtual_memory().available < _SPARE_MEMORY * 4 * self._parameters:
             return None
         try:
-            network = OpenVinoNetwork(self._stages(precision), image, self._threads)
+            network = OpenVinoNetwork(self.stages(precision), image, self._threads)
             network(image)
         except Exception:  # OpenVINO is not installed, does not know a layer, and so on.
             return None
         return network
 
-    def _stages(self, precision: str) -> list[tuple[nn.Module, str]]:
+    def stages(self, precision: str) -> list[tuple[nn.Module, str]]:
+        """What OpenVINO runs, from pixels to embeddings, each part with its precision."""
         network = self._network("int8" if precision == "int8" else "fp32")
         normalise = _Function(self._normalised)
         if precision == "bf16" and (parts := early_and_late(network)):

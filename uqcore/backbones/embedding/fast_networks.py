@@ -22,7 +22,7 @@ def with_half_weights(network: Any, dtype: torch.dtype) -> Any:
     """A copy to run under autocast. Norms and a transformer's residual stream stay in fp32."""
     if dtype == torch.bfloat16 and (parts := early_and_late(network)):
         early, late = parts
-        early.forward = partial(_in_fp32, early)  # type: ignore[method-assign]
+        early.forward = partial(_in_fp32, early)
         return nn.Sequential(early, late)
     half = sharing_tensors(network)
     for layer in half.modules():
