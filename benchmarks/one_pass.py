@@ -18,7 +18,7 @@ from uqcore.pipeline.embedding.features import embed_together
 from uqcore.stats.ood.neighbours import Vectors
 from uqcore.store.cache import Cache
 
-BACKBONES = ("dinov2-small", "resnet50", "timm:resnet18")
+BACKBONES = ("dinov2-small", "resnet50", "timm:resnet18.a1_in1k")
 
 
 def passes(groups: list[list[Embedder]], files: list[Path]) -> tuple[list[Vectors], int]:

@@ -2,6 +2,7 @@ import io
 from collections import Counter
 from dataclasses import replace
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -18,7 +19,7 @@ from uqcore.data import source as sources
 from uqcore.data.images.decoding import content_hash, decode
 from uqcore.errors import UserError
 from uqcore.pipeline.context import RunContext
-from uqcore.pipeline.embedding import modes, one_pass
+from uqcore.pipeline.embedding import modes, one_pass, reading
 from uqcore.pipeline.embedding.embedder import Embedder
 from uqcore.pipeline.embedding.features import embed_source, embed_together
 from uqcore.pipeline.training.dataset_run import DatasetRun
@@ -87,6 +88,17 @@ def test_three_backbones_decode_each_image_once(photographs, backbones, decoding
     # The 16 that choose the modes are also tried at both of their sizes, for all three at once.
     assert Counter(decodings.values()) == {1: 24, 3: 16}
     assert_as_if_alone(source, backbones, together, tmp_path / "alone")
+
+
+def test_backbones_that_differ_only_in_normalising_share_a_resize(
+    photographs, backbones, tmp_path, monkeypatch
+):
+    darker = replace(backbones[0].preprocessing, mean=(0.2, 0.2, 0.2))
+    three = [*backbones[:2], replace(backbones[2], preprocessing=darker)]
+    monkeypatch.setattr(reading, "model_input", resized := Mock(side_effect=reading.model_input))
+    source, together = embedded(photographs, three, tmp_path / "together", [Mode()] * 3)
+    assert len(resized.call_args_list) == 2 * 40
+    assert_as_if_alone(source, three, together, tmp_path / "alone")
 
 
 def test_stored_modes_that_differ_keep_their_own_pixels(photographs, backbones, tmp_path):

@@ -10,7 +10,6 @@ import pandas as pd
 import psutil
 
 from uqcore.backbones.embedding.precision import Mode
-from uqcore.backbones.embedding.preprocess import model_input
 from uqcore.backbones.loading.weights import Model
 from uqcore.data.images.decoding import UnreadableImage
 from uqcore.data.parallel import MIN_CORES, in_processes, in_threads, usable_cores
@@ -45,13 +44,6 @@ class Feed(NamedTuple):
     lacks: Bools
     """For each image of the pass, whether its vector is wanted."""
 
-    @property
-    def reader(self) -> Reader:
-        model = self.embedder.model
-        recipe = model.backbone.preprocessing
-        prepare = model.transform or partial(model_input, recipe=recipe)
-        return Reader(prepare, self.mode.min_side(recipe))
-
 
 def sharing_groups(
     runs: Iterable[T], model_of: Callable[[T], Model], one_at_a_time: bool
@@ -78,7 +70,8 @@ def one_pass(
     pixels: Pixels, todo: pd.DataFrame, feeds: Sequence[Feed], thumbnails: Shards, facts: Shards
 ) -> Outcomes:
     """Embeds and stores the rows: `image`, `hash`, and whether it lacks `thumbnail` and `facts`."""
-    readers, lacks = [feed.reader for feed in feeds], np.column_stack([f.lacks for f in feeds])
+    readers = [Reader.of(feed.embedder.model, feed.mode) for feed in feeds]
+    lacks = np.column_stack([feed.lacks for feed in feeds])
     loaders = pixels.loaders(todo["image"].tolist())
     needs = zip(
         loaders, map(np.ndarray.tolist, lacks), todo["thumbnail"], todo["facts"], strict=True

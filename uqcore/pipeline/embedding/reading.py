@@ -1,13 +1,16 @@
 """Decoding one image for every backbone that wants it."""
 
 from collections.abc import Iterable, Sequence
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from uqcore.backbones.embedding.precision import REDUCTIONS, Mode
 from uqcore.backbones.embedding.preprocess import Bytes, model_input
+from uqcore.backbones.loading.weights import Model
 from uqcore.backbones.record import Preprocessing, Transform
 from uqcore.data.images.decoding import Picture, UnreadableImage, as_jpeg
 from uqcore.data.parallel import in_threads
@@ -15,10 +18,21 @@ from uqcore.data.source import Loader
 
 
 class Reader(NamedTuple):
-    """How one backbone takes an image."""
+    """How one backbone takes an image. Equal readers make equal pixels of it."""
 
-    prepare: Transform
+    recipe: Preprocessing | Transform
     min_side: int | None
+
+    @classmethod
+    def of(cls, model: Model, mode: Mode) -> "Reader":
+        recipe = model.backbone.preprocessing
+        unnormalised = replace(recipe, mean=(0, 0, 0), std=(1, 1, 1))  # The engine applies these.
+        return cls(model.transform or unnormalised, mode.min_side(recipe))
+
+    def prepare(self, image: Image.Image) -> Bytes:
+        if isinstance(self.recipe, Preprocessing):
+            return model_input(image, self.recipe)
+        return self.recipe(image)
 
 
 class Decoded(NamedTuple):
@@ -48,9 +62,14 @@ def decoded(
     sides = sides or [1]  # The facts need no pixels.
     pictures = _at_each_side(load, sides)
     first = pictures[sides[0]]
+
+    @cache  # Resizing a large picture takes as long as decoding it.
+    def prepared(at: int) -> Bytes:
+        return readers[at].prepare(pictures[readers[at].min_side].image)
+
     return Decoded(
         [
-            reader.prepare(pictures[reader.min_side].image) if lacks else None
+            prepared(readers.index(reader)) if lacks else None
             for reader, lacks in zip(readers, vectors, strict=True)
         ],
         as_jpeg(first.image) if thumbnail else None,
