@@ -8,6 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from tests.fitting.builders import features
 from uqcore.fitting.links import LINKS
 from uqcore.fitting.probe import Probe
+from uqcore.fitting.recipes import C_GRID, SLACKS
 from uqcore.tasks import CLASSES_TASK, FINDINGS_TASK
 
 CPU = torch.device("cpu")
@@ -66,6 +67,19 @@ def test_float32_for_large_sets_stays_close(monkeypatch, device, rows, width):
     x, labels = features(rows + 50, width, 4, 0.3)
     found = probabilities(x, np.eye(4, dtype=bool)[labels], rows, device=torch.device(device))
     np.testing.assert_allclose(found, oracle(x, labels, rows), atol=2e-3)
+
+
+def test_a_last_step_on_a_loss_that_rounding_has_flattened_does_not_spoil_the_fit(monkeypatch):
+    monkeypatch.setattr("uqcore.fitting.probe._MAX_FLOAT64_CELLS", 0)
+    rng = np.random.default_rng(1)
+    truth = rng.integers(2, size=(400, 2)).astype(np.int8)
+    x = np.float32(300 * (5 * truth @ rng.normal(size=(2, 32)) + rng.standard_t(2, (400, 32))))
+    probe = Probe(x.copy(), truth, "sigmoid", CPU)
+    for c in C_GRID:
+        probe.fit(c, slack=SLACKS[0])
+    for c in C_GRID[-5:]:
+        fitted = FINDINGS_TASK.log_probabilities(probe.fit(c).logits(x))
+        assert FINDINGS_TASK.mean_nll(fitted, truth) < 1e-5
 
 
 def test_constant_features_give_the_class_shares():

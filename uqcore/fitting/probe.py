@@ -95,7 +95,9 @@ class Probe:
             del hessian  # It may hold a copy of many cases.
             decrement = -float((gradient * step).sum())
             if decrement <= tolerance:
-                return theta + step
+                # Where rounding has flattened the loss, a step that promises little can be long.
+                last_loss, _ = self._evaluated(theta + step, smoothing, penalty)
+                return theta + step if last_loss <= loss + tolerance else theta
             for size in _STEP_SIZES:
                 trial_loss, p = self._evaluated(theta + size * step, smoothing, penalty)
                 if trial_loss <= loss - 1e-4 * size * decrement:
