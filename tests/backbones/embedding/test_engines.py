@@ -72,6 +72,16 @@ def test_half_precision_sees_a_contrast_too_faint_for_bf16():
     assert torch.equal(*seen)
 
 
+def test_fp32_on_a_gpu_keeps_tf32_out_of_its_convolutions_and_restores_the_setting(monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", True)
+    network, allowed = build(TINY), []
+    network.register_forward_hook(lambda *_: allowed.append(torch.backends.cudnn.allow_tf32))
+    engine = NetworkEngine(network, TINY, torch.device("cpu"))
+    engine.device = "cuda"
+    engine.embed(torch.from_numpy(PIXELS), "fp32")
+    assert allowed == [False] and torch.backends.cudnn.allow_tf32
+
+
 def test_threads_use_one_core_each_and_leave_other_threads_as_they_were():
     before = torch.get_num_threads()
     assert single_core_threads(3).submit(torch.get_num_threads).result() == 1

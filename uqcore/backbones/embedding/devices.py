@@ -2,6 +2,8 @@
 
 import shutil
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 
 import torch
@@ -53,6 +55,22 @@ def is_out_of_memory(error: Exception) -> bool:
     return isinstance(error, torch.OutOfMemoryError) or any(
         words in str(error) for words in _OUT_OF_MEMORY
     )
+
+
+@contextmanager
+def without_tf32(device_type: str) -> Iterator[None]:
+    """Keeps convolutions in float32. By default cuDNN rounds their inputs to the digits of fp16."""
+    try:
+        rounds = device_type == "cuda" and torch.backends.cudnn.allow_tf32
+    except RuntimeError:  # The user has chosen with torch's newer settings, which are left alone.
+        rounds = False
+    if rounds:
+        torch.backends.cudnn.allow_tf32 = False
+    try:
+        yield
+    finally:
+        if rounds:
+            torch.backends.cudnn.allow_tf32 = True
 
 
 def _is_auto(option: str) -> bool:

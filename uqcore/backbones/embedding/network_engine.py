@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import cache
 from threading import Barrier
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from uqcore.backbones.embedding.devices import half_precisions, is_out_of_memory
+from uqcore.backbones.embedding.devices import half_precisions, is_out_of_memory, without_tf32
 from uqcore.backbones.embedding.fast_networks import (
     sharing_tensors,
     with_compiled_blocks,
@@ -128,7 +128,8 @@ class NetworkEngine:
         half = torch.autocast(self.device, _TYPES.get(precision), enabled=precision in _TYPES)
         plain = self._network(precision)
         network = self._compiled.get(precision, plain)
-        with torch.inference_mode():
+        convolutions = nullcontext() if precision in _TYPES else without_tf32(self.device)
+        with torch.inference_mode(), convolutions:
             images = batch if self.backbone.has_transform else self._normalised(batch)
             with half:
                 try:
@@ -142,7 +143,7 @@ class NetworkEngine:
     def patches(self, pixels: Bytes) -> Vectors | None:
         if self.backbone.is_module:
             return None
-        with torch.inference_mode():
+        with torch.inference_mode(), without_tf32(self.device):
             image = self._normalised(torch.tensor(pixels[None], device=self._device))
             grid = patch_features(self._networks["fp32"], self.backbone.pooling, image)
         return None if grid is None else grid.cpu().numpy()
