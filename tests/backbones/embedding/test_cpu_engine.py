@@ -13,10 +13,11 @@ from tests.backbones.builders import TINY
 from tests.cli.servers import STAY_HOME
 from uqcore.backbones.embedding import cpu_engine, openvino_network
 from uqcore.backbones.embedding.cpu_engine import CpuEngine
-from uqcore.backbones.embedding.engines import choose_mode
+from uqcore.backbones.embedding.engines import choose_mode, int8_mode
 from uqcore.backbones.embedding.int8 import Int8Linear
 from uqcore.backbones.embedding.precision import REDUCTIONS, min_cosine
 from uqcore.backbones.loading.network import build
+from uqcore.errors import UserError
 
 pytestmark = pytest.mark.skipif(not importlib.util.find_spec("openvino"), reason="only on x86-64")
 
@@ -69,6 +70,13 @@ def test_int8_runs_in_integers_and_rounds_as_torchs_imitation_does():
     steps = [step.get_rt_info() for step in network.compiled[0].get_runtime_model().get_ops()]
     [product] = [step for step in steps if step["layerType"].astype(str) == "Convolution"]
     assert product["runtimePrecision"].astype(str) in ("u8", "i8")
+
+
+def test_int8_is_refused_on_a_gpu_before_any_work():
+    engine = engine_of(replace(VIT, arguments=VIT.arguments | {"patch_size": 4}))
+    engine.device, engine.start = "cuda", None
+    with pytest.raises(UserError, match="--device cpu"):
+        int8_mode(engine, PIXELS, MANY, "tiny")
 
 
 def test_a_small_job_and_a_lone_image_stay_in_torch():

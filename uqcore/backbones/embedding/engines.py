@@ -107,7 +107,12 @@ def int8_mode(engine: Engine, pixels: Bytes, images: int, backbone: str) -> Mode
     remedy = "Leave --precision out, and the run takes the shortcuts that suit it."
     if not isinstance(engine, NetworkEngine) or not engine.is_transformer:
         raise UserError(
-            f"--precision int8 is for named vision transformers, and {backbone} is none. {remedy}"
+            f"--precision int8 is for named vision transformers, not for {backbone}. {remedy}"
+        )
+    if engine.device != "cpu":
+        raise UserError(
+            "--precision int8 saves time only on the CPU. Give --device cpu, or leave --precision "
+            "out."
         )
     expected = engine.start(pixels, "fp32")()
     cosine = _cosine(engine, pixels, "int8", images, expected, INT8_COSINE)
@@ -118,11 +123,7 @@ def int8_mode(engine: Engine, pixels: Bytes, images: int, backbone: str) -> Mode
         )
     if "int8" not in getattr(engine, "converted", ()):
         cause = "OpenVINO, which is missing here or cannot run this network"
-        raise UserError(
-            f"--precision int8 saves time only on the CPU. Give --device cpu, or else: {remedy}"
-            if engine.device != "cpu"
-            else f"--precision int8 needs {cause}. {remedy}"
-        )
+        raise UserError(f"--precision int8 needs {cause}. {remedy}")
     return Mode("int8", cosine=cosine)
 
 
