@@ -12,6 +12,7 @@ from uqcore.fitting.recipes import C_GRID, SLACKS
 from uqcore.tasks import CLASSES_TASK, FINDINGS_TASK
 
 CPU = torch.device("cpu")
+DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
 
 
 def probabilities(x, truth, rows, task=CLASSES_TASK, device=CPU, **settings):
@@ -59,7 +60,7 @@ def test_findings_equal_one_regression_each():
     np.testing.assert_allclose(found, np.c_[*expected, truth[:, 2:]], atol=1e-5)
 
 
-@pytest.mark.parametrize("device", ["cpu", *["cuda"] * torch.cuda.is_available()])
+@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize(("rows", "width"), [(1000, 40), (60, 100)])
 def test_float32_for_large_sets_stays_close(monkeypatch, device, rows, width):
     monkeypatch.setattr("uqcore.fitting.probe._MAX_FLOAT64_CELLS", 0)
@@ -103,11 +104,12 @@ def test_label_smoothing_equals_an_independent_optimiser():
     np.testing.assert_allclose(found, softmax(inputs @ best, axis=1), atol=1e-5)
 
 
-def test_rough_curvature_and_a_foreseen_start_reach_the_same_optimum(monkeypatch):
+@pytest.mark.parametrize("device", DEVICES)
+def test_rough_curvature_and_a_foreseen_start_reach_the_same_optimum(monkeypatch, device):
     monkeypatch.setattr("uqcore.fitting.probe._MAX_FLOAT64_CELLS", 0)
     x, labels = features(1050, 30, 4, 0.3)
     truth = np.eye(4, dtype=bool)[labels[:1000]]
-    probe = Probe(x[:1000].copy(), truth, "softmax", torch.device("cpu"), fast_bfloat16=True)
+    probe = Probe(x[:1000].copy(), truth, "softmax", torch.device(device), fast_bfloat16=True)
     *_, fitted = (probe.fit(c) for c in (0.01, 0.1, 1.0))
     found = np.exp(CLASSES_TASK.log_probabilities(fitted.logits(x)))
     np.testing.assert_allclose(found, oracle(x, labels, 1000), atol=2e-3)
