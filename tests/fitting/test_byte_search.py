@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 
 from uqcore.fitting import byte_search as module
 from uqcore.fitting.byte_search import byte_search, has_byte_products
@@ -53,3 +54,12 @@ def test_it_is_exact(kind, in_groups):
     assert (np.diff(np.sort(rows)) > 0).all()
     settled = ~np.isnan(byte_search(references, vectors, groups, 5)[1])
     assert (settled.mean() > 0.5) == (kind != "too close for 8 bits")
+
+
+def test_a_program_may_have_made_float64_torchs_default(request):
+    vectors, references = np.split(embeddings("plain", np.random.default_rng(0)), [VECTORS])
+    search = unit_length(references), vectors, None, 5
+    expected = byte_search(*search)[1]
+    request.addfinalizer(lambda: torch.set_default_dtype(torch.float32))
+    torch.set_default_dtype(torch.float64)
+    np.testing.assert_array_equal(byte_search(*search)[1], expected)

@@ -44,7 +44,7 @@ def byte_search(
     centred = exact - centre
     codes, steps, lengths, errors = _rounded(centred)
     of_references = torch.stack([centred @ centre, errors, lengths + errors])
-    ceilings = torch.full((_ROWS_AT_ONCE, -(-size // _STRIPE) * _STRIPE), -torch.inf)
+    ceilings = exact.new_full((_ROWS_AT_ONCE, -(-size // _STRIPE) * _STRIPE), -torch.inf)
     for start in range(0, len(vectors), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
         unit = torch.from_numpy(unit_length(vectors[rows]))
@@ -85,7 +85,7 @@ def _settled(
     """The nearest of each row's `columns`. The distance is NaN if another might be nearer."""
     cosines, rows = torch.full_like(ceilings, -torch.inf), torch.arange(len(unit))
     rows = rows[ceilings[:, -1].isfinite()]  # The others' own group leaves them too few.
-    distances = torch.full((len(unit),), torch.nan)
+    distances = unit.new_full((len(unit),), torch.nan)
     for first, last in pairwise(_STAGES):
         taken = torch.nn.functional.embedding(columns[rows, first:last], references)
         cosines[rows, first:last] = (unit[rows, None] @ taken.mT)[:, 0]
