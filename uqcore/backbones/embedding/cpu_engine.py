@@ -35,6 +35,7 @@ class CpuEngine(NetworkEngine):
         super().__init__(network, backbone, CPU)
         self._parameters = sum(each.numel() for each in network.parameters())
         self._candidates: dict[str, OpenVinoNetwork | None] = {}
+        """By precision, each conversion that was tried. None if it failed or was dropped."""
         self.converted: dict[str, OpenVinoNetwork] = {}
         """By precision, the networks that have agreed."""
 
@@ -51,7 +52,7 @@ class CpuEngine(NetworkEngine):
         """Hands the precision to OpenVINO and returns its least cosine, if that is high enough."""
         if (candidate := self._candidate(pixels, precision, images)) is None:
             return None
-        cosine = min_cosine(self._each(candidate, pixels)(), expected)
+        cosine = min_cosine(self._start_converted(candidate, pixels)(), expected)
         if cosine < least:
             return None
         self.converted[precision] = candidate
@@ -59,14 +60,14 @@ class CpuEngine(NetworkEngine):
 
     def start(self, pixels: Bytes, precision: str) -> Callable[[], Vectors]:
         if precision in self.converted and len(pixels) > 1:
-            return self._each(self.converted[precision], pixels)
+            return self._start_converted(self.converted[precision], pixels)
         return super().start(pixels, precision)
 
     def plain(self, pixels: Bytes) -> Vectors:
         """The embeddings by torch in fp32, with which all else must agree."""
         return super().start(pixels, "fp32")()
 
-    def _each(self, network: OpenVinoNetwork, pixels: Bytes) -> Callable[[], Vectors]:
+    def _start_converted(self, network: OpenVinoNetwork, pixels: Bytes) -> Callable[[], Vectors]:
         vectors = single_core_threads(self._threads).map(network, pixels)
         return lambda: np.stack(list(vectors))
 
@@ -75,10 +76,10 @@ class CpuEngine(NetworkEngine):
         # Torch's int8 is slower than its fp32, so any run repays converting that.
         repays = work >= CONVERT_FROM or (precision == "int8" and images > 0)
         if repays and precision not in self._candidates:
-            self._candidates[precision] = self._converted(pixels[0], precision)
+            self._candidates[precision] = self._try_converting(pixels[0], precision)
         return self._candidates.get(precision)
 
-    def _converted(self, image: Bytes, precision: str) -> OpenVinoNetwork | None:
+    def _try_converting(self, image: Bytes, precision: str) -> OpenVinoNetwork | None:
         if precision not in ("fp32", "int8", *self.half_precisions):
             return None
         if psutil.virtual_memory().available < _SPARE_MEMORY * 4 * self._parameters:

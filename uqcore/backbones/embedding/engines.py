@@ -94,7 +94,7 @@ def choose_mode(engine: Engine, decoded: Mapping[int, Bytes], images: int = 0) -
     expected = engine.start(decoded[0], plain.precision)()
     for mode in shortcuts:
         pixels = decoded[mode.reduced_jpeg]
-        cosine = _cosine(engine, pixels, mode.precision, images, expected, SAMPLE_COSINE)
+        cosine = _least_cosine(engine, pixels, mode.precision, images, expected, SAMPLE_COSINE)
         if cosine >= SAMPLE_COSINE:
             return replace(mode, cosine=cosine)
     return plain
@@ -115,7 +115,7 @@ def int8_mode(engine: Engine, pixels: Bytes, images: int, backbone: str) -> Mode
             "out."
         )
     expected = engine.start(pixels, "fp32")()
-    cosine = _cosine(engine, pixels, "int8", images, expected, INT8_COSINE)
+    cosine = _least_cosine(engine, pixels, "int8", images, expected, INT8_COSINE)
     if cosine < INT8_COSINE:
         raise UserError(
             f"int8 changes the embeddings of {backbone} too much: on {len(pixels)} of these images "
@@ -127,7 +127,7 @@ def int8_mode(engine: Engine, pixels: Bytes, images: int, backbone: str) -> Mode
     return Mode("int8", cosine=cosine)
 
 
-def _cosine(
+def _least_cosine(
     engine: Engine, pixels: Bytes, precision: str, images: int, expected: Vectors, least: float
 ) -> float:
     """The least cosine to `expected` under OpenVINO if that reaches `least`, or else in torch."""
