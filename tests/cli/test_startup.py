@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -28,6 +29,14 @@ for words in json.loads(sys.argv[1]):
         except SystemExit as ended:
             assert ended.code == 0, words
     print(json.dumps(list(sys.modules)))
+"""
+UPGRADED_WHILE_RUNNING = """
+import json, pathlib, sys
+sys.path.insert(0, sys.argv[1])
+from uqcore.study.first_views.lookup import as_file
+
+pathlib.Path(sys.argv[1], "uqcore/stats/arrays.py").write_text("")
+print(json.loads(as_file("", {}))["version"])
 """
 
 
@@ -76,7 +85,7 @@ def test_a_report_that_is_not_soundly_stored_is_computed(cli, cache, monkeypatch
     [file] = stored_reports(cache)
     content = file.read_text()
     if fault == "other code":
-        monkeypatch.setattr(lookup, "code_version", lambda: "later")
+        monkeypatch.setattr(lookup, "CODE_VERSION", "later")
     else:
         file.write_text(re.sub(r'"alpha": 0.1\b', '"alpha": 0.3', content))
     if fault == "read-only":
@@ -84,6 +93,12 @@ def test_a_report_that_is_not_soundly_stored_is_computed(cli, cache, monkeypatch
     assert cli("report", "tiles", "--json") == expected
     [file] = stored_reports(cache)
     assert (file.read_text() == content) == (fault == "damaged")
+
+
+def test_results_are_marked_with_the_code_that_was_loaded(tmp_path):
+    package = shutil.copytree(Path(uqcore.__file__).parent, tmp_path / "uqcore")
+    (package / "stats/.#editing.py").symlink_to("an editor's lock")
+    assert python(UPGRADED_WHILE_RUNNING, tmp_path).strip() == lookup.CODE_VERSION
 
 
 def test_a_run_stores_the_report_and_only_a_long_one_audits(cli, cache, folder, study, monkeypatch):

@@ -225,7 +225,7 @@ def test_nothing_outlives_its_study(cache):
 
 
 def test_the_dashboard_stores_what_an_upgrade_made_useless(cache, reads, monkeypatch):
-    monkeypatch.setattr(lookup, "code_version", lambda: "later")
+    monkeypatch.setattr(lookup, "CODE_VERSION", "later")
     for drawing in ("_pages_of", "_pages_across_studies", "cached_payload"):
         monkeypatch.setattr(prefetch, drawing, lambda *arguments: [])
     study, count = shared_studies.study_of(best(cache).file), len(stored_files(cache))

@@ -25,13 +25,17 @@ _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, RecursionError
 _recording: ContextVar[dict[str, object] | None] = ContextVar("recording", default=None)
 
 
-@cache
-def code_version() -> str:
+def _hash_of_code() -> str:
     """A hash of the code that computes results, so that no change to it can meet an old one."""
     package = Path(__file__).parents[2]
     layers = (package / layer for layer in ("stats", "tasks", "store", "study"))
-    texts = [path.read_text("utf-8") for layer in layers for path in sorted(layer.rglob("*.py"))]
+    paths = [path for layer in layers for path in sorted(layer.rglob("*.py"))]
+    texts = [path.read_text("utf-8") for path in (*paths, package / "nouns.py") if path.is_file()]
     return hashlib.sha256("".join(texts).encode()).hexdigest()[:16]
+
+
+CODE_VERSION = _hash_of_code()
+"""Taken on import: by the end of a long run, the files may be those of a later uqcore."""
 
 
 class Results:
@@ -68,7 +72,7 @@ class Results:
             self._stamp = stamp
             for content in read_first_views(self._folder, self._study_file):
                 with suppress(*_MALFORMED):
-                    if (file := json.loads(content))["version"] == code_version():
+                    if (file := json.loads(content))["version"] == CODE_VERSION:
                         self._encoded.update(file["results"])
                         self._titles.add(file["title"])
 
@@ -140,4 +144,4 @@ def recording() -> Iterator[dict[str, object]]:
 
 def as_file(title: str, results: dict[str, object]) -> str:
     entries = {key: encoded(result) for key, result in results.items()}
-    return json.dumps({"version": code_version(), "title": title, "results": entries})
+    return json.dumps({"version": CODE_VERSION, "title": title, "results": entries})
