@@ -11,9 +11,11 @@ from pathlib import Path
 import pytest
 
 import uqcore
+from tests.dashboard.state.test_sharing import counted
 from uqcore.cli.commands import run
 from uqcore.store.atomic import CannotWrite
 from uqcore.study.audit.auditing import stored_audit
+from uqcore.study.conformal.p_values import PValues
 from uqcore.study.first_views import lookup, usual_report
 
 HEAVY = {"torch", "sklearn", "scipy.special", "scipy.sparse", "scipy.stats", "PIL", "pydicom"}
@@ -74,6 +76,14 @@ def test_a_stored_report_is_the_computed_one(cli, cache, study, monkeypatch):
     monkeypatch.setattr("uqcore.study.tables.read_study", None)
     assert cli("report", "tiles") == computed
     assert cli("report", "tiles", "--json").out == json.dumps(rows, indent=2) + "\n"
+
+
+@pytest.mark.parametrize("is_large", [False, True])
+def test_a_report_and_its_verdict_share_their_scores(cli, study, monkeypatch, is_large):
+    monkeypatch.setattr(usual_report, "is_large", lambda info: is_large)
+    scorings = counted(monkeypatch, PValues, "_pool_scores")
+    cli("report", "tiles")
+    assert len(scorings) == len(study.calibrations)
 
 
 @pytest.mark.parametrize("fault", ["damaged", "other code", "read-only"])

@@ -39,5 +39,4 @@ def usual_report(study: Study) -> list[ReportRow]:
 
 @stored_result
 def _rows(study: Study) -> list[ReportRow]:
-    whole = Study(study.cache, study.file, study.stored)
-    return [report_row(whole, whole.sets(head), DEFAULT_ALPHA) for head in whole.calibrations]
+    return [report_row(study, study.sets(head), DEFAULT_ALPHA) for head in study.calibrations]
