@@ -119,3 +119,15 @@ def test_a_run_stores_the_report_and_only_a_long_one_audits(cli, cache, folder, 
     monkeypatch.setattr(run, "_AUDIT_SHARE", 1e6)
     assert cli(*words).out == quick.out
     assert stored_audit(study)
+
+
+def test_nothing_unasked_fails_a_finished_run(cli, folder, study, monkeypatch):
+    def exhaust(*arguments):
+        raise MemoryError
+
+    words = "run", folder, "--name", "tiles", "--backbone", "pixel-baseline"
+    monkeypatch.setattr(run, "_AUDIT_SHARE", 1e6)
+    monkeypatch.setattr("uqcore.pipeline.audit_ahead.audit_on", exhaust)
+    assert "No audit of tiles with pixel-baseline. It ran out of memory." in cli(*words).err
+    monkeypatch.setattr(run, "print_overview", lambda rows: study.file.path.unlink())
+    assert "Error" not in cli(*words).err

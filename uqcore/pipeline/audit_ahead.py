@@ -23,5 +23,6 @@ def audit_ahead(studies: Iterable[Study], reporter: Reporter, device: str) -> No
         reporter.progress(f"Auditing {study.dataset} with {study.backbone}")
         try:
             audit_on(study, device, reporter)
-        except UserError as error:
-            reporter.warn(f"No audit of {study.dataset} with {study.backbone}. {error}")
+        except (UserError, MemoryError) as error:
+            cause = error if isinstance(error, UserError) else "It ran out of memory."
+            reporter.warn(f"No audit of {study.dataset} with {study.backbone}. {cause}")

@@ -37,7 +37,8 @@ def run(config: RunConfig) -> None:
     began, studies = time.monotonic(), run_studies(config)
     if config.test_on is None:
         print_overview([report_row(study, study.sets(), DEFAULT_ALPHA) for study in studies])
-        _prepare_report(studies, config.device, time.monotonic() - began)
+        with suppress(UserError, MemoryError):  # The run is done, whatever happens from here on.
+            _prepare_report(studies, config.device, time.monotonic() - began)
         return
     for backbone in dict.fromkeys(study.backbone for study in studies):
         sites = [study for study in studies if study.backbone == backbone]
@@ -46,11 +47,10 @@ def run(config: RunConfig) -> None:
 
 
 def _prepare_report(studies: Sequence[Study], device: str, seconds: float) -> None:
-    """Stores what `uqcore report` will need, where that adds little to a run of these seconds."""
-    with suppress(UserError):  # The run is done, whatever has since happened to a study.
-        for study in studies:
-            if not is_large(study.info):
-                usual_report(opened_for_report(study.cache, study.file))
+    """Stores small studies' usual reports, and an audit that adds little to these seconds."""
+    for study in studies:
+        if not is_large(study.info):
+            usual_report(opened_for_report(study.cache, study.file))
     best = recommended_file([study.file for study in studies])
     study = next(each for each in studies if each.file is best)
     expected = _AUDIT_SECONDS + _AUDIT_SECONDS_PER_CASE * study.info.images
