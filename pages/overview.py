@@ -10,7 +10,7 @@ from uqcore.dashboard.state.prefetch import prefetch_next_views
 from uqcore.dashboard.state.shared_studies import cached_payload, study_of
 from uqcore.present.pages.overview import explanation
 from uqcore.present.view import View
-from uqcore.study.study import recommended_file
+from uqcore.study.study_choice import recommended_file
 
 require_shell()
 files = sorted(stored_files(), key=lambda file: file.info.created)

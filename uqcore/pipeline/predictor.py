@@ -31,7 +31,7 @@ from uqcore.store.records import StudyInfo
 from uqcore.study import SetOptions, Study
 from uqcore.study.conformal.set_options import index_of_name
 from uqcore.study.decision.options import DecisionOptions
-from uqcore.study.study import comparable, recommended_file
+from uqcore.study.study_choice import comparable, recommended_file
 
 NO_SECOND = "none"
 _MAX_PREPARED = 8

@@ -2,6 +2,7 @@
 
 from uqcore.study.conformal.prediction_sets import PredictionSets
 from uqcore.study.conformal.set_options import SetOptions
-from uqcore.study.study import Study, open_study
+from uqcore.study.study import Study
+from uqcore.study.study_choice import open_study
 
 __all__ = ["PredictionSets", "SetOptions", "Study", "open_study"]

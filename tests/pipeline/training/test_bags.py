@@ -20,7 +20,7 @@ from uqcore.present.view import View
 from uqcore.study.audit.duplicates import duplicates
 from uqcore.study.audit.inputs import AuditInputs
 from uqcore.study.audit.shortcuts.check import check_shortcuts
-from uqcore.study.study import open_study
+from uqcore.study.study_choice import open_study
 
 BAGS = {"answer_per": "slide", "folds": 3}
 

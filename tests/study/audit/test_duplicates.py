@@ -15,7 +15,7 @@ from uqcore.present.report.materials import units_in_words
 from uqcore.present.view import View
 from uqcore.study.audit.duplicates import duplicates
 from uqcore.study.audit.inputs import AuditInputs
-from uqcore.study.study import open_study
+from uqcore.study.study_choice import open_study
 
 ORIGINALS, COPIES = 120, 30
 

@@ -27,7 +27,7 @@ from uqcore.study.results.export import export_table
 from uqcore.study.results.records import ReportRow
 from uqcore.study.results.report import report_row
 from uqcore.study.results.spreadsheet import as_csv
-from uqcore.study.study import readable_files, recommended_file
+from uqcore.study.study_choice import readable_files, recommended_file
 
 Model = tuple[Study, str | None]
 """A study and one of its heads, or None where the user named no head."""

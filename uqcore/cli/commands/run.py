@@ -22,7 +22,8 @@ from uqcore.study.audit.auditing import stored_audit
 from uqcore.study.first_views.usual_report import opened_for_report, usual_report
 from uqcore.study.results.report import report_row
 from uqcore.study.results.validation import shift_row
-from uqcore.study.study import is_large, recommended_file
+from uqcore.study.study import is_large
+from uqcore.study.study_choice import recommended_file
 
 _AUDIT_SECONDS, _AUDIT_SECONDS_PER_CASE = 2.0, 0.0006
 _AUDIT_SHARE = 0.05

@@ -6,7 +6,7 @@ from uqcore.dashboard.state import address
 from uqcore.dashboard.state.shared_studies import study_of
 from uqcore.present.view import View, with_distinct_colours
 from uqcore.present.wording import join_names, model_name
-from uqcore.study.study import comparable
+from uqcore.study.study_choice import comparable
 
 _LABELS = ("Compare with", "A third model", "A fourth model")
 

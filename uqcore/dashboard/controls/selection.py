@@ -16,7 +16,7 @@ from uqcore.present.view import View
 from uqcore.stats.conformal.scores import SCORES
 from uqcore.store.cache import Cache, StudyFile
 from uqcore.study import SetOptions
-from uqcore.study.study import comparable, recommended_file
+from uqcore.study.study_choice import comparable, recommended_file
 
 RIVALS = ("second", "third", "fourth")
 DATASET_PARAMETERS = (

@@ -29,7 +29,7 @@ from uqcore.study.benchmark.scores import entry_of
 from uqcore.study.case_search import Filter
 from uqcore.study.external.shift import home_file, is_validation
 from uqcore.study.first_views.storing import store_first_views
-from uqcore.study.study import rivals_of
+from uqcore.study.study_choice import rivals_of
 
 _MIN_SCORES = 100_000
 """A smaller study opens at once anyway."""

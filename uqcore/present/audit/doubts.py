@@ -16,7 +16,8 @@ from uqcore.store.cache import Cache, StudyFile
 from uqcore.study import Study
 from uqcore.study.audit.records import Severity
 from uqcore.study.external.shift import falls_short, is_validation
-from uqcore.study.study import comparable, is_large
+from uqcore.study.study import is_large
+from uqcore.study.study_choice import comparable
 
 _STEP = int(abs(ALPHA_GRID - DEFAULT_ALPHA).argmin())
 """Sets are judged at the usual α, so that no slider can move a verdict."""

@@ -9,7 +9,7 @@ from uqcore.present.sections.baseline_warning import pixels_warning
 from uqcore.store.cache import StudyFile
 from uqcore.store.records import StudyInfo
 from uqcore.store.study_file import read_study
-from uqcore.study.study import comparable
+from uqcore.study.study_choice import comparable
 
 SKIPPED_SHOWN = 200
 _ROLES = {

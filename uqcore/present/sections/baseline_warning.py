@@ -13,7 +13,7 @@ from uqcore.stats.inference.intervals import stretched
 from uqcore.store.cache import StudyFile
 from uqcore.store.study_file import read_replicates
 from uqcore.study import Study
-from uqcore.study.study import comparable
+from uqcore.study.study_choice import comparable
 
 
 def pixels_warning(files: Sequence[StudyFile]) -> list[str]:

@@ -10,7 +10,8 @@ from uqcore.study.case_search import Cases, Filter, disagreements
 from uqcore.study.comparison import SET_FIGURES, difference
 from uqcore.study.confusion import confusion_counts, finding_counts
 from uqcore.study.first_views.lookup import as_file, recording
-from uqcore.study.study import FIRST_CASES, Study, rivals_of
+from uqcore.study.study import FIRST_CASES, Study
+from uqcore.study.study_choice import rivals_of
 
 CLASSES_DRAWN = 40
 """The classes that get a reliability diagram of their own."""
