@@ -17,7 +17,7 @@ from uqcore.data.imports.numeric_table import NumberTable
 from uqcore.data.inputs import open_input
 from uqcore.data.read_options import ReadOptions
 from uqcore.pipeline.context import RunContext
-from uqcore.pipeline.training import dataset_run
+from uqcore.pipeline.training import dataset_run, seen_cases
 from uqcore.pipeline.training.preparation import open_source
 from uqcore.store.cache import Cache
 
@@ -213,7 +213,7 @@ def test_features_beside_their_images_have_pictures_and_the_same_roles(folder, s
 
 
 def test_a_model_that_may_know_the_cases_is_refused_or_flagged(folder, cache, monkeypatch):
-    monkeypatch.setattr(dataset_run, "may_have_seen_data", lambda backbone: True)
+    monkeypatch.setattr(seen_cases, "may_have_seen_data", lambda backbone: True)
     context = RunContext(Cache.at(cache))
     source = replace(open_source(folder, context), known_as="tiles")
     backbone = replace(BACKBONES["pixel-baseline"], has_seen=("tiles",))
