@@ -14,7 +14,7 @@ from tests.cli.servers import STAY_HOME
 from uqcore.backbones.embedding import cpu_engine, openvino_network
 from uqcore.backbones.embedding.cpu_engine import CpuEngine
 from uqcore.backbones.embedding.engines import choose_mode, int8_mode
-from uqcore.backbones.embedding.int8 import Int8Linear
+from uqcore.backbones.embedding.int8 import Int8Linear, quantise
 from uqcore.backbones.embedding.precision import REDUCTIONS, min_cosine
 from uqcore.backbones.loading.network import build
 from uqcore.errors import UserError
@@ -60,9 +60,10 @@ def test_a_lower_precision_is_really_used_and_torch_stands_in_for_it(precision, 
     assert np.array_equal(engine.start(PIXELS[:2:-1], precision)(), found[:2:-1])
 
 
-def test_int8_runs_in_integers_and_rounds_as_torchs_imitation_does():
+@pytest.mark.parametrize("outputs", [32, 96], ids=["in groups", "whole"])
+def test_int8_runs_in_integers_and_rounds_as_torchs_imitation_does(outputs):
     torch.manual_seed(0)
-    layer, tokens = torch.nn.Linear(64, 32).requires_grad_(False), torch.randn(9, 64)
+    layer, tokens = torch.nn.Linear(64, outputs).requires_grad_(False), torch.randn(9, 64)
     rounded = Int8Linear(layer)
     network = openvino_network.OpenVinoNetwork([(rounded, "int8")], tokens.numpy(), 1)
     np.testing.assert_allclose(network(tokens.numpy()), rounded(tokens), atol=1e-5)
@@ -70,6 +71,11 @@ def test_int8_runs_in_integers_and_rounds_as_torchs_imitation_does():
     steps = [step.get_rt_info() for step in network.compiled[0].get_runtime_model().get_ops()]
     [product] = [step for step in steps if step["layerType"].astype(str) == "Convolution"]
     assert product["runtimePrecision"].astype(str) in ("u8", "i8")
+
+
+def test_int8_spares_the_first_and_last_blocks():
+    network = quantise(build(replace(VIT, arguments=VIT.arguments | {"depth": 4})))
+    assert [type(each.mlp.fc1) is Int8Linear for each in network.blocks] == [0, 1, 1, 0]
 
 
 def test_int8_is_refused_on_a_gpu_before_any_work():

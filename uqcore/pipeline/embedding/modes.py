@@ -75,7 +75,7 @@ def check_int8(embedder: Embedder, pixels: Pixels, images: list[str], context: R
     if cosine := embedder.quickest_mode(pixels, images, int8=True).cosine:
         context.reporter.note(
             f"{name} in int8: on a sample of the images, the least cosine to fp32 is {cosine:.4f}. "
-            f"Other precisions keep {MIN_COSINE}."
+            f"--precision auto aims at {MIN_COSINE}."
         )
 
 
