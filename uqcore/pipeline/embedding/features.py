@@ -17,7 +17,6 @@ from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.embedding.embedder import Embedder, Stores
 from uqcore.pipeline.embedding.modes import check_int8, quickest_modes, settled_mode
 from uqcore.pipeline.embedding.one_pass import Feed, one_pass
-from uqcore.pipeline.reporter import Reporter
 from uqcore.pipeline.training.preparation import check_unreadable_share, decoding_notices
 from uqcore.stats.linear import Linear
 from uqcore.store.shards import Shards
@@ -57,9 +56,10 @@ def embed_together(
     cache, reporter = context.cache, context.reporter
     distinct = source.cases.drop_duplicates("hash")[["image", "hash"]]
     hashes = distinct["hash"].tolist()
-    feeds = _feeds(source, distinct, embedders, modes, context)
+    feeds, damaged = _feeds(source, distinct, embedders, modes, context)
     thumbnails, facts = cache.thumbnails(source.name), cache.facts(source.name)
-    _drop_damaged((thumbnails, facts), reporter)
+    if damaged := damaged + thumbnails.drop_damaged() + facts.drop_damaged():
+        reporter.warn(f"Damaged shards in the cache: {damaged}. Their images are read again.")
     thumbnails.adopt(cache.thumbnails_anywhere(), hashes)
     facts.adopt(cache.facts_anywhere(), hashes)
     todo = distinct.assign(
@@ -100,10 +100,10 @@ def _feeds(
     embedders: Sequence[Embedder],
     modes: Sequence[Mode | None],
     context: RunContext,
-) -> list[Feed]:
-    """Each backbone with its mode, and the images of which no data set has its embedding."""
+) -> tuple[list[Feed], int]:
+    """Each backbone with its mode and the images that it lacks, and the damaged shards' count."""
     assert source.pixels is not None
-    cache, hashes = context.cache, distinct["hash"].tolist()
+    cache, hashes, damaged = context.cache, distinct["hash"].tolist(), []
 
     def feed(embedder: Embedder, mode: Mode) -> Feed:
         key = embedder.model.key
@@ -111,7 +111,7 @@ def _feeds(
         tiles = _tile_files(source, embedder.model, mode, context)
         if tiles:  # First, so that what is taken is checked too.
             tiles.adopt(cache.tiles_anywhere(key, mode.name), hashes)
-        _drop_damaged((vectors, tiles), context.reporter)
+        damaged.extend(store.drop_damaged() for store in (vectors, tiles) if store)
         vectors.adopt(cache.embeddings_anywhere(key, mode.name), hashes)
         lacks = distinct["hash"].isin((tiles or vectors).missing(hashes))
         return Feed(embedder, mode, vectors, lacks.to_numpy())
@@ -131,7 +131,7 @@ def _feeds(
         others = [each.mode for each in feeds.values() if each.lacks.any()]
         chosen = quickest_modes(to_try, source.pixels, distinct["image"].tolist(), others)
         feeds |= {each: feed(each, mode) for each, mode in zip(to_try, chosen, strict=True)}
-    return [feeds[embedder] for embedder in embedders]
+    return [feeds[embedder] for embedder in embedders], sum(damaged)
 
 
 def _fill(
@@ -174,11 +174,6 @@ def _fill(
 
 def _tile_files(source: Source, model: Model, mode: Mode, context: RunContext) -> TileFiles | None:
     return context.cache.tiles(source.name, model.key, mode.name) if source.tiled else None
-
-
-def _drop_damaged(stores: Sequence[Shards | TileFiles | None], reporter: Reporter) -> None:
-    if damaged := sum(store.drop_damaged() for store in stores if store):
-        reporter.warn(f"Damaged shards in the cache: {damaged}. Their images are read again.")
 
 
 def _names(embedders: Sequence[Embedder]) -> str:
