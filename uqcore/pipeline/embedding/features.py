@@ -103,7 +103,8 @@ def _feeds(
 ) -> tuple[list[Feed], int]:
     """Each backbone with its mode and the images that it lacks, and the damaged shards' count."""
     assert source.pixels is not None
-    cache, hashes, damaged = context.cache, distinct["hash"].tolist(), []
+    cache, hashes = context.cache, distinct["hash"].tolist()
+    damaged: list[int] = []
 
     def feed(embedder: Embedder, mode: Mode) -> Feed:
         key = embedder.model.key
