@@ -139,6 +139,22 @@ def test_the_choices_are_those_of_finishing_every_fit(task, rows, width, signal,
         np.testing.assert_allclose(found, expected, atol=1e-4, err_msg=name)
 
 
+@pytest.mark.parametrize("task", [CLASSES_TASK, FINDINGS_TASK])
+@pytest.mark.parametrize("signal", [0, 0.5, 3])
+def test_rough_fits_in_bfloat16_change_no_choice(monkeypatch, task, signal):
+    x, labels = features(900, 48, 3, signal)
+    truth = np.eye(3, dtype=bool)[labels]
+
+    def heads():
+        cases = x[:700].copy(), truth[:700], x[700:], truth[700:]
+        return fit_heads(*cases, task, torch.device("cpu"), fast_bfloat16=True)[0]
+
+    expected = heads()
+    monkeypatch.setattr("uqcore.fitting.probe._MAX_FLOAT64_CELLS", 0)
+    for name, head in heads().items():
+        assert head.parameters == pytest.approx(expected[name].parameters, rel=0.01), name
+
+
 def test_a_setting_that_is_far_behind_is_never_finished():
     probe, refined = Probe(X[:100].copy(), TRUTH[:100], "softmax", torch.device("cpu")), set()
 

@@ -15,11 +15,16 @@ _MAX_STEPS = 250
 _SLIGHT = 0.03
 """Leaving out cases below this share of the usual curvature takes less than that share of it."""
 _MOST_TO_COPY = 0.6
+_NARROW = 16
 
 
 def forward(theta: Tensor, x: Tensor) -> Tensor:
     """The map from weights and bias to logits."""
-    return (theta[:, :-1].to(x.dtype) @ x.T).to(theta.dtype).add_(theta[:, -1:])
+    weights = theta[:, :-1].to(x.dtype)
+    # With few classes, a CPU is quicker with the cases first, even after transposing the result.
+    is_narrow = x.device.type == "cpu" and _NARROW * len(weights) <= x.shape[1]
+    logits = (x @ weights.T).T.contiguous() if is_narrow else weights @ x.T
+    return logits.to(theta.dtype).add_(theta[:, -1:])
 
 
 def backward(cells: Tensor, x: Tensor) -> Tensor:

@@ -1,5 +1,8 @@
 """L2-regularised logistic regression by preconditioned Newton steps, on any torch device."""
 
+from collections.abc import Sequence
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -19,6 +22,8 @@ _CELLS_IN_CACHE = 2**16
 _MAX_NEWTON_STEPS = 100
 _STEP_SIZES = [0.5**halvings for halvings in range(20)]
 _ROWS_FOR_AN_AXIS = 16
+_ROUGH_SLACK = 1e-2
+"""A fit that may stop this far short does not notice the rounding of bfloat16."""
 
 
 class Probe:
@@ -56,9 +61,9 @@ class Probe:
         self._any_ignored = self._known_cells < marks.numel()
         rows = _block_rows(x, self._classes)
         self._x, self._marks = x.split(rows), [part.contiguous() for part in marks.split(rows, 1)]
-        # Curvature only steers the steps, so a rough copy changes the speed and not the answer.
+        # For curvature and rough fits, which only steer: it changes the speed and not the answer.
         rough = torch.bfloat16 if fast_bfloat16 and not self._exact else torch.float32
-        self._hessian_x = x.to(rough).split(rows)
+        self._rough_x = x.to(rough).split(rows)
         self._fitted: dict[tuple[float, float], Tensor] = {}
         self._slack: dict[tuple[float, float], float] = {}
 
@@ -83,23 +88,25 @@ class Probe:
         theta = self._nearest_fit(c, smoothing)
         penalty = torch.full_like(theta[0], self._link.penalty_factor(self._classes) / c)
         penalty[-1] = 0
-        loss, p = self._evaluated(theta, smoothing, penalty)
+        blocks = self._rough_x if slack >= _ROUGH_SLACK and not self._exact else self._x
+        evaluated = partial(self._evaluated, blocks, smoothing, penalty)
+        loss, p = evaluated(theta)
         tolerance = (1e-12 if self._exact else 1e-7) * self._cases
         floor = self._known_cells * self._link.least_loss(smoothing, self._classes)
         for _ in range(_MAX_NEWTON_STEPS):
             gradient = penalty * theta
-            for cells, x, marks in zip(p, self._x, self._marks, strict=True):
+            for cells, x, marks in zip(p, blocks, self._marks, strict=True):
                 gradient += backward(cells - self._targets(marks, smoothing), x)
-            hessian = Hessian(self._link, p, self._hessian_x, self._variances, penalty)
+            hessian = Hessian(self._link, p, self._rough_x, self._variances, penalty)
             step = hessian.solved(-gradient, max(0.01, slack**0.5))
             del hessian  # It may hold a copy of many cases.
             decrement = -float((gradient * step).sum())
             if decrement <= tolerance:
                 # Where rounding has flattened the loss, a step that promises little can be long.
-                last_loss, _ = self._evaluated(theta + step, smoothing, penalty)
+                last_loss, _ = evaluated(theta + step)
                 return theta + step if last_loss <= loss + tolerance else theta
             for size in _STEP_SIZES:
-                trial_loss, p = self._evaluated(theta + size * step, smoothing, penalty)
+                trial_loss, p = evaluated(theta + size * step)
                 if trial_loss <= loss - 1e-4 * size * decrement:
                     break
             else:  # Rounding hides any further gain.
@@ -130,11 +137,11 @@ class Probe:
         return self._centre.new_zeros(self._classes, len(self._variances) + 1)
 
     def _evaluated(
-        self, theta: Tensor, smoothing: float, penalty: Tensor
+        self, blocks: Sequence[Tensor], smoothing: float, penalty: Tensor, theta: Tensor
     ) -> tuple[float, list[Tensor]]:
         """The objective, and each block's probabilities."""
         loss, p = (penalty * theta**2).sum(dtype=torch.float64) / 2, []
-        for x, marks in zip(self._x, self._marks, strict=True):
+        for x, marks in zip(blocks, self._marks, strict=True):
             logits = forward(theta, x)
             losses = self._link.losses(logits, self._targets(marks, smoothing))
             loss += self._masked(losses, marks).sum(dtype=torch.float64)
