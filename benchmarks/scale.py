@@ -18,6 +18,7 @@ from uqcore.pipeline.context import RunContext
 from uqcore.pipeline.saving import save, with_first_views
 from uqcore.pipeline.training.fit import fit_study
 from uqcore.store.cache import Cache
+from uqcore.study.study import is_large
 
 T = TypeVar("T")
 
@@ -47,11 +48,12 @@ def _visit_with_nothing_stored(cache: Path) -> Visit:
 
 
 def browse(cache: Path, size: int) -> None:
-    (quick, peak), (slow, slow_peak) = (
-        _apart(way, cache) for way in (visit, _visit_with_nothing_stored)
-    )
+    quick, peak = _apart(visit, cache)
+    print(f"{size:,} cases, browse: {quick}, {peak:.2f} GB", flush=True)
+    if not is_large(Cache.at(cache).files()[0].info):
+        return  # It has no first views.
+    slow, slow_peak = _apart(_visit_with_nothing_stored, cache)
     assert quick.drawn == slow.drawn, "The pages differ."
-    print(f"{size:,} cases, browse: {quick}, {peak:.2f} GB")
     print(f"{size:,} cases, browse with nothing stored: {slow}, {slow_peak:.2f} GB", flush=True)
     if size >= SIZES[-1]:
         seconds, slow_seconds = (sum(each.seconds.values()) for each in (quick, slow))
